@@ -1,0 +1,45 @@
+PYTHON ?= python3
+FLEET ?= fleet.yaml
+
+BIN := .venv/bin
+UV := .tools/uv
+READY := .venv/.ready
+
+# Nothing that make starts may ask a real metadata service for credentials.
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: setup demo test lint format drills drills-full bench
+
+setup: $(READY)
+
+$(UV):
+	$(PYTHON) scripts/install_uv.py $@
+
+$(READY): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --locked --python $(PYTHON) --quiet
+	@touch $@
+
+demo: setup
+	@$(BIN)/kubespoke sandbox demo -f "$(FLEET)"
+
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+
+drills: setup
+	$(BIN)/pytest tests/drills -v --durations=10 -m "not slow"
+
+drills-full: setup
+	$(BIN)/pytest tests/drills -v --durations=10
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ONLY)

@@ -1,0 +1,1 @@
+"""Shared ground: the fleet file, pure plans, the release and common Pulumi parts."""

@@ -1,0 +1,1 @@
+"""The pinned, checksummed programs that a cluster runs."""

@@ -1,0 +1,1 @@
+"""kubespoke: very large Kubernetes clusters for ML training on AWS, with Pulumi."""

@@ -1,0 +1,24 @@
+"""The `kubespoke` command: arguments and printing. The work is in `kubespoke.operations`.
+
+Commands import their work when they run, so that `check` does not pay for boto3 or Pulumi.
+"""
+
+import sys
+
+import typer
+
+from infra.errors import KubespokeError
+
+app = typer.Typer(
+    help="Very large Kubernetes clusters for ML training on AWS, with Pulumi.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except KubespokeError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_code)

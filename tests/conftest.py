@@ -1,0 +1,16 @@
+"""Keeps every test away from real accounts, metadata services and the user's own settings."""
+
+import os
+
+for name in list(os.environ):
+    if name.startswith(("AWS_", "PULUMI_")) or name in ("KUBECONFIG", "KUBESPOKE_FLEET"):
+        del os.environ[name]
+
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="made-up",
+    AWS_SECRET_ACCESS_KEY="made-up",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+)
