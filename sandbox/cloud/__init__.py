@@ -1,0 +1,1 @@
+"""The emulated AWS account: moto, with its gaps mended in a file for each service."""
