@@ -1,0 +1,75 @@
+"""The keys of a fleet file. docs/fleet.md says what each one means."""
+
+from ipaddress import IPv4Network
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from infra.fleet import values
+from infra.fleet.section import Section
+from infra.fleet.values import network, number
+from infra.plan.addresses import BLOCK_PREFIX, FIXED_PREFIX
+from infra.plan.sizing import MAX_NODES
+
+FORMAT = 1
+
+# A key whose entries are all commented out has no value in YAML.
+_MAY_BE_BLANK = BeforeValidator(lambda value: {} if value is None else value)
+
+
+class Pool(Section):
+    instance_type: values.InstanceType
+    zone: values.Zone
+    cidr: Annotated[IPv4Network, network(8, 28, "a pool is made of AWS subnets")]
+    min: Annotated[int, number(0, MAX_NODES)] = 0
+    max: Annotated[int, number(0, MAX_NODES)]
+    image: values.Image | None = None
+    """None stands for the cluster's image."""
+    prefixes: Annotated[int, number(1, 49)] = 1
+
+
+class ControlPlane(Section):
+    """Overrides. What is None here, the plan derives from `max_nodes` and the fleet's zones."""
+
+    api_servers: Annotated[int, number(1, 20)] | None = None
+    etcd_members: values.Members | None = None
+    events_etcd_members: values.Members | None = None
+    api_server_type: values.InstanceType | None = None
+    etcd_type: values.InstanceType | None = None
+    etcd_zones: tuple[values.Zone, ...] | None = None
+    api_server_flags: Annotated[dict[values.FlagName, values.FlagValue], _MAY_BE_BLANK] = Field(
+        default_factory=dict
+    )
+
+
+class Cluster(Section):
+    cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "the control plane takes a /20")]
+    max_nodes: Annotated[int, number(1, MAX_NODES)]
+    wave: Annotated[int, number(0, 1000)] = 1
+    kubernetes: values.Version
+    image: values.Image
+    binaries: values.Binaries = "upstream"
+    gang_scheduling: values.Switch = True
+    service_cidr: Annotated[IPv4Network, network(12, 24, "a range for Services")] = IPv4Network(
+        "172.20.0.0/16"
+    )
+    timers: values.Timers = "safe"
+    nat: values.Nat = "single"
+    control_plane: ControlPlane = ControlPlane()
+    pools: Annotated[dict[str, Pool], _MAY_BE_BLANK] = Field(default_factory=dict)
+
+
+class Hub(Section):
+    cidr: Annotated[IPv4Network, network(BLOCK_PREFIX, 26, "the hub is one VPC block")]
+    vpn_cidr: Annotated[IPv4Network, network(12, 22, "AWS limits a Client VPN's range")]
+
+
+class Fleet(Section):
+    format: Annotated[int, number(1, FORMAT)] = FORMAT
+    name: values.Name
+    region: values.Region
+    zones: tuple[values.Zone, ...]
+    hub: Hub
+    spokes_cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "it holds every cluster's range")]
+    clusters: Annotated[dict[str, Cluster], _MAY_BE_BLANK]
+    """With the file's `defaults` merged in."""

@@ -1,0 +1,145 @@
+"""The rules about address ranges: what lies inside what, and what must stay apart."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from infra.fleet.model import Cluster, Fleet, Pool
+from infra.fleet.report import FieldPath, Report, dotted
+from infra.fleet.rules import clusters_of, pools_of
+from infra.fleet.section import Section, where_readable
+from infra.plan import addresses
+from infra.plan.addresses import DOCKER_RANGE, MAX_VPC_BLOCKS, PRIVATE_FAMILIES
+
+_MAX_CLASHES = 3  # for one range; they all have the same fix
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Range:
+    cidr: IPv4Network
+    at: FieldPath = ()
+    label: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.label or dotted(self.at)} ({self.cidr})"
+
+
+_DOCKER = _Range(cidr=DOCKER_RANGE, label="the range that Docker and some AWS services use")
+
+
+class _Space:
+    """Where ranges of one kind belong. It never offers the same free range to two of them."""
+
+    def __init__(self, report: Report, within: list[_Range], taken: Iterable[_Range]) -> None:
+        self._report = report
+        self._within = within
+        self._taken = [used.cidr for used in taken]
+        self._offers: dict[FieldPath, str] = {}
+
+    def keep_inside(self, own: _Range) -> None:
+        for outer in self._within:
+            if not own.cidr.subnet_of(outer.cidr):
+                self._blame(own, "is not inside", outer)
+
+    def keep_apart(self, own: _Range, others: Iterable[_Range]) -> None:
+        clashes = [other for other in others if own.cidr.overlaps(other.cidr)]
+        for other in clashes[:_MAX_CLASHES]:
+            self._blame(own, "overlaps", other)
+
+    def offer(self, own: _Range, prefixlen: int) -> str:
+        if own.at not in self._offers:
+            self._offers[own.at] = self._take(own, prefixlen)
+        return self._offers[own.at]
+
+    def _take(self, own: _Range, prefixlen: int) -> str:
+        taken = list(self._taken)
+        taken.remove(own.cidr)
+        home = sorted(PRIVATE_FAMILIES, key=lambda family: not family.overlaps(own.cidr))
+        for outer in [outer.cidr for outer in self._within] or home:
+            if free := addresses.free_range(outer, prefixlen, taken):
+                self._taken.append(free)
+                return f"{free} is free"
+        wider = f"widen {dotted(self._within[0].at)}" if self._within else "use a smaller one"
+        return f"no /{prefixlen} is free, so {wider}"
+
+    def _blame(self, own: _Range, relation: str, other: _Range) -> None:
+        message = f"{relation} {other}; {self.offer(own, own.cidr.prefixlen)}"
+        if not self._report.is_written(own.at):
+            message = f"the default, {own.cidr}, {message}"
+        self._report.value(own.at, message, cause=(relation, other.cidr))
+
+
+def check_ranges(fleet: Fleet, report: Report) -> None:
+    spokes = list(_read(fleet, (), "spokes_cidr"))
+    hub: list[_Range] = []
+    with where_readable():
+        hub += [*_read(fleet.hub, ("hub",), "cidr"), *_read(fleet.hub, ("hub",), "vpn_cidr")]
+    clusters = [r for at, c in clusters_of(fleet) for r in _read(c, at, "cidr")]
+    services = [r for at, c in clusters_of(fleet) for r in _read(c, at, "service_cidr")]
+
+    outside = _Space(report, [], [_DOCKER, *spokes, *hub, *clusters, *services])
+    for index, own in enumerate(hub):
+        outside.keep_apart(own, [_DOCKER, *spokes, *hub[:index]])
+    for own in services:
+        # Services never leave their cluster, so clusters may share a range for them.
+        home = [cluster for cluster in clusters if cluster.at[1] == own.at[1]]
+        home = [cluster for cluster in home if cluster.cidr.overlaps(own.cidr)]
+        outside.keep_apart(own, [_DOCKER, *(home or spokes), *hub])
+
+    inside = _Space(report, spokes, [_DOCKER, *hub, *clusters, *services])
+    for index, own in enumerate(clusters):
+        inside.keep_inside(own)
+        inside.keep_apart(own, [_DOCKER, *hub, *clusters[:index]])
+
+    with where_readable():
+        _hub_size(fleet, report)
+    for at, cluster in clusters_of(fleet):
+        _check_pools(at, cluster, report)
+
+
+def _read(section: Section, at: FieldPath, key: str) -> Iterator[_Range]:
+    with where_readable():
+        yield _Range(cidr=getattr(section, key), at=(*at, key))
+
+
+def _hub_size(fleet: Fleet, report: Report) -> None:
+    if fleet.zones and fleet.hub.cidr.prefixlen > (needed := addresses.hub_prefix(fleet.zones)):
+        message = f"has no room for the subnets of {max(fleet.zones)}; use a /{needed} or larger"
+        report.value(("hub", "cidr"), message)
+
+
+def _check_pools(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    within = list(_read(cluster, at, "cidr"))
+    label = f"the first /20 of {dotted(at)}.cidr, which the control plane takes"
+    fixed = [_Range(cidr=addresses.fixed_range(outer.cidr), label=label) for outer in within]
+    pools = {
+        r: pool for pool_at, pool in pools_of(at, cluster) for r in _read(pool, pool_at, "cidr")
+    }
+    ranges = list(pools)
+
+    space = _Space(report, within, [*fixed, *ranges])
+    for index, own in enumerate(ranges):
+        with where_readable():
+            _pool_size(own, pools[own], space, report)
+        space.keep_inside(own)
+        space.keep_apart(own, [*fixed, *ranges[:index]])
+    for outer in within:
+        inside = (pool.cidr for pool in ranges if pool.cidr.subnet_of(outer.cidr))
+        if (blocks := len(addresses.vpc_blocks(outer.cidr, inside))) > MAX_VPC_BLOCKS:
+            report.value(
+                outer.at,
+                f"needs {blocks} VPC blocks of /16 for its control plane and pools, and AWS's quota "
+                f"L-83CA0A9D allows {MAX_VPC_BLOCKS} by default; pack the pools into fewer",
+            )
+
+
+def _pool_size(own: _Range, pool: Pool, space: _Space, report: Report) -> None:
+    if (room := addresses.pool_capacity(own.cidr.prefixlen, pool.prefixes)) < pool.max:
+        needed = addresses.pool_prefix(pool.max, pool.prefixes)
+        each = f" with {pool.prefixes} prefixes each" if pool.prefixes > 1 else ""
+        report.value(
+            own.at,
+            f"is too small: it holds {room} nodes{each}, and max is {pool.max}, "
+            f"which needs a /{needed}; {space.offer(own, needed)}",
+            cause=("too small", needed),
+        )

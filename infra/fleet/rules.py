@@ -1,0 +1,127 @@
+"""The rules between fields, apart from those about address ranges."""
+
+from collections.abc import Iterator
+
+from infra.fleet import values
+from infra.fleet.model import Cluster, Fleet, Pool
+from infra.fleet.report import FieldPath, Report, dotted
+from infra.fleet.section import where_readable
+from infra.plan import sizing
+from infra.plan.instance_types import MEMORY_GIB
+from infra.release.catalog import PACKAGED_KUBERNETES
+
+
+def clusters_of(fleet: Fleet) -> Iterator[tuple[FieldPath, Cluster]]:
+    with where_readable():
+        yield from ((("clusters", name), cluster) for name, cluster in fleet.clusters.items())
+
+
+def pools_of(at: FieldPath, cluster: Cluster) -> Iterator[tuple[FieldPath, Pool]]:
+    with where_readable():
+        yield from (((*at, "pools", name), pool) for name, pool in cluster.pools.items())
+
+
+def check_rules(fleet: Fleet, report: Report) -> None:
+    with where_readable():
+        _zone_list(("zones",), fleet.zones, report)
+        for index, zone in enumerate(fleet.zones):
+            if zone[:-1] != fleet.region:
+                fix = f"write {fleet.region}{zone[-1]}, or change the region"
+                report.value(("zones", index), f"is not in {fleet.region}; {fix}")
+    # Largest first: where many share a host type, the one suggestion then suits them all.
+    for at, cluster in sorted(clusters_of(fleet), key=lambda entry: -_nodes(entry[1])):
+        _name(at, report)
+        for rule in (_packaged_version, _api_server_type, _etcd_type, _pool_total):
+            with where_readable():
+                rule(at, cluster, report)
+        with where_readable():
+            _etcd_zones((*at, "control_plane", "etcd_zones"), cluster, fleet, report)
+        for pool_at, pool in pools_of(at, cluster):
+            _name(pool_at, report)
+            with where_readable():
+                _fleet_zone((*pool_at, "zone"), pool.zone, fleet, report)
+            with where_readable():
+                if pool.min > pool.max:
+                    report.value((*pool_at, "min"), f"is above max ({pool.max}); lower it")
+
+
+def _nodes(cluster: Cluster) -> int:
+    with where_readable():
+        return cluster.max_nodes
+    return 1
+
+
+def _name(at: FieldPath, report: Report) -> None:
+    if at == ("clusters", "hub"):
+        report.key(at, "is the name of the hub's stack; give the cluster another")
+    try:
+        values.name(at[-1])
+    except ValueError as error:
+        report.key(at, str(error))
+
+
+def _zone_list(at: FieldPath, zones: tuple[str, ...], report: Report) -> None:
+    if not zones:
+        report.value(at, "is empty; list at least one zone, and three for etcd to survive a loss")
+    for index, zone in enumerate(zones):
+        if zones.index(zone) < index:
+            report.value((*at, index), "is listed twice; keep one")
+
+
+def _fleet_zone(at: FieldPath, zone: str, fleet: Fleet, report: Report) -> None:
+    if fleet.zones and zone not in fleet.zones:
+        zones = ", ".join(sorted(set(fleet.zones)))
+        report.value(at, f"is not one of the fleet's zones; add it there, or use one of {zones}")
+
+
+def _etcd_zones(at: FieldPath, cluster: Cluster, fleet: Fleet, report: Report) -> None:
+    if (zones := cluster.control_plane.etcd_zones) is not None:
+        _zone_list(at, zones, report)
+        for index, zone in enumerate(zones):
+            _fleet_zone((*at, index), zone, fleet, report)
+
+
+def _packaged_version(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    if cluster.binaries == "packaged" and cluster.kubernetes not in PACKAGED_KUBERNETES:
+        fix = f"use one of {', '.join(PACKAGED_KUBERNETES)}"
+        report.value((*at, "kubernetes"), f"has no build for `binaries: packaged`; {fix}")
+
+
+def _api_server_type(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    field, chosen = (*at, "control_plane", "api_server_type"), cluster.control_plane.api_server_type
+    size = sizing.size_for(_nodes(cluster))
+    if chosen and chosen not in MEMORY_GIB:
+        _unknown_type(field, size.api_server_type, report)
+    elif chosen and not sizing.holds(chosen, size.heap_gb):
+        report.value(
+            field,
+            f"has {MEMORY_GIB[chosen]} GiB, too little for the {size.heap_gb:g} GB heap of "
+            f"{dotted(at)} at {cluster.max_nodes} nodes; use {size.api_server_type}",
+            cause="too small",
+        )
+
+
+def _etcd_type(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    if (chosen := cluster.control_plane.etcd_type) and chosen not in MEMORY_GIB:
+        fitting = sizing.size_for(_nodes(cluster)).etcd_type
+        _unknown_type((*at, "control_plane", "etcd_type"), fitting, report)
+
+
+def _unknown_type(at: FieldPath, fitting: str, report: Report) -> None:
+    report.value(
+        at,
+        "is not an x86-64 Nitro type whose memory kubespoke knows; "
+        f"use an Intel or AMD m, r or c type of generation 5 or later, such as {fitting}",
+        cause="unknown type",
+    )
+
+
+def _pool_total(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    total = sum(pool.max for pool in cluster.pools.values())
+    if total > cluster.max_nodes:
+        report.value(
+            (*at, "max_nodes"),
+            f"is less than the {total} nodes that the max of {dotted(at)}.pools adds up to; "
+            f"raise it to {total}, or lower a pool's max",
+            cause=total,
+        )

@@ -1,0 +1,177 @@
+"""The kinds of value in a fleet file, each read from the text that was typed.
+
+A refusal is worded to follow the value: "<value> is not ...; <fix>".
+"""
+
+import re
+from collections.abc import Callable
+from ipaddress import IPv4Interface, IPv4Network
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator, PlainValidator
+
+from infra.plan.addresses import PRIVATE_FAMILIES, ZONE_LETTERS
+from infra.plan.api_flags import OWNED_API_SERVER_FLAGS
+
+OLDEST_KUBERNETES_MINOR = 32
+_REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
+_NAME_LENGTH = 32
+_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def _text(value: object) -> str:
+    if value is None:
+        raise ValueError("has no value; give it one, or remove the key")
+    if isinstance(value, dict | list):
+        raise ValueError("is not a single value; write one, without brackets or dashes")
+    return str(value)
+
+
+def _word(value: object) -> str:
+    return _text(value).strip().lower()
+
+
+def _matching(pattern: str, kind: str, example: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if not re.fullmatch(pattern, word := _word(value)):
+            raise ValueError(f"is not {kind}; write one such as {example}")
+        return word
+
+    return read
+
+
+def _choice(literal: Any) -> BeforeValidator:
+    def read(value: object) -> str:
+        if (word := _word(value).replace("_", "-")) not in get_args(literal):
+            raise ValueError(f"is not a choice; write {' or '.join(get_args(literal))}")
+        return word
+
+    return BeforeValidator(read)
+
+
+def number(low: int, high: int) -> PlainValidator:
+    def read(value: object) -> int:
+        if not re.fullmatch(r"[+-]?[0-9]{1,12}(_[0-9]{3}){0,3}", word := _word(value)):
+            raise ValueError(f"is not a plain whole number; write {low} to {high}, in digits alone")
+        if not low <= int(word) <= high:
+            raise ValueError(f"is out of range; write {low} to {high}")
+        return int(word)
+
+    return PlainValidator(read)
+
+
+def network(largest: int, smallest: int, why: str) -> PlainValidator:
+    def read(value: object) -> IPv4Network:
+        word = _word(value)
+        try:
+            address, _ = word.split("/")
+            cidr = IPv4Interface(word).network
+        except ValueError:
+            raise ValueError(
+                "is not an IPv4 range; write an address and a length, such as 10.64.0.0/16"
+            ) from None
+        if address != str(cidr.network_address):
+            raise ValueError(f"has host bits set; the range around it is {cidr}")
+        if not largest <= cidr.prefixlen <= smallest:
+            size = "large" if cidr.prefixlen < largest else "small"
+            raise ValueError(f"is too {size}, as {why}; use /{largest} to /{smallest}")
+        if not any(cidr.subnet_of(family) for family in PRIVATE_FAMILIES):
+            families = ", ".join(map(str, PRIVATE_FAMILIES))
+            raise ValueError(f"is not a private range; stay inside one of {families}")
+        return cidr
+
+    return PlainValidator(read)
+
+
+def as_name(text: str) -> str:
+    """The nearest name that Pulumi takes for a stack and AWS for part of any resource's name."""
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:_NAME_LENGTH].rstrip("-")
+
+
+def name(value: object) -> str:
+    text = _text(value)
+    if not text or text != as_name(text):
+        raise ValueError(
+            f"is not a name of up to {_NAME_LENGTH} lower-case letters, digits and single hyphens; "
+            f"write one such as {as_name(text) or 'research'}"
+        )
+    return text
+
+
+def flag_name(text: str) -> str:
+    return _word(text).lstrip("-").replace("_", "-")
+
+
+def _extra_flag(text: str) -> str:
+    if not re.fullmatch("[a-z][a-z0-9]*(-[a-z0-9]+)*", flag := flag_name(text)):
+        raise ValueError("is not a flag's name; write `name: value`, such as `event-ttl: 2h`")
+    if flag in OWNED_API_SERVER_FLAGS:
+        raise ValueError("is a flag that kubespoke manages; remove it")
+    return flag
+
+
+def _flag_value(value: object) -> str:
+    if not (text := _text(value)).isprintable():
+        raise ValueError("holds a line break or control character; write it as one plain line")
+    return text
+
+
+def _switch(value: object) -> bool:
+    if (word := _word(value)) not in _SWITCH:
+        raise ValueError("is not a choice; write true or false")
+    return _SWITCH[word]
+
+
+def _version(value: object) -> str:
+    found = re.fullmatch(r"v?(1\.([1-9][0-9]{0,2})\.(0|[1-9][0-9]{0,2}))", _word(value))
+    if not found:
+        raise ValueError("is not a full Kubernetes version; write all three parts, as in 1.34.3")
+    if int(found[2]) < OLDEST_KUBERNETES_MINOR:
+        raise ValueError(f"is too old; use 1.{OLDEST_KUBERNETES_MINOR}.0 or later")
+    return found[1]
+
+
+def _odd(members: int) -> int:
+    if members % 2 == 0:
+        raise ValueError(
+            f"is even, and survives no more failures than {members - 1}; "
+            f"use {members - 1} or {members + 1}"
+        )
+    return members
+
+
+def _with_slot(zone: str) -> str:
+    if zone[-1] not in ZONE_LETTERS:
+        raise ValueError(f"has no slot in the address plan; use zones a to {ZONE_LETTERS[-1]}")
+    return zone
+
+
+_Binaries = Literal["upstream", "packaged"]
+_Timers = Literal["safe", "fast"]
+_Nat = Literal["single", "per-zone"]
+
+Binaries = Annotated[_Binaries, _choice(_Binaries)]
+Timers = Annotated[_Timers, _choice(_Timers)]
+Nat = Annotated[_Nat, _choice(_Nat)]
+Name = Annotated[str, PlainValidator(name)]
+Switch = Annotated[bool, PlainValidator(_switch)]
+Version = Annotated[str, PlainValidator(_version)]
+Members = Annotated[int, number(1, 7), AfterValidator(_odd)]
+FlagName = Annotated[str, PlainValidator(_extra_flag)]
+FlagValue = Annotated[str, PlainValidator(_flag_value)]
+Region = Annotated[str, PlainValidator(_matching(_REGION, "a region", "us-east-1"))]
+Zone = Annotated[
+    str,
+    PlainValidator(_matching(f"{_REGION}[a-z]", "a zone's name", "us-east-1a")),
+    AfterValidator(_with_slot),
+]
+Image = Annotated[
+    str,
+    PlainValidator(
+        _matching("ami-[0-9a-f]{8}([0-9a-f]{9})?", "an AMI id", "ami-0123456789abcdef0")
+    ),
+]
+InstanceType = Annotated[
+    str,
+    PlainValidator(_matching(r"[a-z][a-z0-9-]+\.[a-z0-9-]+", "an instance type", "m7i.xlarge")),
+]

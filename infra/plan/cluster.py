@@ -1,0 +1,149 @@
+"""One cluster's network and control plane, with every size and address decided."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+
+from infra.errors import BadInputError
+from infra.fleet import Cluster, Fleet
+from infra.plan import sizing
+from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZonePlan:
+    name: str
+    control: IPv4Network
+    """API hosts, the load balancer and whatever else takes an address from AWS."""
+    etcd: IPv4Network
+    """Members of both stores and nothing else, so that no one ever takes a member's address."""
+    transit: IPv4Network
+    public: IPv4Network
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApiPlan:
+    servers: int
+    instance_type: str
+    heap_gb: float
+    memory_limit_mib: int
+    max_requests_inflight: int
+    max_mutating_requests_inflight: int
+    controller_qps: int
+    scheduler_qps: int
+    extra_flags: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemberPlan:
+    name: str
+    zone: str
+    address: IPv4Address
+
+
+@dataclass(frozen=True, kw_only=True)
+class StorePlan:
+    name: StoreName
+    instance_type: str
+    quota_bytes: int
+    disk_gib: int
+    disk_iops: int
+    members: tuple[MemberPlan, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterPlan:
+    fleet: str
+    name: str
+    region: str
+    cidr: IPv4Network
+    hub_cidr: IPv4Network
+    spokes_cidr: IPv4Network
+    service_cidr: IPv4Network
+    kubernetes: str
+    image: str
+    binaries: str
+    timers: str
+    max_nodes: int
+    vpc_blocks: tuple[IPv4Network, ...]
+    """The first is the VPC's primary block."""
+    zones: tuple[ZonePlan, ...]
+    nat_zones: tuple[str, ...]
+    api: ApiPlan
+    etcd: StorePlan
+    events_etcd: StorePlan
+
+
+def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
+    if name not in fleet.clusters:
+        raise BadInputError(
+            f"Fleet {fleet.name} has no cluster {name}; choose from {', '.join(fleet.clusters)}"
+        )
+    cluster = fleet.clusters[name]
+    chosen, size = cluster.control_plane, sizing.size_for(cluster.max_nodes)
+    zones = sorted(fleet.zones)
+    etcd_zones = sorted(chosen.etcd_zones or zones[:3])
+
+    def store(store: StoreName, count: int) -> StorePlan:
+        return StorePlan(
+            name=store,
+            instance_type=chosen.etcd_type or size.etcd_type,
+            quota_bytes=sizing.ETCD_QUOTA_BYTES,
+            disk_gib=sizing.ETCD_DISK_GIB,
+            disk_iops=size.etcd_iops,
+            members=tuple(_member(cluster.cidr, store, i, etcd_zones) for i in range(count)),
+        )
+
+    return ClusterPlan(
+        fleet=fleet.name,
+        name=name,
+        region=fleet.region,
+        cidr=cluster.cidr,
+        hub_cidr=fleet.hub.cidr,
+        spokes_cidr=fleet.spokes_cidr,
+        service_cidr=cluster.service_cidr,
+        kubernetes=cluster.kubernetes,
+        image=cluster.image,
+        binaries=cluster.binaries,
+        timers=cluster.timers,
+        max_nodes=cluster.max_nodes,
+        vpc_blocks=vpc_blocks(cluster.cidr, (pool.cidr for pool in cluster.pools.values())),
+        zones=tuple(_zone(cluster.cidr, zone) for zone in zones),
+        nat_zones=tuple(zones if cluster.nat == "per-zone" else etcd_zones[:1]),
+        api=_api(cluster, size),
+        etcd=store("etcd", chosen.etcd_members or size.etcd_members),
+        events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),
+    )
+
+
+def _zone(cidr: IPv4Network, zone: str) -> ZonePlan:
+    return ZonePlan(
+        name=zone,
+        control=subnet(cidr, "control", zone),
+        etcd=subnet(cidr, "etcd", zone),
+        transit=subnet(cidr, "transit", zone),
+        public=subnet(cidr, "public", zone),
+    )
+
+
+def _api(cluster: Cluster, size: sizing.Sizing) -> ApiPlan:
+    chosen = cluster.control_plane
+    instance_type = chosen.api_server_type or size.api_server_type
+    return ApiPlan(
+        servers=chosen.api_servers or size.api_servers,
+        instance_type=instance_type,
+        heap_gb=size.heap_gb,
+        memory_limit_mib=sizing.memory_limit_mib(instance_type),
+        max_requests_inflight=size.max_requests_inflight,
+        max_mutating_requests_inflight=size.max_mutating_requests_inflight,
+        controller_qps=size.controller_qps,
+        scheduler_qps=size.scheduler_qps,
+        # Sorted, so that reordering them in the file replaces no server.
+        extra_flags=dict(sorted(chosen.api_server_flags.items())),
+    )
+
+
+def _member(cidr: IPv4Network, store: StoreName, index: int, zones: list[str]) -> MemberPlan:
+    zone = zones[index % len(zones)]
+    address = member_address(cidr, store, index, zone)
+    return MemberPlan(name=f"{store}-{index}", zone=zone, address=address)
