@@ -1,28 +1,57 @@
-"""One HTTP endpoint for every service."""
+"""One HTTP endpoint for every service. It is also an HTTP proxy that leads only to itself."""
 
+import functools
 import io
 import logging
 import threading
 from collections.abc import Iterable
+from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from moto.core import responses
+from moto.core.exceptions import ServiceException
 from moto.moto_server.werkzeug_app import (
     DomainDispatcherApplication,
     MotoRequestHandler,
     create_backend_app,
 )
+from werkzeug.exceptions import Forbidden
 from werkzeug.serving import BaseWSGIServer, make_server
 from werkzeug.wsgi import get_input_stream
 
+from sandbox.cloud import autoscaling, ec2, elbv2
+from sandbox.cloud.mending import Original, mend
+
+MENDED = (autoscaling, ec2, elbv2)
+
+# moto lists the hundreds of methods of a service anew for each request.
+vars(responses)["method_names_from_class"] = functools.cache(
+    vars(responses)["method_names_from_class"]
+)
+
+
+@mend(responses.BaseResponse)
+def call_action(original: Original, call: Any) -> Any:
+    """What moto lacks is refused by name. Its own answer is a 500, which clients retry."""
+    try:
+        return original(call)
+    except NotImplementedError as error:
+        refusal = ServiceException("InvalidAction", f"Not in the sandbox: {error}")
+        return call.serialized(responses.ActionResult(refusal))
+
 
 class Account:
+    """Answers one request at a time: moto has no locks, and AWS's conditional writes are atomic."""
+
     def __init__(self) -> None:
         self._services = DomainDispatcherApplication(create_backend_app)
         self._turn = threading.Lock()
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        body = get_input_stream(environ).read()
-        environ["wsgi.input"] = io.BytesIO(body)
+        if environ["REQUEST_METHOD"] == "CONNECT":
+            return Forbidden("Nothing leaves the sandbox.")(environ, start)
+        # Bodies travel outside the turn, so that a slow or frozen host holds up nobody else.
+        environ["wsgi.input"] = io.BytesIO(get_input_stream(environ).read())
         with self._turn:
             return list(self._services(environ, start))
 

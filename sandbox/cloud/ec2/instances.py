@@ -1,0 +1,154 @@
+"""Launching and terminating instances."""
+
+from typing import Any
+
+from moto.core.responses import ActionResult
+from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models.instances import Instance, InstanceBackend, Reservation
+from moto.ec2.responses.instances import InstanceResponse
+from moto.ec2.utils import (
+    convert_tag_spec,
+    filter_iam_instance_profiles,
+    parse_user_data,
+    random_reservation_id,
+)
+
+from sandbox.cloud.ec2.interfaces import require_free
+from sandbox.cloud.ec2.launch_templates import check_user_data
+from sandbox.cloud.ec2.volumes import add_launch_volumes
+from sandbox.cloud.mending import Original, mend
+
+Request = dict[str, Any]
+"""The parameters of RunInstances, whose names a launch template shares."""
+
+
+@mend(InstanceResponse)
+def run_instances(_: Original, call: Any) -> Any:
+    """moto drops much of a template, and takes interfaces and addresses that are in use."""
+    call.error_on_dryrun()
+    request = call.params | {"UserData": parse_user_data(call.params.get("UserData"))}
+    return ActionResult(launch(call.ec2_backend, request))
+
+
+def launch(ec2: Any, request: Request) -> Any:
+    """The request wins over its template, and the tags of both apply."""
+    request = {key: value for key, value in request.items() if value is not None}
+    token = request.get("ClientToken")
+    for earlier in ec2.reservations.values():
+        if token and earlier.instances[0].client_token == token:
+            return earlier
+    tags = convert_tag_spec(request.get("TagSpecifications", []))
+    if "LaunchTemplate" in request:
+        version = ec2._get_template_from_args(request["LaunchTemplate"])
+        for kind, given in convert_tag_spec(version.data.get("TagSpecifications", [])).items():
+            tags[kind] = given | tags.get(kind, {})
+        tags["instance"] = tags.get("instance", {}) | {
+            "aws:ec2launchtemplate:id": version.template.id,
+            "aws:ec2launchtemplate:version": str(version.number),
+        }
+        request = version.data | request
+    if "ImageId" not in request:
+        raise EC2ClientError("MissingParameter", "The request must contain the parameter ImageId")
+    ec2.describe_images([request["ImageId"]])
+    check_user_data(request.get("UserData"), "InvalidParameterValue")
+    profile = None
+    if named := request.get("IamInstanceProfile"):
+        profile = filter_iam_instance_profiles(
+            ec2.account_id, ec2.partition, named.get("Arn"), named.get("Name")
+        )
+    reservation = Reservation(random_reservation_id(), ec2.account_id)
+    for _ in range(request.get("MaxCount", 1)):
+        instance = _instance(ec2, request, tags.get("network-interface", {}))
+        reservation.instances.append(instance)
+        ec2.reservations[reservation.id] = reservation
+        instance.add_tags(tags.get("instance", {}))
+        add_launch_volumes(instance, request.get("BlockDeviceMappings", []), tags.get("volume", {}))
+        if profile:
+            ec2.associate_iam_instance_profile(instance.id, profile.name)
+    return reservation
+
+
+def _instance(ec2: Any, request: Request, interface_tags: dict[str, str]) -> Any:
+    wanted = request.get("NetworkInterfaces") or [{"Groups": request.get("SecurityGroupIds")}]
+    interfaces = {
+        spec.get("DeviceIndex", 0): _interface(ec2, request, spec, interface_tags)
+        for spec in wanted
+    }
+    return Instance(
+        ec2,
+        request["ImageId"],
+        request.get("UserData"),
+        interfaces[0].group_set,
+        nics=[
+            {"DeviceIndex": at, "NetworkInterfaceId": item.id} for at, item in interfaces.items()
+        ],
+        subnet_id=interfaces[0].subnet.id,
+        region_name=ec2.region_name,
+        instance_type=request.get("InstanceType", "m1.small"),
+        client_token=request.get("ClientToken"),
+        key_name=request.get("KeyName"),
+        ebs_optimized=request.get("EbsOptimized", False),
+        metadata_options=request.get("MetadataOptions"),
+        monitoring_state="enabled" if request.get("Monitoring", {}).get("Enabled") else "disabled",
+        disable_api_stop=request.get("DisableApiStop", False),
+        disable_api_termination=request.get("DisableApiTermination", False),
+        instance_initiated_shutdown_behavior=request.get("InstanceInitiatedShutdownBehavior"),
+    )
+
+
+def _interface(ec2: Any, request: Request, spec: Request, tags: dict[str, str]) -> Any:
+    """One that is made for the instance goes with it. One that it was given stays."""
+    if "NetworkInterfaceId" in spec:
+        interface = ec2.get_network_interface(spec["NetworkInterfaceId"])
+        require_free(interface)
+        return interface
+    zone = request.get("Placement", {}).get("AvailabilityZone", f"{ec2.region_name}a")
+    subnet_id = spec.get("SubnetId") or request.get("SubnetId")
+    return ec2.create_network_interface(
+        ec2.get_subnet(subnet_id) if subnet_id else ec2.get_default_subnets()[zone],
+        spec.get("PrivateIpAddress") or request.get("PrivateIpAddress"),
+        spec.get("PrivateIpAddresses"),
+        spec.get("Groups"),
+        tags=tags,
+        delete_on_termination=spec.get("DeleteOnTermination", True),
+    )
+
+
+@mend(Instance)
+def prep_nics(_: Original, instance: Any, specs: list[Request], **_options: Any) -> None:
+    """`launch` has made the interfaces, and moto would take a second address for the first."""
+    instance.nics = {}
+    for spec in specs:
+        interface = instance.ec2_backend.get_network_interface(spec["NetworkInterfaceId"])
+        instance.attach_eni(interface, spec["DeviceIndex"])
+
+
+@mend(Instance)
+def terminate(original: Original, instance: Any) -> Any:
+    """Termination frees the interfaces that outlive an instance, and may be asked for twice."""
+    if instance.state == "terminated":
+        return instance.instance_state
+    previous = original(instance)
+    for interface in instance.nics.values():
+        interface.instance = interface.attachment_id = interface.attach_time = None
+        interface.status = "available"
+    instance.security_groups = []
+    return previous
+
+
+@mend(Instance)
+def network_interfaces(original: Original, instance: Any) -> Any:
+    return [] if instance.state == "terminated" else original(instance)
+
+
+@mend(Instance)
+def private_ip_address(original: Original, instance: Any) -> Any:
+    return None if instance.state == "terminated" else original(instance)
+
+
+@mend(InstanceBackend)
+def modify_instance_security_groups(original: Original, ec2: Any, *args: Any) -> Any:
+    """An instance's groups are those of its primary interface."""
+    instance = original(ec2, *args)
+    instance.nics[0]._group_set = instance.security_groups
+    return instance

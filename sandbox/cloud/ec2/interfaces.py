@@ -1,0 +1,102 @@
+"""Network interfaces and their addresses."""
+
+from ipaddress import ip_address
+from typing import Any
+
+from moto.ec2.exceptions import EC2ClientError, InvalidSecurityGroupNotFoundError
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface, NetworkInterfaceBackend
+from moto.ec2.responses.elastic_network_interfaces import ElasticNetworkInterfaces
+
+from sandbox.cloud.mending import Original, mend
+
+FIRST_USABLE = 4
+"""AWS keeps the first four addresses of a subnet, and the last."""
+
+
+@mend(NetworkInterfaceBackend)
+def create_network_interface(
+    original: Original,
+    ec2: Any,
+    subnet: Any,
+    private_ip_address: str | None,
+    private_ip_addresses: list[dict[str, Any]] | None = None,
+    group_ids: list[str] | None = None,
+    *args: Any,
+    **options: Any,
+) -> Any:
+    """An address is free and in the subnet, and groups exist in its VPC. moto checks neither."""
+    for group_id in group_ids or ():
+        group = ec2.get_security_group_from_id(group_id)
+        if group is None or group.vpc_id != subnet.vpc_id:
+            raise InvalidSecurityGroupNotFoundError(group_id)
+    taken = {
+        item["PrivateIpAddress"]
+        for interface in ec2.enis.values()
+        if interface.subnet is subnet
+        for item in interface.private_ip_addresses
+    }
+    listed = sorted(private_ip_addresses or (), key=lambda item: not item.get("Primary"))
+    asked = [private_ip_address, *(item["PrivateIpAddress"] for item in listed)]
+    wanted = list(dict.fromkeys(filter(None, asked))) or [_next_free(subnet, taken)]
+    for address in wanted:
+        if not subnet.cidr[FIRST_USABLE] <= ip_address(address) < subnet.cidr[-1]:
+            message = f"Address {address} is not in the usable range of {subnet.cidr}"
+            raise EC2ClientError("InvalidParameterValue", message)
+        if address in taken:
+            raise EC2ClientError("InvalidIPAddress.InUse", f"Address {address} is in use")
+    addresses = [{"PrivateIpAddress": item, "Primary": item == wanted[0]} for item in wanted]
+    return original(ec2, subnet, wanted[0], addresses, group_ids, *args, **options)
+
+
+def _next_free(subnet: Any, taken: set[str]) -> str:
+    """Goes round the subnet, so that a new host seldom gets the address of one that just left."""
+    usable = subnet.cidr.num_addresses - FIRST_USABLE - 1
+    for _ in range(usable):
+        subnet.cursor = (getattr(subnet, "cursor", -1) + 1) % usable
+        address = subnet.cidr[FIRST_USABLE + subnet.cursor]
+        if str(address) not in taken and address not in subnet._reserved_ips:
+            return str(address)
+    raise EC2ClientError("InsufficientFreeAddressesInSubnet", f"{subnet.id} has no free address")
+
+
+def require_free(interface: Any) -> None:
+    if interface.status != "available":
+        raise EC2ClientError("InvalidNetworkInterface.InUse", f"{interface.id} is in use")
+
+
+def hand_to_service(interface: Any, kind: str, description: str) -> None:
+    """Marks an interface that AWS made for one of its services, and that only AWS may remove."""
+    interface.interface_type = kind
+    interface.description = description
+    interface.requester_managed = True
+    interface.status = "in-use"
+
+
+@mend(NetworkInterfaceBackend)
+def attach_network_interface(original: Original, ec2: Any, eni_id: str, *args: Any) -> Any:
+    """An interface serves one instance at a time."""
+    require_free(ec2.get_network_interface(eni_id))
+    return original(ec2, eni_id, *args)
+
+
+@mend(ElasticNetworkInterfaces)
+def delete_network_interface(original: Original, call: Any) -> Any:
+    """An interface must be detached before it is deleted."""
+    require_free(call.ec2_backend.get_network_interface(call._get_param("NetworkInterfaceId")))
+    return original(call)
+
+
+@mend(NetworkInterface)
+def group_set(_: Original, interface: Any) -> Any:
+    """Groups belong to an interface. moto adds its instance's, which then cannot be taken off."""
+    return interface._group_set
+
+
+@mend(NetworkInterfaceBackend)
+def modify_network_interface_attribute(
+    original: Original, ec2: Any, eni_id: str, *args: Any
+) -> None:
+    """An instance shows the groups of its primary interface."""
+    original(ec2, eni_id, *args)
+    if instance := ec2.get_network_interface(eni_id).instance:
+        instance.security_groups = instance.nics[0].group_set

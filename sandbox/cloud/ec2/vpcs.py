@@ -1,0 +1,48 @@
+"""Subnets, security groups and NAT gateways."""
+
+from typing import Any
+
+from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models import nat_gateways
+from moto.ec2.models.security_groups import SecurityGroupBackend
+from moto.ec2.models.subnets import SubnetBackend
+
+from sandbox.cloud.ec2.interfaces import hand_to_service
+from sandbox.cloud.mending import Original, mend
+
+# A NAT gateway's address is one of its subnet's. moto would ask for any in 10.0.0.0/8.
+vars(nat_gateways)["random_private_ip"] = lambda: None
+
+
+@mend(nat_gateways.NatGatewayBackend)
+def create_nat_gateway(original: Original, ec2: Any, **options: Any) -> Any:
+    gateway = original(ec2, **options)
+    gateway.address_set[0]["isPrimary"] = True
+    gateway._eni._group_set = []
+    hand_to_service(gateway._eni, "nat_gateway", f"Interface for NAT Gateway {gateway.id}")
+    return gateway
+
+
+@mend(nat_gateways.NatGatewayBackend)
+def delete_nat_gateway(original: Original, ec2: Any, gateway_id: str) -> Any:
+    """Deleting a gateway removes its interface and disassociates its Elastic IP."""
+    gateway = original(ec2, gateway_id)
+    if ec2.enis.pop(gateway._eni.id, None) and gateway._eni.public_ip:
+        ec2.disassociate_address(address=gateway._eni.public_ip)
+    return gateway
+
+
+@mend(SubnetBackend)
+def delete_subnet(original: Original, ec2: Any, subnet_id: str) -> Any:
+    """A subnet that still has an interface cannot be deleted."""
+    if any(interface.subnet.id == subnet_id for interface in ec2.enis.values()):
+        raise EC2ClientError("DependencyViolation", f"The subnet {subnet_id} has dependencies")
+    return original(ec2, subnet_id)
+
+
+@mend(SecurityGroupBackend, "_delete_security_group")
+def delete_security_group(original: Original, ec2: Any, vpc_id: str, group_id: str) -> None:
+    """Nor can a group that an interface is in."""
+    if any(group.id == group_id for item in ec2.enis.values() for group in item.group_set):
+        raise EC2ClientError("DependencyViolation", f"{group_id} has a dependent object")
+    original(ec2, vpc_id, group_id)

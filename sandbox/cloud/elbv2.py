@@ -1,0 +1,58 @@
+"""Network load balancers."""
+
+from typing import Any
+
+from moto.elbv2.exceptions import DuplicateLoadBalancerName
+from moto.elbv2.models import ELBv2Backend
+
+from sandbox.cloud.ec2.interfaces import hand_to_service
+from sandbox.cloud.mending import Original, mend
+
+
+@mend(ELBv2Backend)
+def create_load_balancer(original: Original, elb: Any, **options: Any) -> Any:
+    """Its name is unique. A network one has `net/` in its ARN, and an interface in each subnet."""
+    if any(other.name == options["name"] for other in elb.load_balancers.values()):
+        raise DuplicateLoadBalancerName
+    tags = options.pop("tags")
+    balancer = original(elb, **options, tags=[])
+    if balancer.type == "network":
+        del elb.load_balancers[balancer.arn]
+        balancer.arn = balancer.arn.replace(":loadbalancer/app/", ":loadbalancer/net/")
+        suffix = balancer.arn.rpartition("/")[2]
+        balancer.dns_name = f"{balancer.name}-{suffix}.elb.{elb.region_name}.amazonaws.com"
+        _place_interfaces(elb.ec2_backend, balancer, balancer.subnets)
+        elb.load_balancers[balancer.arn] = balancer
+    elb.tagging_service.tag_resource(balancer.arn, tags)
+    return balancer
+
+
+@mend(ELBv2Backend, "set_security_groups")
+@mend(ELBv2Backend, "set_subnets")
+def move_interfaces(original: Original, elb: Any, arn: str, *args: Any, **options: Any) -> Any:
+    """The interfaces follow the balancer's subnets and groups."""
+    result = original(elb, arn, *args, **options)
+    balancer = elb.load_balancers[arn]
+    if balancer.type == "network":
+        _place_interfaces(elb.ec2_backend, balancer, balancer.subnets)
+    return result
+
+
+@mend(ELBv2Backend)
+def delete_load_balancer(original: Original, elb: Any, arn: str) -> None:
+    if balancer := elb.load_balancers.get(arn):
+        _place_interfaces(elb.ec2_backend, balancer, [])
+    original(elb, arn)
+
+
+def _place_interfaces(ec2: Any, balancer: Any, subnets: list[Any]) -> None:
+    description = f"ELB {balancer.arn.partition(':loadbalancer/')[2]}"
+    placed = {item.subnet.id: item for item in ec2.enis.values() if item.description == description}
+    for subnet in subnets:
+        interface = placed.pop(subnet.id, None) or ec2.create_network_interface(
+            subnet, None, group_ids=balancer.security_groups
+        )
+        interface._group_set = list(map(ec2.get_security_group_from_id, balancer.security_groups))
+        hand_to_service(interface, "network_load_balancer", description)
+    for interface in placed.values():
+        ec2.delete_network_interface(interface.id)

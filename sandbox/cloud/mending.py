@@ -1,0 +1,29 @@
+"""How a gap in moto is mended. Importing a service's file applies its mends."""
+
+from collections.abc import Callable
+from typing import Any
+
+Original = Callable[..., Any]
+Mend = Callable[..., Any]
+
+
+def mend(owner: type, name: str | None = None) -> Callable[[Mend], Mend]:
+    """Replaces the method or property of that name, by default the function's own.
+
+    The function gets moto's version first, then the object and the call's arguments. A name that
+    moto lacks fails at once, so that an upgrade cannot drop a mend unnoticed.
+    """
+
+    def install(function: Mend) -> Mend:
+        attribute = name or function.__name__
+        existing = getattr(owner, attribute)
+        is_property = isinstance(existing, property)
+        original = existing.fget if is_property else existing
+
+        def mended(self: object, /, *args: Any, **kwargs: Any) -> Any:
+            return function(original, self, *args, **kwargs)
+
+        setattr(owner, attribute, property(mended) if is_property else mended)
+        return function
+
+    return install

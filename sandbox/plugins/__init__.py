@@ -1,0 +1,1 @@
+"""Stand-ins for Pulumi's resource plugins, whose own binaries cannot be fetched offline."""

@@ -1,0 +1,1 @@
+"""`pulumi-resource-aws`: like the official plugin, a wrapper around terraform-provider-aws."""

@@ -1,0 +1,63 @@
+"""What a plan changes, property by property, and whether that replaces the resource."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sandbox.plugins.aws.schema import Shape
+from sandbox.plugins.properties import UNKNOWN, Path, Properties, child
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    path: Path
+    kind: str
+    """ADD, UPDATE or DELETE."""
+    replaces: bool
+
+
+def changes(
+    shape: Shape, old: Properties, planned: Properties, inputs: Properties, forced: Sequence[Path]
+) -> list[Change]:
+    """`forced` holds the paths that the provider cannot change in place."""
+    causes, consequences = [], []
+    for path, before, after, asked in _differences(shape, old, planned, inputs, ()):
+        # A replacement computes everything anew, and respells empty values: neither is its cause.
+        incidental = (after == UNKNOWN and asked is None) or not (before or after)
+        change = Change(
+            path=path,
+            kind="ADD" if before is None else "DELETE" if after is None else "UPDATE",
+            replaces=any(path[: len(other)] == other[: len(path)] for other in forced if other),
+        )
+        if not incidental or (change.replaces and path != ("id",)):
+            causes.append(change)
+        else:
+            consequences.append(change)
+    return causes or consequences
+
+
+def _differences(
+    shape: Shape, old: Any, new: Any, asked: Any, path: Path
+) -> Iterator[tuple[Path, Any, Any, Any]]:
+    children: dict[Any, Shape]
+    match shape.kind, old, new, shape.element:
+        case "object", dict(), dict(), _:
+            children = {item.name: item.pulumi_shape for item in shape.fields.values()}
+        case "map", dict(), dict(), Shape() as element:
+            children = dict.fromkeys([*old, *new], element)
+        case "list", list(), list(), Shape() as element:
+            children = dict.fromkeys(range(max(len(old), len(new))), element)
+        case "set", list(), list(), _ if _same_items(old, new):
+            return
+        case _:
+            if old != new:
+                yield path, old, new, asked
+            return
+    for step, inner in children.items():
+        yield from _differences(
+            inner, child(old, step), child(new, step), child(asked, step), (*path, step)
+        )
+
+
+def _same_items(old: list[Any], new: list[Any]) -> bool:
+    return len(old) == len(new) and all(item in new for item in old)
