@@ -1,0 +1,106 @@
+"""The instance metadata service, which knows a caller by its address."""
+
+import hmac
+import json
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Protocol
+
+from sandbox.hosts.instances import Instance
+
+TOKEN_HEADER = "X-aws-ec2-metadata-token"
+LIFETIME_HEADER = "X-aws-ec2-metadata-token-ttl-seconds"
+LONGEST_LIFETIME = 21600
+CREDENTIALS = "meta-data/iam/security-credentials"
+
+
+class Source(Protocol):
+    def user_data(self, instance: Instance) -> bytes | None: ...
+    def role(self, instance: Instance) -> str | None: ...
+    def credentials(self, instance: Instance) -> Mapping[str, str]: ...
+
+
+class MetadataService(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(
+        self, listen: tuple[str, int], at: Callable[[str], Instance | None], source: Source
+    ) -> None:
+        super().__init__(listen, _Handler)
+        self.at = at
+        self._source = source
+        self._key = secrets.token_bytes()
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+
+    def token(self, instance: Instance, expiry: str) -> str:
+        signature = hmac.digest(self._key, f"{instance.id} {expiry}".encode(), "sha256")
+        return f"{expiry}-{signature.hex()}"
+
+    def admits(self, instance: Instance, token: str | None) -> bool:
+        if token is None:
+            return not instance.requires_token
+        expiry = token.partition("-")[0]
+        return token == self.token(instance, expiry) and time.time() < float(expiry)
+
+    def look_up(self, instance: Instance, path: str) -> bytes | str | None:
+        if path == "user-data":
+            return self._source.user_data(instance)
+        if path.startswith(CREDENTIALS) and (role := self._source.role(instance)):
+            if path == f"{CREDENTIALS}/{role}":
+                return json.dumps(dict(self._source.credentials(instance)))
+            return role if path == CREDENTIALS else None
+        return {
+            "meta-data/instance-id": instance.id,
+            "meta-data/instance-type": instance.type,
+            "meta-data/local-ipv4": instance.address,
+            "meta-data/placement/availability-zone": instance.zone,
+            "meta-data/placement/region": instance.region,
+        }.get(path)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: MetadataService
+
+    def do_PUT(self) -> None:
+        instance = self.server.at(self.client_address[0])
+        lifetime = self.headers.get(LIFETIME_HEADER, "")
+        if not instance or self.path != "/latest/api/token":
+            self._answer(HTTPStatus.FORBIDDEN)
+        elif not lifetime.isdecimal() or not 1 <= int(lifetime) <= LONGEST_LIFETIME:
+            self._answer(HTTPStatus.BAD_REQUEST)
+        else:
+            token = self.server.token(instance, f"{time.time() + int(lifetime):.3f}")
+            self._answer(HTTPStatus.OK, token, {LIFETIME_HEADER: lifetime})
+
+    def do_GET(self) -> None:
+        instance = self.server.at(self.client_address[0])
+        if not instance:
+            self._answer(HTTPStatus.FORBIDDEN)
+        elif not self.server.admits(instance, self.headers.get(TOKEN_HEADER)):
+            self._answer(HTTPStatus.UNAUTHORIZED)
+        else:
+            try:
+                value = self.server.look_up(instance, self.path.removeprefix("/latest/").strip("/"))
+            except Exception:
+                logging.exception("%s: no metadata at %s", instance.id, self.path)
+                self._answer(HTTPStatus.INTERNAL_SERVER_ERROR)
+            else:
+                self._answer(HTTPStatus.OK if value else HTTPStatus.NOT_FOUND, value or "")
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Hosts ask too often for that to be worth a line each."""
+
+    def _answer(
+        self, status: HTTPStatus, body: bytes | str = "", headers: Mapping[str, str] = {}
+    ) -> None:
+        content = body.encode() if isinstance(body, str) else body
+        self.send_response(status)
+        for name, value in {"Content-Length": str(len(content)), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)

@@ -1,0 +1,86 @@
+"""What a host's root disk has on top of the image: the work of an AMI's builder and cloud-init."""
+
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from sandbox.hosts.instances import Instance
+from sandbox.network.addresses import RESOLVER_FILES
+
+# These would act on the real machine, or wait for hardware that is not there.
+MASKED_UNITS = (
+    "apt-daily-upgrade.timer",
+    "apt-daily.timer",
+    "console-getty.service",
+    "dpkg-db-backup.timer",
+    "e2scrub_all.timer",
+    "e2scrub_reap.service",
+    "fstrim.timer",
+    "getty-static.service",
+    "getty@.service",
+    "proc-sys-fs-binfmt_misc.automount",
+    "sys-kernel-config.mount",
+    "sys-kernel-debug.mount",
+    "sys-kernel-tracing.mount",
+    "systemd-binfmt.service",
+    "systemd-logind.service",
+    "systemd-modules-load.service",
+    "systemd-sysctl.service",
+    "systemd-udev-trigger.service",
+    "systemd-udevd.service",
+)
+
+USER_DATA_UNIT = """\
+[Unit]
+Description=User data, once for each instance
+After=network-online.target
+ConditionPathExists=!/var/lib/cloud/user-data
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+KillMode=process
+ExecStart=/bin/sh /usr/lib/cloud/run-user-data
+"""
+
+USER_DATA_SCRIPT = """\
+set -eu
+latest=$AWS_EC2_METADATA_SERVICE_ENDPOINT/latest
+token=$(curl -fsS -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60' "$latest/api/token")
+mkdir -p /var/lib/cloud
+script=/var/lib/cloud/user-data
+curl -fs -H "X-aws-ec2-metadata-token: $token" "$latest/user-data" | gzip -dcf > $script
+chmod 700 $script
+[ "$(head -c 2 $script)" != '#!' ] || exec $script
+"""
+
+
+def create(disk: Path, instance: Instance, environment: Mapping[str, str]) -> None:
+    variables = " ".join(f"{name}={value}" for name, value in environment.items())
+    files = {
+        **{f"etc/{name}": text for name, text in RESOLVER_FILES.items()},
+        "etc/hostname": f"{instance.hostname}\n",
+        "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {instance.hostname}\n",
+        "etc/machine-id": f"{uuid.uuid4().hex}\n",
+        "etc/systemd/system.conf.d/aws.conf": f"[Manager]\nDefaultEnvironment={variables}\n",
+        "etc/systemd/journald.conf.d/console.conf": (
+            "[Journal]\nForwardToConsole=yes\nReadKMsg=no\nSystemMaxUse=64M\n"
+        ),
+        "etc/systemd/system/cloud-final.service": USER_DATA_UNIT,
+        "usr/lib/cloud/run-user-data": USER_DATA_SCRIPT,
+    }
+    links = {
+        **dict.fromkeys(MASKED_UNITS, "/dev/null"),
+        "default.target": "/lib/systemd/system/multi-user.target",
+        "multi-user.target.wants/cloud-final.service": "../cloud-final.service",
+    }
+    partial = disk.with_suffix(".partial")
+    for name, text in files.items():
+        (partial / name).parent.mkdir(parents=True, exist_ok=True)
+        (partial / name).write_text(text)
+    for name, target in links.items():
+        link = partial / "etc/systemd/system" / name
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
+    partial.rename(disk)

@@ -1,0 +1,1 @@
+"""The parts of Linux that hosts are made of."""

@@ -1,0 +1,1 @@
+"""What lies between the hosts: a router, DNS and load balancers."""

@@ -1,0 +1,119 @@
+"""Load balancers, as the account describes them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mypy_boto3_ec2 import EC2Client
+    from mypy_boto3_elbv2 import ElasticLoadBalancingv2Client
+    from mypy_boto3_elbv2.type_defs import ActionOutputTypeDef
+
+    from sandbox.hosts.instances import Instance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    protocol: str
+    port: int | None
+    """None for the port that takes the traffic."""
+    path: str
+    matcher: str
+    interval: int
+    timeout: int
+    healthy_threshold: int
+    unhealthy_threshold: int
+
+
+@dataclass(frozen=True, kw_only=True, order=True)
+class Target:
+    address: str
+    port: int
+    zone: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listener:
+    port: int
+    probe: Probe
+    targets: frozenset[Target]
+    deregistration_delay: int
+    cuts_unhealthy: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Balancer:
+    name: str
+    dns_name: str
+    addresses: dict[str, str]
+    """By zone."""
+    listeners: tuple[Listener, ...]
+
+
+def read_balancers(
+    elb: "ElasticLoadBalancingv2Client", ec2: "EC2Client", running: Mapping[str, "Instance"]
+) -> Iterator[Balancer]:
+    for page in elb.get_paginator("describe_load_balancers").paginate():
+        for balancer in page["LoadBalancers"]:
+            arn = balancer["LoadBalancerArn"]
+            path = arn.partition(":loadbalancer/")[2]
+            interfaces = ec2.describe_network_interfaces(
+                Filters=[{"Name": "description", "Values": [f"ELB {path}"]}]
+            )["NetworkInterfaces"]
+            if interfaces:
+                yield Balancer(
+                    name="-".join(path.split("/")[1:]),
+                    dns_name=balancer["DNSName"],
+                    addresses={i["AvailabilityZone"]: i["PrivateIpAddress"] for i in interfaces},
+                    listeners=tuple(
+                        _read_listener(elb, listener["Port"], group, running)
+                        for listener in elb.describe_listeners(LoadBalancerArn=arn)["Listeners"]
+                        for group in _forwarded_to(listener["DefaultActions"])[:1]
+                    ),
+                )
+
+
+def _forwarded_to(actions: "list[ActionOutputTypeDef]") -> list[str]:
+    return [
+        arn
+        for action in actions
+        for holder in (action, *action.get("ForwardConfig", {}).get("TargetGroups", []))
+        if (arn := holder.get("TargetGroupArn"))
+    ]
+
+
+def _read_listener(
+    elb: "ElasticLoadBalancingv2Client", port: int, arn: str, running: Mapping[str, "Instance"]
+) -> Listener:
+    (group,) = elb.describe_target_groups(TargetGroupArns=[arn])["TargetGroups"]
+    attributes = {
+        attribute["Key"]: attribute["Value"]
+        for attribute in elb.describe_target_group_attributes(TargetGroupArn=arn)["Attributes"]
+    }
+    targets = set()
+    for health in elb.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]:
+        name, target_port = health["Target"]["Id"], health["Target"].get("Port", group["Port"])
+        if health["TargetHealth"]["State"] == "draining":
+            continue
+        if group.get("TargetType") == "ip":
+            targets.add(Target(address=name, port=target_port, zone=""))
+        elif host := running.get(name):
+            targets.add(Target(address=host.address, port=target_port, zone=host.zone))
+    probe_port = group.get("HealthCheckPort", "traffic-port")
+    cuts = attributes.get("target_health_state.unhealthy.connection_termination.enabled")
+    return Listener(
+        port=port,
+        targets=frozenset(targets),
+        deregistration_delay=int(attributes.get("deregistration_delay.timeout_seconds", 300)),
+        cuts_unhealthy=cuts != "false",
+        probe=Probe(
+            protocol=group.get("HealthCheckProtocol", "TCP"),
+            port=int(probe_port) if probe_port.isdecimal() else None,
+            path=group.get("HealthCheckPath", "/"),
+            matcher=group.get("Matcher", {}).get("HttpCode", "200-399"),
+            interval=group.get("HealthCheckIntervalSeconds", 30),
+            timeout=group.get("HealthCheckTimeoutSeconds", 10),
+            healthy_threshold=group.get("HealthyThresholdCount", 5),
+            unhealthy_threshold=group.get("UnhealthyThresholdCount", 2),
+        ),
+    )

@@ -1,0 +1,51 @@
+"""dnsmasq, which knows the load balancers' names and no others."""
+
+import signal
+import subprocess
+from collections.abc import Iterable
+
+from sandbox.network.addresses import ROUTER
+from sandbox.network.balancers import Balancer
+from sandbox.state import State
+from sandbox.waiting import wait_for
+
+
+def records(balancers: Iterable[Balancer]) -> str:
+    return "".join(
+        f"{address} {balancer.dns_name}\n"
+        for balancer in balancers
+        for address in balancer.addresses.values()
+    )
+
+
+class Dns:
+    def __init__(self, state: State, dnsmasq: list[str]) -> None:
+        self._records = state / "dns-records"
+        self._records.touch()
+        self._log = state.log("dns")
+        self._argv = [
+            *dnsmasq,
+            "--no-daemon",
+            "--conf-file=/dev/null",
+            "--log-facility=-",
+            "--no-hosts",
+            "--no-resolv",
+            "--local=/#/",  # an unknown name does not exist, and is not asked for elsewhere
+            "--bind-interfaces",
+            f"--listen-address={ROUTER}",
+            f"--addn-hosts={self._records}",
+        ]
+        self._start()
+
+    def converge(self, balancers: Iterable[Balancer]) -> None:
+        if self._process.poll() is not None:
+            self._start()
+        if (text := records(balancers)) != self._records.read_text():
+            self._records.write_text(text)
+            self._process.send_signal(signal.SIGHUP)
+
+    def _start(self) -> None:
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(self._argv, stdout=log, stderr=log)
+        # Until then, the signal to read the records again would end it.
+        wait_for("dnsmasq to start", lambda: "started" in self._log.read_text())

@@ -1,0 +1,117 @@
+"""A network load balancer's behaviour, in HAProxy's words.
+
+A listener has two backends with the same targets: one that probes them, and one that does not, to
+which it fails open.
+"""
+
+from collections.abc import Collection
+
+from sandbox.network.balancers import Balancer, Listener, Target
+
+SOCKET = "admin.sock"
+
+_PREAMBLE = f"""\
+global
+  nbthread 1
+  stats socket unix@{SOCKET} level admin
+
+defaults
+  mode tcp
+  balance roundrobin
+  retries 0
+  timeout connect 10s
+  timeout client 350s
+  timeout server 350s
+"""
+
+
+def configuration(balancer: Balancer, healthy: Collection[str] = ()) -> str:
+    """HAProxy trusts the servers in its file from the start, so only healthy ones go there."""
+    lines = [_PREAMBLE]
+    for listener in balancer.listeners:
+        probed, open_ = f"probed-{listener.port}", f"open-{listener.port}"
+        targets = [t for t in sorted(listener.targets) if server(listener, t) in healthy]
+        lines += [
+            f"frontend listener-{listener.port}",
+            *(f"  bind {address}:{listener.port}" for address in balancer.addresses.values()),
+            f"  use_backend {open_} if {{ nbsrv({probed}) eq 0 }}",
+            f"  default_backend {probed}",
+            f"backend {probed}",
+            f"  timeout check {listener.probe.timeout}s",
+            *_http_probe(listener),
+            *(f"  server {_name(t)} {_route(balancer, t)} {_check(listener)}" for t in targets),
+            f"backend {open_}",
+            *(f"  server {_name(t)} {_route(balancer, t)}" for t in targets),
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def server(listener: Listener, target: Target) -> str:
+    return f"probed-{listener.port}/{_name(target)}"
+
+
+def register(balancer: Balancer, listener: Listener, target: Target) -> list[str]:
+    probed = server(listener, target)
+    return [
+        # A server counts as healthy once enabled, so it has no weight until it is marked down.
+        f"add server {probed} {_route(balancer, target)} {_check(listener)} weight 0",
+        f"enable server {probed}",
+        f"enable health {probed}",
+        f"set server {probed} health down",
+        f"add server {_unprobed(probed)} {_route(balancer, target)}",
+        f"enable server {_unprobed(probed)}",
+        *weigh(probed, 1),
+    ]
+
+
+def weigh(probed: str, weight: int) -> list[str]:
+    """At weight 0 a target keeps its connections and gets no new ones."""
+    return [f"set server {each} weight {weight}" for each in (probed, _unprobed(probed))]
+
+
+def remove(probed: str) -> list[str]:
+    return [
+        f"{command} server {each}"
+        for each in (probed, _unprobed(probed))
+        for command in ("disable", "shutdown sessions", "del")
+    ]
+
+
+def _name(target: Target) -> str:
+    return f"{target.address}_{target.port}"
+
+
+def _unprobed(probed: str) -> str:
+    return probed.replace("probed", "open", 1)
+
+
+def _route(balancer: Balancer, target: Target) -> str:
+    source = balancer.addresses.get(target.zone) or min(balancer.addresses.values())
+    return f"{target.address}:{target.port} source {source}"
+
+
+def _check(listener: Listener) -> str:
+    probe = listener.probe
+    words = [
+        f"check inter {probe.interval}s",
+        f"rise {probe.healthy_threshold} fall {probe.unhealthy_threshold}",
+    ]
+    if probe.port:
+        words.append(f"port {probe.port}")
+    if probe.protocol == "HTTPS":
+        words.append("check-ssl verify none")
+    if listener.cuts_unhealthy:
+        words.append("on-marked-down shutdown-sessions")
+    return " ".join(words)
+
+
+def _http_probe(listener: Listener) -> list[str]:
+    probe = listener.probe
+    if probe.protocol not in ("HTTP", "HTTPS"):
+        return []
+    path = probe.path.replace("'", "%27")
+    return [
+        "  option httpchk",
+        f"  http-check send meth GET uri '{path}' ver HTTP/1.1 hdr Host target",
+        f"  http-check expect status {probe.matcher}",
+    ]

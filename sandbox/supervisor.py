@@ -1,0 +1,129 @@
+"""Process 1 of the sandbox: runs the emulated account, and makes real whatever that describes.
+
+When it ends, for any reason, the kernel ends every host and drops every mount and link.
+"""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from infra.errors import KubespokeError
+from sandbox import control
+from sandbox.account import Account
+from sandbox.hosts.machine import SHUTDOWN_SECONDS
+from sandbox.hosts.metadata import MetadataService
+from sandbox.hosts.rack import Rack
+from sandbox.kernel.cgroups import Cgroup
+from sandbox.network.addresses import CLOUD_PORT, METADATA, OPERATOR, ROUTER
+from sandbox.network.appliance import Appliance
+from sandbox.network.dns import Dns
+from sandbox.network.router import Router
+from sandbox.processes import python
+from sandbox.setbacks import Setbacks
+from sandbox.state import State
+from sandbox.toolchain.images import Images
+from sandbox.workstation.environment import SYSTEM_PATH
+
+PAUSE_SECONDS = 0.25
+
+
+class Supervisor:
+    def __init__(self, state: State, images: Images, cgroup: Cgroup) -> None:
+        self._state = state
+        self._images = images
+        self._setbacks = Setbacks()
+        self._turn = threading.Condition()
+        self._up: Mapping[str, object] = {}
+        self._appliances: dict[str, Appliance] = {}
+        self._router = Router(state / "namespaces")
+        self._router.connect("operator", [OPERATOR])
+        self._cloud = _start_cloud(state)
+        self._dns = Dns(state, images.appliance("dnsmasq"))
+        self._account = Account(f"http://{ROUTER}:{CLOUD_PORT}")
+        self._rack = Rack(state, self._account, self._router, cgroup, images.host)
+        MetadataService((METADATA, 80), self._rack.at, self._account)
+        control.serve(state, self.fault)
+
+    def run(self) -> None:
+        while self._cloud.poll() is None:
+            with self._turn:
+                began = time.monotonic()
+                self._setbacks.attempt("reading the account", self._account.refresh)
+                reading = time.monotonic() - began
+                self._setbacks.attempt("tending the hosts", self._rack.converge)
+                self._setbacks.attempt("tending the network", self._tend_network)
+                self._setbacks.attempt("listing the hosts", self._publish)
+                self._turn.notify_all()
+            # The emulator serves one request at a time, and Pulumi should get most of the turns.
+            time.sleep(max(PAUSE_SECONDS, min(4 * reading, 2)))
+        logging.error("the emulated account has ended; see %s", self._state.log("cloud"))
+
+    def fault(self, kind: str, instance_id: str) -> None:
+        def booted_again() -> bool:
+            successor = self._rack.machines.get(instance_id)
+            return successor is not None and successor is not machine and instance_id in self._up
+
+        with self._turn:
+            if not (machine := self._rack.machines.get(instance_id)):
+                raise KubespokeError("it is not running")
+            self._rack.fault(kind, machine)
+            self._publish()
+            if kind in ("reboot", "wipe") and not self._turn.wait_for(
+                booted_again, SHUTDOWN_SECONDS + 60
+            ):
+                raise KubespokeError("it did not boot again")
+
+    def _publish(self) -> None:
+        if (up := self._rack.listing()) != self._up:
+            self._state.write("hosts", up)
+            self._up = up
+
+    def _tend_network(self) -> None:
+        balancers = self._account.balancers
+        for name, appliance in list(self._appliances.items()):
+            if name not in balancers or balancers[name].addresses != appliance.addresses:
+                self._appliances.pop(name).remove()
+        for name in balancers:
+            self._setbacks.attempt(name, self._tend_balancer, name)
+        self._dns.converge(balancers.values())
+
+    def _tend_balancer(self, name: str) -> None:
+        balancer = self._account.balancers[name]
+        if name not in self._appliances:
+            haproxy = self._images.appliance("haproxy")
+            self._appliances[name] = Appliance(balancer, self._state, self._router, haproxy)
+        self._appliances[name].converge(balancer)
+
+
+def _start_cloud(state: State) -> subprocess.Popen[bytes]:
+    argv = python("sandbox.cloud", "--listen", f"{ROUTER}:{CLOUD_PORT}")
+    with state.log("cloud").open("a") as log:
+        cloud = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=log)
+    if not (cloud.stdout and cloud.stdout.readline()):
+        sys.exit(state.log("cloud").read_text())
+    return cloud
+
+
+def main(directory: str, host_image: str, appliances: str) -> None:
+    state = State(Path(directory))
+    # Anywhere else, the router would be the real machine's network.
+    if os.getpid() != 1 or not state.claim:
+        sys.exit("the supervisor is started by `kubespoke sandbox up`, in namespaces of its own")
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    os.environ["PATH"] = SYSTEM_PATH
+    cgroup = Cgroup(tuple(map(Path, state.claim.cgroups)))
+    cgroup.create()
+    images = Images(host=Path(host_image), appliances=Path(appliances))
+    supervisor = Supervisor(state, images, cgroup)
+    print(CLOUD_PORT, flush=True)
+    supervisor.run()
+    os._exit(1)  # without waiting for the faults that are under way
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

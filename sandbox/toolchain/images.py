@@ -1,0 +1,123 @@
+"""Two Debian trees: the one that hosts boot from, and one with the network's programs."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from infra.errors import KubespokeError
+from infra.release.downloads import cache_directory
+from sandbox.workstation.environment import SYSTEM_PATH
+
+# Only what Debian's AMI has too, so that a host lacks here what it would lack on AWS.
+HOST_PACKAGES = (
+    "ca-certificates",
+    "curl",
+    "dbus",
+    "e2fsprogs",
+    "iproute2",
+    "iputils-ping",
+    "netbase",
+    "openssl",
+    "passwd",
+    "procps",
+    "python3",
+    "systemd",
+    "systemd-sysv",
+    "udev",
+    "util-linux",
+)
+# Unpacked, never installed: installing them would start their services on the user's machine.
+APPLIANCE_PACKAGES = ("dnsmasq-base", "haproxy", "nftables")
+
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+MACHINE_PACKAGES = {"mmdebstrap": "mmdebstrap", "iproute2": "ip"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Images:
+    host: Path
+    appliances: Path
+
+    def appliance(self, name: str) -> list[str]:
+        """The command that runs one of the network's programs, on its own libraries."""
+        libraries = [self.appliances / top / "x86_64-linux-gnu" for top in ("lib", "usr/lib")]
+        return [
+            str(libraries[0] / "ld-linux-x86-64.so.2"),
+            *("--library-path", ":".join(map(str, libraries))),
+            str(self.appliances / "usr/sbin" / name),
+        ]
+
+
+def build_images(report: Callable[[str], None]) -> Images:
+    _install_machine_packages(report)
+    return Images(
+        host=_build("host", "minbase", HOST_PACKAGES, report),
+        appliances=_build("network", "extract", APPLIANCE_PACKAGES, report),
+    )
+
+
+def _install_machine_packages(report: Callable[[str], None]) -> None:
+    missing = [
+        package
+        for package, program in MACHINE_PACKAGES.items()
+        if not shutil.which(program, path=SYSTEM_PATH)
+    ]
+    if not Path(KEYRING).exists():
+        missing.append("debian-archive-keyring")
+    if missing:
+        report(f"installing {', '.join(missing)} with apt")
+        apt = ["apt-get", "-o", "DPkg::Lock::Timeout=120"]
+        # One unreachable third-party source fails an update that has done all that is needed.
+        subprocess.run([*apt, "update"], stdin=subprocess.DEVNULL, capture_output=True)
+        _run("install packages", [*apt, "install", "--yes", "--no-install-recommends", *missing])
+
+
+def _build(
+    name: str, variant: str, packages: tuple[str, ...], report: Callable[[str], None]
+) -> Path:
+    recipe = [
+        f"--variant={variant}",
+        f"--include={','.join(packages)}",
+        f"--keyring={KEYRING}",
+        "--dpkgopt=force-unsafe-io",
+        "bookworm",
+    ]
+    digest = hashlib.sha256(" ".join(recipe).encode()).hexdigest()[:12]
+    image = cache_directory() / "images" / f"{name}-{digest}"
+    partial = image.with_suffix(".partial")
+    image.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(image.with_suffix(".lock")):
+        if not image.exists():
+            report(f"building the {name} image from Debian 12")
+            # In namespaces of its own, an interrupted build leaves no process and no mount.
+            isolated = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+            build = ["mmdebstrap", *recipe, str(partial), "http://deb.debian.org/debian"]
+            try:
+                shutil.rmtree(partial, ignore_errors=True)
+                _run(f"build the {name} image", [*isolated, *build])
+                partial.rename(image)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    return image
+
+
+def _run(purpose: str, argv: list[str]) -> None:
+    result = subprocess.run(
+        argv,
+        env=os.environ | {"DEBIAN_FRONTEND": "noninteractive", "PATH": SYSTEM_PATH},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        umask=0o022,
+    )
+    if result.returncode:
+        last_lines = "\n".join(result.stdout.splitlines()[-10:])
+        raise KubespokeError(f"cannot {purpose}; check the network and apt:\n{last_lines}")
