@@ -3,7 +3,7 @@
 from typing import Any
 
 from moto.elbv2.exceptions import DuplicateLoadBalancerName
-from moto.elbv2.models import ELBv2Backend
+from moto.elbv2.models import ELBv2Backend, FakeTargetGroup
 
 from sandbox.cloud.ec2.interfaces import hand_to_service
 from sandbox.cloud.mending import Original, mend
@@ -43,6 +43,19 @@ def delete_load_balancer(original: Original, elb: Any, arn: str) -> None:
     if balancer := elb.load_balancers.get(arn):
         _place_interfaces(elb.ec2_backend, balancer, [])
     original(elb, arn)
+
+
+@mend(FakeTargetGroup, "__init__")
+def create_target_group(original: Original, group: Any, *args: Any, **options: Any) -> None:
+    """A TCP group shows the defaults that decide what becomes of connections."""
+    original(group, *args, **options)
+    if group.protocol == "TCP":
+        group.attributes |= {
+            "preserve_client_ip.enabled": "false" if group.target_type == "ip" else "true",
+            "deregistration_delay.connection_termination.enabled": "false",
+            "target_health_state.unhealthy.connection_termination.enabled": "true",
+            "proxy_protocol_v2.enabled": "false",
+        }
 
 
 def _place_interfaces(ec2: Any, balancer: Any, subnets: list[Any]) -> None:

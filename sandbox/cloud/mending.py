@@ -1,6 +1,9 @@
 """How a gap in moto is mended. Importing a service's file applies its mends."""
 
+import importlib
+import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 Original = Callable[..., Any]
@@ -27,3 +30,9 @@ def mend(owner: type, name: str | None = None) -> Callable[[Mend], Mend]:
         return function
 
     return install
+
+
+def apply_all() -> None:
+    """Imports every file of this package, so that a new service's file needs no registering."""
+    for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
+        importlib.import_module(module.name)

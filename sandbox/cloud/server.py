@@ -19,10 +19,8 @@ from werkzeug.exceptions import Forbidden
 from werkzeug.serving import BaseWSGIServer, make_server
 from werkzeug.wsgi import get_input_stream
 
-from sandbox.cloud import autoscaling, ec2, elbv2
-from sandbox.cloud.mending import Original, mend
-
-MENDED = (autoscaling, ec2, elbv2)
+from sandbox.cloud.changes import Changes
+from sandbox.cloud.mending import Original, apply_all, mend
 
 # moto lists the hundreds of methods of a service anew for each request.
 vars(responses)["method_names_from_class"] = functools.cache(
@@ -44,7 +42,7 @@ class Account:
     """Answers one request at a time: moto has no locks, and AWS's conditional writes are atomic."""
 
     def __init__(self) -> None:
-        self._services = DomainDispatcherApplication(create_backend_app)
+        self._services = Changes(DomainDispatcherApplication(create_backend_app))
         self._turn = threading.Lock()
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
@@ -57,5 +55,6 @@ class Account:
 
 
 def create_server(address: str, port: int) -> BaseWSGIServer:
+    apply_all()
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     return make_server(address, port, Account(), threaded=True, request_handler=MotoRequestHandler)

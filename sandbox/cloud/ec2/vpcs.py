@@ -1,11 +1,12 @@
-"""Subnets, security groups and NAT gateways."""
+"""Subnets, routes, NAT gateways and endpoints."""
 
 from typing import Any
 
-from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.exceptions import EC2ClientError, InvalidTransitGatewayID
 from moto.ec2.models import nat_gateways
-from moto.ec2.models.security_groups import SecurityGroupBackend
+from moto.ec2.models.route_tables import RouteBackend
 from moto.ec2.models.subnets import SubnetBackend
+from moto.ec2.models.vpcs import VPCEndPoint
 
 from sandbox.cloud.ec2.interfaces import hand_to_service
 from sandbox.cloud.mending import Original, mend
@@ -16,6 +17,7 @@ vars(nat_gateways)["random_private_ip"] = lambda: None
 
 @mend(nat_gateways.NatGatewayBackend)
 def create_nat_gateway(original: Original, ec2: Any, **options: Any) -> Any:
+    """Its interface belongs to AWS, and is in no security group."""
     gateway = original(ec2, **options)
     gateway.address_set[0]["isPrimary"] = True
     gateway._eni._group_set = []
@@ -40,9 +42,24 @@ def delete_subnet(original: Original, ec2: Any, subnet_id: str) -> Any:
     return original(ec2, subnet_id)
 
 
-@mend(SecurityGroupBackend, "_delete_security_group")
-def delete_security_group(original: Original, ec2: Any, vpc_id: str, group_id: str) -> None:
-    """Nor can a group that an interface is in."""
-    if any(group.id == group_id for item in ec2.enis.values() for group in item.group_set):
-        raise EC2ClientError("DependencyViolation", f"{group_id} has a dependent object")
-    original(ec2, vpc_id, group_id)
+@mend(RouteBackend)
+def create_route(original: Original, ec2: Any, table_id: str, *args: Any, **target: Any) -> Any:
+    """A VPC can route to a transit gateway only once it is attached to it."""
+    if gateway := target.get("transit_gateway_id"):
+        vpc = ec2.get_route_table(table_id).vpc_id
+        attached = {"transit-gateway-id": [gateway], "vpc-id": [vpc], "state": ["available"]}
+        if not ec2.describe_transit_gateway_vpc_attachments(filters=attached):
+            raise InvalidTransitGatewayID(gateway, f"{vpc} is not attached to {gateway}")
+    return original(ec2, table_id, *args, **target)
+
+
+@mend(VPCEndPoint, "modify")
+def modify_endpoint(original: Original, endpoint: Any, *args: Any) -> None:
+    """A gateway endpoint has a route in each of its tables, also in those that are added later."""
+    ec2, service = endpoint.ec2_backend, endpoint.destination_prefix_list_id
+    before = set(endpoint.route_table_ids)
+    original(endpoint, *args)
+    for table in set(endpoint.route_table_ids) - before:
+        ec2.create_route(table, None, gateway_id=endpoint.id, destination_prefix_list_id=service)
+    for table in before - set(endpoint.route_table_ids):
+        ec2.delete_route(table, service)
