@@ -5,6 +5,7 @@ The tree is built from the parser's events, so YAML never guesses a type (`1.30`
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,9 +41,11 @@ class Node:
 
 def parse(text: str) -> tuple[Node, list[Problem]]:
     """The file's one document, and the problems that did not stop it from being read."""
-    reader = _Reader(YAML(typ="safe").parse(text))
+    # The C parser is seven times as fast, but refuses some valid YAML, such as `{url: https://x}`.
+    with suppress(MarkedYAMLError):
+        return _parse(text, pure=False)
     try:
-        documents = [node for node in reader.documents() if node.value is not None]
+        return _parse(text, pure=True)
     except MarkedYAMLError as error:
         cause = " ".join(filter(None, (error.problem, error.context)))
         start = f" from line {error.context_mark.line + 1}" if error.context_mark else ""
@@ -50,12 +53,24 @@ def parse(text: str) -> tuple[Node, list[Problem]]:
             f"not valid YAML ({cause}{start}); check brackets and quotes, and indent with spaces",
             Place(line=error.problem_mark.line + 1),
         ) from None
+
+
+def _parse(text: str, *, pure: bool) -> tuple[Node, list[Problem]]:
+    reader = _Reader(_events(text, pure=pure))
+    documents = [node for node in reader.documents() if node.value is not None]
     if not documents:
         raise FatalProblemError("is empty; `kubespoke init DIR` writes a fleet file to start from")
     if len(documents) > 1:
         place = documents[1].place
         raise FatalProblemError("a second YAML document starts; keep one fleet a file", place)
     return documents[0], reader.problems
+
+
+def _events(text: str, *, pure: bool) -> Iterator[Any]:
+    try:
+        yield from YAML(typ="safe", pure=pure).parse(text)
+    except (AssertionError, OverflowError, ValueError):  # how the parser fails on these two
+        raise FatalProblemError("has a bad %YAML line or \\U escape; remove it") from None
 
 
 @dataclass(frozen=True, kw_only=True)

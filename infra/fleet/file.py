@@ -31,6 +31,8 @@ def read_text(path: Path) -> str:
             f"byte 0x{byte:02x} is not valid text; save the file as UTF-8", Place(line=line)
         ) from None
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Text pasted from a web page has these, and YAML would take them for letters.
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     if found := _CONTROL_CHARACTER.search(text):
         raise FatalProblemError(
             f"{found[0]!r} is a control character; save the file as plain UTF-8 text",

@@ -64,9 +64,10 @@ class _Space:
 
     def _blame(self, own: _Range, relation: str, other: _Range) -> None:
         message = f"{relation} {other}; {self.offer(own, own.cidr.prefixlen)}"
-        if not self._report.is_written(own.at):
-            message = f"the default, {own.cidr}, {message}"
-        self._report.value(own.at, message, cause=(relation, other.cidr))
+        at = own.at
+        if not self._report.is_written(at):
+            at, message = ("defaults", at[-1]), f"the built-in {own.cidr} {message}"
+        self._report.value(at, message, cause=(relation, other.cidr))
 
 
 def check_ranges(fleet: Fleet, report: Report) -> None:
@@ -82,8 +83,7 @@ def check_ranges(fleet: Fleet, report: Report) -> None:
         outside.keep_apart(own, [_DOCKER, *spokes, *hub[:index]])
     for own in services:
         # Services never leave their cluster, so clusters may share a range for them.
-        home = [cluster for cluster in clusters if cluster.at[1] == own.at[1]]
-        home = [cluster for cluster in home if cluster.cidr.overlaps(own.cidr)]
+        home = [c for c in clusters if c.at[1] == own.at[1] and c.cidr.overlaps(own.cidr)]
         outside.keep_apart(own, [_DOCKER, *(home or spokes), *hub])
 
     inside = _Space(report, spokes, [_DOCKER, *hub, *clusters, *services])
@@ -110,7 +110,7 @@ def _hub_size(fleet: Fleet, report: Report) -> None:
 
 def _check_pools(at: FieldPath, cluster: Cluster, report: Report) -> None:
     within = list(_read(cluster, at, "cidr"))
-    label = f"the first /20 of {dotted(at)}.cidr, which the control plane takes"
+    label = f"the control plane's part of {dotted(at)}.cidr"
     fixed = [_Range(cidr=addresses.fixed_range(outer.cidr), label=label) for outer in within]
     pools = {
         r: pool for pool_at, pool in pools_of(at, cluster) for r in _read(pool, pool_at, "cidr")
@@ -128,7 +128,7 @@ def _check_pools(at: FieldPath, cluster: Cluster, report: Report) -> None:
         if (blocks := len(addresses.vpc_blocks(outer.cidr, inside))) > MAX_VPC_BLOCKS:
             report.value(
                 outer.at,
-                f"needs {blocks} VPC blocks of /16 for its control plane and pools, and AWS's quota "
+                f"needs {blocks} VPC blocks of /16 for its control plane and pools, and the quota "
                 f"L-83CA0A9D allows {MAX_VPC_BLOCKS} by default; pack the pools into fewer",
             )
 

@@ -17,6 +17,8 @@ from pydantic import (
     model_validator,
 )
 
+from infra.fleet.values import NO_VALUE
+
 _SALVAGING = "salvaging"
 _BAD = object()
 
@@ -50,6 +52,14 @@ class Section(BaseModel):
         for key in [key for key, value in vars(section).items() if value is _BAD]:
             del vars(section)[key]
         return section
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_blank(cls, value: Any, info: ValidationInfo) -> Any:
+        """A blank override is a value that was forgotten, not a wish for the default."""
+        if value is None and cls.model_fields[str(info.field_name)].default is None:
+            raise ValueError(NO_VALUE)
+        return value
 
     @field_validator("*", mode="wrap")
     @classmethod

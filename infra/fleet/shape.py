@@ -1,7 +1,7 @@
 """Words what pydantic finds wrong with single keys and values."""
 
 from difflib import get_close_matches
-from typing import get_args
+from typing import Any, cast, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -60,13 +60,11 @@ def _for_unknown(key: str, section: type[Section]) -> tuple[str, str]:
 
 
 def _section_at(path: FieldPath) -> type[Section]:
-    section: type[Section] = Fleet
+    section: Any = Fleet
     parts = iter(path)
     for part in parts:
-        kind = Cluster if part == "defaults" else section.model_fields[str(part)].annotation
-        if entries := get_args(kind):  # a mapping from names to sections: skip the name
-            kind = entries[1]
+        section = Cluster if part == "defaults" else section.model_fields[part].annotation
+        if entries := get_args(section):  # a mapping from names to sections: skip the name
+            section = entries[1]
             next(parts)
-        assert kind is not None
-        section = kind
-    return section
+    return cast(type[Section], section)

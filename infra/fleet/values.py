@@ -14,6 +14,7 @@ from infra.plan.addresses import PRIVATE_FAMILIES, ZONE_LETTERS
 from infra.plan.api_flags import OWNED_API_SERVER_FLAGS
 
 OLDEST_KUBERNETES_MINOR = 32
+NO_VALUE = "has no value; write one after the colon"
 _REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 _NAME_LENGTH = 32
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -21,7 +22,7 @@ _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 
 def _text(value: object) -> str:
     if value is None:
-        raise ValueError("has no value; give it one, or remove the key")
+        raise ValueError(NO_VALUE)
     if isinstance(value, dict | list):
         raise ValueError("is not a single value; write one, without brackets or dashes")
     return str(value)

@@ -8,6 +8,7 @@ from infra.errors import BadInputError
 from infra.fleet import Cluster, Fleet
 from infra.plan import sizing
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
+from infra.plan.names import ClusterNames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +73,10 @@ class ClusterPlan:
     api: ApiPlan
     etcd: StorePlan
     events_etcd: StorePlan
+
+    @property
+    def names(self) -> ClusterNames:
+        return ClusterNames(self.fleet, self.name, self.region)
 
 
 def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:

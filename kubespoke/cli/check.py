@@ -1,0 +1,87 @@
+"""`kubespoke check`: is the fleet file right, and what would it build?"""
+
+import json
+import textwrap
+from typing import Any
+
+import typer
+
+from kubespoke.cli.options import FleetOption, JsonOption
+
+_CLUSTER_COLUMNS = {
+    "CLUSTER": "{name}",
+    "RANGE": "{cidr}",
+    "MAX NODES": "{max_nodes}",
+    "WAVE": "{wave}",
+    "KUBERNETES": "{kubernetes} {binaries}",
+}
+_CONTROL_PLANE_COLUMNS = {
+    "CLUSTER": "{name}",
+    "API SERVERS": "{api_servers} x {api_server_type}",
+    "MEMORY": "{api_server_memory_gib} GiB",
+    "HEAP": "{api_heap_gb:g} GB",
+    "ETCD + EVENTS": "{etcd_members} + {events_etcd_members} x {etcd_type}",
+}
+_POOL_COLUMNS = {
+    "POOL": "{name}",
+    "TYPE": "{instance_type}",
+    "ZONE": "{zone}",
+    "RANGE": "{cidr}",
+    "NODES": "{min}-{max}",
+    "ROOM": "{capacity}",
+}
+
+
+def check(file: FleetOption = None, as_json: JsonOption = False) -> None:
+    """Validate the fleet file offline and show the plan."""
+    from infra.fleet import FleetError, load_fleet
+    from kubespoke.operations.summary import summarize
+
+    try:
+        summary = summarize(load_fleet(file))
+    except FleetError as error:
+        if not as_json:
+            raise
+        problems = [
+            {"line": p.place.line or None, "field": p.place.field or None, "message": p.message}
+            for p in error.problems
+        ]
+        print(json.dumps({"ok": False, "file": str(error.path), "problems": problems}, indent=2))
+        raise typer.Exit(error.exit_code) from None
+    print(json.dumps({"ok": True} | summary, indent=2, default=str) if as_json else _text(summary))
+
+
+def _text(summary: dict[str, Any]) -> str:
+    clusters = summary["clusters"]
+    pools = {
+        f"{name}/{pool_name}": pool
+        for name, cluster in clusters.items()
+        for pool_name, pool in cluster["pools"].items()
+    }
+    paragraphs = (
+        f"Fleet {summary['name']} is valid.\n"
+        f"Zones:  {', '.join(summary['zones'])}\n"
+        f"Ranges: hub {summary['hub']['cidr']}, VPN {summary['hub']['vpn_cidr']}, "
+        f"spokes {summary['spokes_cidr']}",
+        _table(_CLUSTER_COLUMNS, clusters),
+        _table(_CONTROL_PLANE_COLUMNS, clusters),
+        _table(_POOL_COLUMNS, pools),
+        "\n".join(
+            textwrap.fill(note, 80, initial_indent="- ", subsequent_indent="  ")
+            for note in summary["notes"]
+        ),
+    )
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _table(columns: dict[str, str], entries: dict[str, dict[str, Any]]) -> str:
+    """Plain columns that never cut or fold a cell, so that each row can be grepped for."""
+    rows = [
+        [cell.format(name=name, **entry) for cell in columns.values()]
+        for name, entry in entries.items()
+    ]
+    if not rows:
+        return ""
+    rows.insert(0, list(columns))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,26 @@
+"""`kubespoke init`: start a project."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="Created if it is missing.")],
+) -> None:
+    """Write a fleet file and a Pulumi project. Files that exist are kept."""
+    from kubespoke.operations.project import init_project
+
+    written = init_project(directory)
+    for name, is_new in written.items():
+        print(f"{'wrote' if is_new else 'kept '} {directory / name}")
+    if written["fleet.yaml"]:
+        print(
+            "\nSet the region, ranges and image in fleet.yaml, then:\n"
+            f"  cd {shlex.quote(str(directory))}\n"
+            "  kubespoke check\n"
+            "  pulumi stack init hub && pulumi up -s hub\n"
+            "  pulumi stack init alpha && pulumi up -s alpha"
+        )

@@ -1,0 +1,107 @@
+"""A user's own Pulumi project: a fleet file, and a program that calls the installed package."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from infra.errors import BadInputError
+from infra.fleet import FleetError, load_fleet
+from infra.fleet.model import FORMAT
+from infra.fleet.values import as_name
+from infra.release.catalog import PACKAGED_KUBERNETES
+from kubespoke.operations.summary import PLACEHOLDER_IMAGE
+
+_FLEET = """\
+# Every stack is built from this file. `kubespoke check` validates it and shows the plan.
+format: {format}
+name: "{name}"
+region: us-east-1
+zones: [us-east-1a, us-east-1b, us-east-1c]
+
+# Choose ranges that your other networks do not use: they cannot move once deployed.
+hub: {{cidr: 10.0.0.0/20, vpn_cidr: 10.2.0.0/22}}
+spokes_cidr: 10.64.0.0/10  # every cluster's range lies inside it
+
+# Any cluster key. A cluster's own value wins.
+defaults:
+  kubernetes: "{kubernetes}"
+  binaries: packaged
+  # A placeholder. This prints the id of Debian 12's current image in your region:
+  #   aws ssm get-parameter --region us-east-1 --query Parameter.Value \\
+  #     --name /aws/service/debian/release/12/latest/amd64
+  image: {image}
+
+# A cluster's name is also its Pulumi stack's.
+clusters:
+  alpha:
+    cidr: 10.64.0.0/16  # the control plane takes the first /20
+    max_nodes: 500      # sizes the control plane; the pools' max must fit in it
+    wave: 1             # rollout order
+    # control_plane: {{api_servers: 3, etcd_members: 3, events_etcd_members: 3}}
+    pools:
+      work: {{instance_type: m7i.4xlarge, zone: us-east-1a, cidr: 10.64.128.0/18, min: 0, max: 480}}
+"""
+_PULUMI = """\
+name: "{name}"
+description: Kubernetes clusters on AWS, built by kubespoke from fleet.yaml
+runtime:
+  name: python
+  options:
+    virtualenv: .venv
+"""
+_MAIN = "import kubespoke\n\nkubespoke.deploy()\n"
+_GITIGNORE = """\
+# A link to where kubespoke is installed. In a clone, `kubespoke init .` restores it.
+/.venv
+__pycache__/
+"""
+
+
+def init_project(directory: Path) -> dict[str, bool]:
+    """Writes what is missing, and says of each file whether it is new."""
+    name = as_name(directory.resolve().name) or "fleet"
+    with suppress(FleetError):
+        name = load_fleet(directory / "fleet.yaml").name
+    fleet = _FLEET.format(
+        format=FORMAT, name=name, kubernetes=PACKAGED_KUBERNETES[-1], image=PLACEHOLDER_IMAGE
+    )
+    try:
+        return {
+            "fleet.yaml": _create(directory / "fleet.yaml", fleet),
+            **_program(directory, name),
+            ".gitignore": _create(directory / ".gitignore", _GITIGNORE),
+        }
+    except OSError as error:
+        raise BadInputError(
+            f"{error.filename}: {error.strerror}; name a directory that you may write to"
+        ) from None
+
+
+def write_program(directory: Path, name: str) -> None:
+    """Writes those of Pulumi.yaml, __main__.py and the .venv link that are missing."""
+    _program(directory, name)
+
+
+def _program(directory: Path, name: str) -> dict[str, bool]:
+    return {
+        "Pulumi.yaml": _create(directory / "Pulumi.yaml", _PULUMI.format(name=name)),
+        "__main__.py": _create(directory / "__main__.py", _MAIN),
+        ".venv": _link_environment(directory / ".venv"),
+    }
+
+
+def _create(path: Path, text: str) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
+        file.write(text)
+        return True
+    return False
+
+
+def _link_environment(link: Path) -> bool:
+    """A link keeps this machine's path out of Pulumi.yaml, which is shared."""
+    if link.exists():
+        return False
+    link.unlink(missing_ok=True)  # a link to an installation that has since moved
+    link.symlink_to(sys.prefix, target_is_directory=True)
+    return True

@@ -1,0 +1,104 @@
+"""What a fleet file comes to, as plain data. Its keys are the JSON of `kubespoke check`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from infra.fleet import Cluster, Fleet
+from infra.plan import sizing
+from infra.plan.addresses import pool_capacity
+from infra.plan.cluster import ClusterPlan, plan_cluster
+from infra.plan.hub import plan_hub
+from infra.plan.instance_types import MEMORY_GIB
+
+PLACEHOLDER_IMAGE = "ami-00000000000000000"
+_NO_EFFECT_YET = (
+    "Checked, but with no effect yet: pools, hub.vpn_cidr, gang_scheduling, "
+    "and wave (beyond ordering the sandbox's deployment)."
+)
+
+
+def summarize(fleet: Fleet) -> dict[str, Any]:
+    plans = [plan_cluster(fleet, name) for name in fleet.clusters]
+    return {
+        "name": fleet.name,
+        "region": fleet.region,
+        "zones": sorted(fleet.zones),
+        "hub": {
+            "cidr": fleet.hub.cidr,
+            "vpn_cidr": fleet.hub.vpn_cidr,
+            "zones": [asdict(zone) for zone in plan_hub(fleet).zones],
+        },
+        "spokes_cidr": fleet.spokes_cidr,
+        "clusters": {plan.name: _cluster(fleet.clusters[plan.name], plan) for plan in plans},
+        "notes": [*_cautions(plans), _NO_EFFECT_YET],
+    }
+
+
+def _cluster(cluster: Cluster, plan: ClusterPlan) -> dict[str, Any]:
+    members = (*plan.etcd.members, *plan.events_etcd.members)
+    return {
+        "cidr": plan.cidr,
+        "service_cidr": plan.service_cidr,
+        "max_nodes": plan.max_nodes,
+        "wave": cluster.wave,
+        "kubernetes": plan.kubernetes,
+        "image": plan.image,
+        "binaries": plan.binaries,
+        "timers": plan.timers,
+        "gang_scheduling": cluster.gang_scheduling,
+        "api_servers": plan.api.servers,
+        "api_server_type": plan.api.instance_type,
+        "api_server_memory_gib": MEMORY_GIB[plan.api.instance_type],
+        "api_heap_gb": plan.api.heap_gb,
+        "api_memory_limit_mib": plan.api.memory_limit_mib,
+        "api_server_flags": plan.api.extra_flags,
+        "max_requests_inflight": plan.api.max_requests_inflight,
+        "max_mutating_requests_inflight": plan.api.max_mutating_requests_inflight,
+        "controller_qps": plan.api.controller_qps,
+        "scheduler_qps": plan.api.scheduler_qps,
+        "etcd_members": len(plan.etcd.members),
+        "events_etcd_members": len(plan.events_etcd.members),
+        "etcd_type": plan.etcd.instance_type,
+        "members": [vars(member) for member in members],
+        "vpc_blocks": plan.vpc_blocks,
+        "zones": [vars(zone) for zone in plan.zones],
+        "nat_zones": plan.nat_zones,
+        "pools": {
+            name: dict(pool)
+            | {
+                "image": pool.image or plan.image,
+                "capacity": pool_capacity(pool.cidr.prefixlen, pool.prefixes),
+            }
+            for name, pool in cluster.pools.items()
+        },
+    }
+
+
+def _cautions(plans: list[ClusterPlan]) -> Iterator[str]:
+    """What is allowed but worth a second look, each said once with the clusters it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for plan in plans:
+        for caution in _cautions_for(plan):
+            concerned.setdefault(caution, []).append(plan.name)
+    for caution, names in concerned.items():
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        yield f"{', '.join(names[:5])}{more}: {caution}"
+
+
+def _cautions_for(plan: ClusterPlan) -> Iterator[str]:
+    if plan.binaries == "upstream":
+        yield (
+            "`binaries: upstream` (the default) is valid, but this version cannot deploy it; "
+            "set `binaries: packaged`."
+        )
+    if plan.image == PLACEHOLDER_IMAGE:
+        yield "the image is a placeholder; set a Debian 12 AMI id before you deploy."
+    if 2 * max(Counter(m.zone for m in plan.etcd.members).values()) > len(plan.etcd.members):
+        yield "losing one zone can stop etcd; three members in three zones would survive it."
+    advised = sizing.size_for(plan.max_nodes).api_server_type
+    if MEMORY_GIB[plan.api.instance_type] < MEMORY_GIB[advised]:
+        yield f"{plan.api.instance_type} leaves the heap less headroom than {advised} would."
+    if plan.max_nodes > sizing.REPORTED_NODES:
+        yield f"sizes beyond {sizing.REPORTED_NODES:,} nodes are extrapolated."

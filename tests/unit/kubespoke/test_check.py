@@ -1,0 +1,84 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from infra.fleet import FleetError
+from kubespoke.cli.check import check
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "7500-nodes.yaml"
+
+
+def run(file, *options):
+    app = typer.Typer()
+    app.command()(check)
+    return CliRunner().invoke(app, ["-f", str(file), *options])
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def write(old, new):
+        (tmp_path / "fleet.yaml").write_text(EXAMPLE.read_text().replace(old, new))
+        return tmp_path / "fleet.yaml"
+
+    return write
+
+
+def test_the_plan_fits_80_columns_with_one_row_a_cluster():
+    result = run(EXAMPLE)
+    assert result.exit_code == 0
+    assert max(map(len, result.stdout.splitlines())) <= 80
+    words = " ".join(result.stdout.split())
+    assert "frontier 5 x r7i.8xlarge 256 GiB 70 GB 5 + 3 x m7i.4xlarge" in words
+    assert "no effect yet: pools, hub.vpn_cidr, gang_scheduling, and wave" in words
+
+
+def test_json_holds_each_clusters_sizes():
+    report = json.loads(run(EXAMPLE, "--json").stdout)
+    keys = ("api_servers", "etcd_members", "events_etcd_members", "api_server_type", "api_heap_gb")
+    assert [report["clusters"]["frontier"][key] for key in keys] == [5, 5, 3, "r7i.8xlarge", 70]
+    assert (report["ok"], len(report["notes"])) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("binaries: packaged", "", "canary, vision, frontier: `binaries: upstream` (the default)"),
+        (", us-east-1c]", "]", "canary, vision, frontier: losing one zone can stop etcd"),
+        (
+            "wave: 3",
+            "control_plane: {api_server_type: r7i.4xlarge}",
+            "frontier: r7i.4xlarge leaves",
+        ),
+        ("max_nodes: 7500", "max_nodes: 9000", "frontier: sizes beyond 7,500 nodes"),
+    ],
+)
+def test_what_is_valid_but_doubtful_gets_a_note(edited, old, new, note):
+    assert json.loads(run(edited(old, new), "--json").stdout)["notes"][0].startswith(note)
+
+
+def test_problems_are_bad_input_in_text_and_in_json(edited):
+    file = edited("wave: 2", "wave: 2000")
+    assert isinstance(run(file).exception, FleetError)
+    result = run(file, "--json")
+    message = "2000 is out of range; write 0 to 1000"
+    assert result.exit_code == 2
+    assert json.loads(result.stdout) == {
+        "ok": False,
+        "file": str(file),
+        "problems": [{"line": 30, "field": "clusters.vision.wave", "message": message}],
+    }
+
+
+def test_check_imports_nothing_heavy():
+    script = (
+        "import pathlib, sys; from kubespoke.cli.check import check;"
+        f"check(pathlib.Path({str(EXAMPLE)!r}));"
+        "sys.exit(sorted({'pulumi', 'boto3', 'cryptography'} & set(sys.modules)) or 0)"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
