@@ -8,12 +8,17 @@ import sys
 import typer
 
 from infra.errors import KubespokeError
+from kubespoke.cli import check, init, kubeconfig, sandbox
 
 app = typer.Typer(
     help="Very large Kubernetes clusters for ML training on AWS, with Pulumi.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command()(init.init)
+app.command()(check.check)
+app.command()(kubeconfig.kubeconfig)
+app.add_typer(sandbox.app, name="sandbox")
 
 
 def main() -> None:

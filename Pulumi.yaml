@@ -1,0 +1,6 @@
+name: kubespoke
+description: A hub and its clusters, as fleet.yaml describes them
+runtime:
+  name: python
+  options:
+    virtualenv: .venv

@@ -1,0 +1,3 @@
+import kubespoke
+
+kubespoke.deploy()

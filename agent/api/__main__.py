@@ -1,0 +1,14 @@
+from agent.api.shared_keys import install_shared_keys
+from agent.boot.host import Host, boot
+from agent.boot.install import install
+from agent.boot.services import create_user, start_services
+
+
+def converge(host: Host) -> None:
+    create_user(host)
+    install(host)
+    install_shared_keys(host)
+    start_services(host)
+
+
+boot(converge)

@@ -1,0 +1,49 @@
+"""Answers the load balancer's probe with the API server's own readiness.
+
+The real check has a query string, which AWS does not promise to send in a probe.
+"""
+
+import argparse
+import http.client
+import ssl
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def probe_server(
+    address: str, port: int, url: str, trust: str, timeout: int
+) -> ThreadingHTTPServer:
+    tls = ssl.create_default_context(cafile=trust)
+
+    def is_ready() -> bool:
+        try:
+            with urllib.request.urlopen(url, timeout=timeout, context=tls):
+                return True
+        except (OSError, http.client.HTTPException):
+            return False
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            self.send_response(404 if self.path != "/readyz" else 200 if is_ready() else 503)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        def log_message(self, format: str, *args: object) -> None:
+            """Several probes a second would drown the journal."""
+
+    return ThreadingHTTPServer((address, port), Handler)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option, kind in {
+        "address": str,
+        "port": int,
+        "url": str,
+        "trust": str,
+        "timeout": int,
+    }.items():
+        parser.add_argument(f"--{option}", type=kind, required=True)
+    probe_server(**vars(parser.parse_args())).serve_forever()

@@ -1,0 +1,1 @@
+"""What every role does at boot. Each step can run again, and needs AWS only the first time."""

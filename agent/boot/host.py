@@ -1,0 +1,82 @@
+"""The machine that the agent runs on, and the start of every role."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from infra.errors import KubespokeError
+from infra.files import write_file
+from infra.keys.keyring import Keyring
+from infra.plan.spec import HostSpec, References
+from infra.release.bucket import Bucket
+
+PATIENT = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    references: References
+    spec: HostSpec
+    instance_id: str
+    address: str
+    root: Path = Path("/")
+
+    @cached_property
+    def session(self) -> boto3.Session:
+        return boto3.Session(region_name=self.references.region)
+
+    @cached_property
+    def bucket(self) -> Bucket:
+        return Bucket(self.session.client("s3", config=PATIENT), self.references.bucket)
+
+    @cached_property
+    def keyring(self) -> Keyring:
+        client = self.session.client("secretsmanager", config=PATIENT)
+        return Keyring(client, self.spec.secret_prefix)
+
+    def path(self, absolute: str) -> Path:
+        return self.root / absolute.lstrip("/")
+
+    def write(self, absolute: str, text: str, mode: int = 0o644) -> None:
+        write_file(self.path(absolute), text.encode(), mode)
+
+
+def boot(converge: Callable[[Host], None]) -> None:
+    """Run a role with the arguments that the bootstrap script passes. systemd retries a failure."""
+    references_file, spec_file, instance_id, address = sys.argv[1:]
+    references = json.loads(Path(references_file).read_bytes())
+    del references["format"]
+    try:
+        converge(
+            Host(
+                references=References(**references),
+                spec=HostSpec.decode(Path(spec_file).read_bytes()),
+                instance_id=instance_id,
+                address=address,
+            )
+        )
+    except (KubespokeError, BotoCoreError, ClientError) as error:
+        sys.exit(str(error))
+
+
+def run(*command: str | Path) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise KubespokeError(f"{' '.join(map(str, command))} failed: {result.stderr.strip()}")
+
+
+def wait_for(path: Path, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not path.exists():
+        if time.monotonic() > deadline:
+            raise KubespokeError(f"{path} did not appear within {seconds} s")
+        time.sleep(0.2)

@@ -1,0 +1,1 @@
+"""An etcd member, of either store."""

@@ -1,0 +1,102 @@
+"""Decides whether a member with no data may begin a store. It may do so once in its life.
+
+Two write-once markers in the cluster's bucket say so. The store's lists its founders, and the first
+member to boot writes it. Each founder's own holds a random claim that is also on its disk, until
+etcd has written data there. So members boot in any order and survive a crash at any step, but a
+wiped or added member never founds a second store beside the first.
+"""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from agent.boot.host import Host, wait_for
+from infra.errors import KubespokeError
+from infra.files import write_file
+from infra.plan.spec import (
+    ETCD_DATA_DIRECTORY,
+    ETCD_FOUNDING_FILE,
+    ETCD_MOUNT,
+    HostSpec,
+    Membership,
+    read_versioned,
+)
+
+FORMAT = 1
+
+_APPLIED_SPEC = f"{ETCD_MOUNT}/spec.json"
+_CLAIM = f"{ETCD_MOUNT}/claim"
+_WRITE_AHEAD_LOG = f"{ETCD_DATA_DIRECTORY}/member/wal"
+
+
+class IdleError(Exception):
+    """This member must wait for an operator."""
+
+
+def applied_spec(host: Host) -> HostSpec:
+    """The spec on the data volume. A new host under old data must not upgrade etcd unasked."""
+    path = host.path(_APPLIED_SPEC)
+    if not path.exists():
+        write_file(path, host.spec.encode(), 0o644)
+    return HostSpec.decode(path.read_bytes())
+
+
+def refuse_if_it_held_data(host: Host) -> None:
+    member = _membership(host)
+    if host.bucket.has(_member_marker(member)):
+        raise _lost_data(member)
+
+
+@contextmanager
+def founding(host: Host) -> Iterator[None]:
+    """Around the start of etcd: lets a founder with no data yet begin the store."""
+    data, permit = host.path(_WRITE_AHEAD_LOG), host.path(ETCD_FOUNDING_FILE)
+    if not data.exists():
+        peers = ",".join(f"{name}={url}" for name, url in _claim_a_place(host).items())
+        settings = f"ETCD_INITIAL_CLUSTER_STATE=new\nETCD_INITIAL_CLUSTER={peers}\n"
+        host.write(ETCD_FOUNDING_FILE, settings)
+    yield
+    wait_for(data, seconds=60)
+    permit.unlink(missing_ok=True)
+    host.path(_CLAIM).unlink(missing_ok=True)
+
+
+def _claim_a_place(host: Host) -> dict[str, str]:
+    """The founders' peer URLs, if this disk is one of theirs."""
+    member = _membership(host)
+    founded = _mark(host, f"stores/{member.store}/founded.json", founders=member.peers)
+    founders: dict[str, str] = founded["founders"]
+    if member.name not in founders:
+        raise IdleError(
+            f"{member.store} was founded without {member.name}, which an operator has to join to it"
+        )
+    if not host.path(_CLAIM).exists():
+        host.write(_CLAIM, secrets.token_hex(16))
+    claim = host.path(_CLAIM).read_text()
+    if _mark(host, _member_marker(member), claim=claim)["claim"] != claim:
+        raise _lost_data(member)
+    return founders
+
+
+def _mark(host: Host, key: str, **content: Any) -> dict[str, Any]:
+    stored = host.bucket.write_once(key, json.dumps({"format": FORMAT, **content}).encode())
+    return read_versioned(stored, FORMAT, key)
+
+
+def _member_marker(member: Membership) -> str:
+    return f"stores/{member.store}/members/{member.name}.json"
+
+
+def _lost_data(member: Membership) -> IdleError:
+    return IdleError(
+        f"{member.name} has held data before, and its volume now shows none; "
+        "an operator has to replace the member or restore the store"
+    )
+
+
+def _membership(host: Host) -> Membership:
+    if host.spec.membership is None:
+        raise KubespokeError("this host's spec names no etcd member")
+    return host.spec.membership

@@ -1,0 +1,52 @@
+"""A member's data volume: attached by the host itself, and mounted by systemd."""
+
+import subprocess
+from pathlib import Path
+
+from botocore.exceptions import ClientError
+
+from agent.boot.host import PATIENT, Host, run, wait_for
+from agent.boot.services import UNIT_DIRECTORY, give_to_services
+from infra.errors import KubespokeError
+from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT
+
+_NO_SIGNATURE = 2  # blkid's exit code
+
+
+def attach(host: Host) -> Path:
+    volume = host.references.volume
+    if volume is None:
+        raise KubespokeError("this host's user data names no data volume")
+    # NVMe devices are numbered in any order, but the serial is the volume's id.
+    device = Path(f"/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_{volume.replace('-', '')}")
+    if not device.exists():
+        ec2 = host.session.client("ec2", config=PATIENT)
+        try:
+            ec2.attach_volume(VolumeId=volume, InstanceId=host.instance_id, Device="/dev/sdf")
+        except ClientError as error:
+            # It may be on its way to us already. If another host has it, the wait fails.
+            if error.response["Error"]["Code"] != "VolumeInUse":
+                raise
+            print(error)
+        wait_for(device, seconds=60)
+    return device
+
+
+def is_blank(device: Path) -> bool:
+    probe = subprocess.run(["blkid", "--probe", device], capture_output=True, check=False)
+    return probe.returncode == _NO_SIGNATURE
+
+
+def format_disk(device: Path) -> None:
+    run("mkfs.ext4", "-q", "-L", "etcd", "-m", "0", device)
+
+
+def mount(host: Host, device: Path) -> None:
+    unit = f"{ETCD_MOUNT.strip('/').replace('/', '-')}.mount"
+    settings = f"[Mount]\nWhat={device}\nWhere={ETCD_MOUNT}\nType=ext4\nOptions=noatime\n"
+    host.write(f"{UNIT_DIRECTORY}/{unit}", settings)
+    run("systemctl", "daemon-reload")
+    run("systemctl", "start", unit)
+    data = host.path(ETCD_DATA_DIRECTORY)
+    data.mkdir(mode=0o700, exist_ok=True)
+    give_to_services(data)

@@ -1,0 +1,77 @@
+"""Refuses a plan that would drop or move a live etcd member.
+
+The comparison is with tags on the live volumes and hosts. The stack's own outputs would not do:
+an update that fails half way loses them.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from infra.aws.account import Account
+from infra.errors import BadInputError
+from infra.plan.cluster import ClusterPlan, MemberPlan
+from infra.plan.names import FLEET_TAG, ROLE_TAG
+
+_MEMBER = "kubespoke:member"
+_ZONE = "kubespoke:zone"
+_ADDRESS = "kubespoke:address"
+_VPC_BLOCK = "kubespoke:vpc-block"
+_PROJECT = "kubespoke:project"
+
+Tags = Mapping[str, str]
+
+
+def member_tags(plan: ClusterPlan, member: MemberPlan, project: str) -> dict[str, str]:
+    return {
+        _MEMBER: member.name,
+        _ZONE: member.zone,
+        _ADDRESS: str(member.address),
+        _VPC_BLOCK: str(plan.vpc_blocks[0]),
+        _PROJECT: project,
+    }
+
+
+def guard_etcd(plan: ClusterPlan, account: Account, project: str) -> None:
+    """Call it before any resource is registered, so that a refusal changes nothing."""
+    live = account.live_tags(plan.name, having=_MEMBER)
+    if reasons := list(dict.fromkeys(_reasons(plan, live, project))):
+        lines = [f"refused, to keep the etcd of {plan.name} whole; nothing was changed:", *reasons]
+        raise BadInputError("\n  ".join(lines))
+
+
+def _reasons(plan: ClusterPlan, live: list[dict[str, str]], project: str) -> Iterator[str]:
+    ours = {tags[_MEMBER]: tags for tags in live if tags.get(FLEET_TAG) == plan.fleet}
+    for tags in live:
+        if not ours and tags.get(_PROJECT) == project:
+            yield (
+                f"name: {plan.fleet} would give the cluster new keys and a new bucket; put back "
+                f"{tags.get(FLEET_TAG)}, or give a second fleet a Pulumi project name of its own"
+            )
+
+    path = f"clusters.{plan.name}"
+    for store, key in ((plan.etcd, "etcd_members"), (plan.events_etcd, "events_etcd_members")):
+        members = {name: tags for name, tags in ours.items() if tags.get(ROLE_TAG) == store.name}
+        planned = {member.name: member for member in store.members}
+        if dropped := sorted(members.keys() - planned.keys()):
+            yield (
+                f"{path}.control_plane.{key}: {len(planned)} would delete "
+                f"{' and '.join(dropped)}, and a store cannot shrink; set it to {len(members)}"
+            )
+        for name in sorted(members.keys() & planned.keys()):
+            yield from _moves(plan, planned[name], members[name], ours)
+
+
+def _moves(
+    plan: ClusterPlan, member: MemberPlan, tags: Tags, ours: Mapping[str, Tags]
+) -> Iterator[str]:
+    path = f"clusters.{plan.name}"
+    if tags[_ZONE] != member.zone:
+        zones = ", ".join(sorted({each[_ZONE] for each in ours.values()}))
+        yield (
+            f"zones: the list would move {member.name} from {tags[_ZONE]} to {member.zone}; "
+            f"keep {zones} in it, and set {path}.control_plane.etcd_zones to [{zones}]"
+        )
+    elif (tags[_VPC_BLOCK], tags[_ADDRESS]) != (str(plan.vpc_blocks[0]), str(member.address)):
+        yield (
+            f"{path}.cidr: {plan.cidr} would move every member to a new VPC; "
+            f"put back the range whose first block is {tags[_VPC_BLOCK]}"
+        )

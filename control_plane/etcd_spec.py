@@ -1,0 +1,99 @@
+"""What an etcd member runs."""
+
+import shlex
+
+from infra.keys.names import ETCD_CA, EVENTS_ETCD_CA
+from infra.plan import ports
+from infra.plan.cluster import ClusterPlan, MemberPlan, StorePlan
+from infra.plan.spec import (
+    ETCD_DATA_DIRECTORY,
+    ETCD_FOUNDING_FILE,
+    ETCD_MOUNT,
+    PROGRAM_DIRECTORY,
+    Certificate,
+    HostSpec,
+    Membership,
+    Unit,
+    certificate_file,
+    key_file,
+    trust_file,
+)
+from infra.release.contents import RoleRelease
+
+
+def client_url(member: MemberPlan) -> str:
+    return f"https://{member.address}:{ports.ETCD_CLIENT}"
+
+
+def peer_url(member: MemberPlan) -> str:
+    return f"https://{member.address}:{ports.ETCD_PEER}"
+
+
+def etcd_spec(
+    plan: ClusterPlan, store: StorePlan, member: MemberPlan, release: RoleRelease
+) -> HostSpec:
+    authority = ETCD_CA if store == plan.etcd else EVENTS_ETCD_CA
+    leaf = Certificate(authority=authority, common_name=member.name, client=True, server=True)
+    return HostSpec(
+        role="etcd",
+        agent=release.agent,
+        programs=release.programs,
+        secret_prefix=plan.names.secret_prefix,
+        # An API server has one certificate for both stores, from the main store's CA. So the
+        # events store trusts that CA too, and the main store never trusts the events store's.
+        trust={"peers": [authority], "clients": sorted({authority, ETCD_CA})},
+        certificates={"member": leaf},
+        files={f"{PROGRAM_DIRECTORY}/etcdctl-local": _local_etcdctl(member)},
+        units={"etcd": _unit(plan, store, member)},
+        membership=Membership(
+            store=store.name,
+            name=member.name,
+            peers={each.name: peer_url(each) for each in store.members},
+        ),
+    )
+
+
+def _unit(plan: ClusterPlan, store: StorePlan, member: MemberPlan) -> Unit:
+    return Unit(
+        description=f"{member.name} of {plan.name}",
+        command=[f"{PROGRAM_DIRECTORY}/etcd"],
+        flags={
+            "name": member.name,
+            "data-dir": ETCD_DATA_DIRECTORY,
+            "initial-cluster-token": f"{plan.fleet}/{plan.name}/{store.name}",
+            "listen-client-urls": client_url(member),
+            "advertise-client-urls": client_url(member),
+            "listen-peer-urls": peer_url(member),
+            "initial-advertise-peer-urls": peer_url(member),
+            # Apart, so that whoever scrapes it needs no certificate that can read the data.
+            "listen-metrics-urls": f"http://{member.address}:{ports.ETCD_METRICS}",
+            "cert-file": certificate_file("member"),
+            "key-file": key_file("member"),
+            "client-cert-auth": "true",
+            "trusted-ca-file": trust_file("clients"),
+            "peer-cert-file": certificate_file("member"),
+            "peer-key-file": key_file("member"),
+            "peer-client-cert-auth": "true",
+            "peer-trusted-ca-file": trust_file("peers"),
+            "quota-backend-bytes": str(store.quota_bytes),
+            "snapshot-count": "10000",
+            "experimental-initial-corrupt-check": "true",
+            "experimental-watch-progress-notify-interval": "5s",
+        },
+        # With no data and no peers named, etcd refuses to start as "existing". Only the agent's
+        # founding file, which exists once in a member's life, lets it begin a new store.
+        environment={"ETCD_INITIAL_CLUSTER_STATE": "existing"},
+        environment_file=ETCD_FOUNDING_FILE,
+        mount=ETCD_MOUNT,
+    )
+
+
+def _local_etcdctl(member: MemberPlan) -> str:
+    command = [
+        f"{PROGRAM_DIRECTORY}/etcdctl",
+        f"--endpoints={client_url(member)}",
+        f"--cacert={trust_file('peers')}",
+        f"--cert={certificate_file('member')}",
+        f"--key={key_file('member')}",
+    ]
+    return f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'

@@ -1,0 +1,81 @@
+"""A cluster's bucket, filled by the prepare step before any host launches."""
+
+import asyncio
+from collections.abc import Mapping
+
+import pulumi
+import pulumi_aws as aws
+
+from control_plane.policies import Policies
+from infra.aws.account import Account
+from infra.aws.component import Component
+from infra.errors import KubespokeError
+from infra.plan.cluster import ClusterPlan
+from infra.plan.spec import HostSpec, References
+from infra.release.prepare import Objects
+from infra.release.user_data import render_user_data
+
+
+class Release(Component):
+    def __init__(
+        self,
+        name: str,
+        plan: ClusterPlan,
+        specs: Mapping[str, HostSpec],
+        objects: Objects,
+        account: Account,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        shown = {"specs": {host: spec.data() for host, spec in specs.items()}}
+        super().__init__("Release", name, opts, shown)
+        self._account = account
+        self.names = plan.names
+        self.specs = specs
+        self.policies = Policies(names=self.names, account=account.id, partition=account.partition)
+        self.bucket_name = self.names.bucket(account.id)
+        self._objects = {**objects, **{spec.key: spec.encode for spec in specs.values()}}
+
+        bucket = aws.s3.Bucket(
+            name,
+            bucket=self.bucket_name,
+            # Its objects are no resources. It can only go after etcd's hosts, which depend on it.
+            force_destroy=True,
+            tags=self.names.tags("release"),
+            opts=self.child(),
+        )
+        private = aws.s3.BucketPublicAccessBlock(
+            name,
+            bucket=bucket.id,
+            block_public_acls=True,
+            block_public_policy=True,
+            ignore_public_acls=True,
+            restrict_public_buckets=True,
+            opts=self.child(),
+        )
+        self._prepared: pulumi.Output[None] = private.id.apply(self._prepare)
+        self.register_outputs({"bucket": self.bucket_name})
+
+    def user_data(self, host: str, **ids: pulumi.Input[str]) -> pulumi.Output[str]:
+        """It resolves after the prepare step, so no host can launch earlier."""
+        spec = self.specs[host]
+
+        def render(known: dict[str, str]) -> str:
+            return render_user_data(
+                References(
+                    region=self.names.region,
+                    bucket=self.bucket_name,
+                    spec=spec.key,
+                    spec_sha256=spec.sha256,
+                    **known,
+                )
+            )
+
+        return pulumi.Output.all(self._prepared, ids).apply(lambda both: render(both[1]))
+
+    async def _prepare(self, _: object) -> None:
+        if pulumi.runtime.is_dry_run():
+            return
+        try:
+            await asyncio.to_thread(self._account.prepare, self.names, self._objects)
+        except KubespokeError as error:
+            raise pulumi.RunError(str(error)) from None

@@ -1,0 +1,28 @@
+"""The network that a control plane is built in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pulumi
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecurityGroup:
+    id: pulumi.Input[str]
+    rules: list[pulumi.Resource]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    vpc_id: pulumi.Input[str]
+    control_subnet_ids: Mapping[str, pulumi.Input[str]]
+    """By zone."""
+    etcd_subnet_ids: Mapping[str, pulumi.Input[str]]
+    """By zone."""
+    security_groups: Mapping[str, SecurityGroup]
+    """For `balancer`, `api`, `etcd` and `events-etcd`."""
+    lifelines: Sequence[pulumi.Resource]
+    """The routes that hosts need."""
+
+    def needs_of(self, group: str) -> list[pulumi.Resource]:
+        return [*self.lifelines, *self.security_groups[group].rules]

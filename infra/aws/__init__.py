@@ -1,0 +1,1 @@
+"""What the Pulumi programs share: their base component, their provider and their account."""

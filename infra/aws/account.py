@@ -1,0 +1,102 @@
+"""The one seam through which programs reach AWS outside Pulumi. Unit tests replace it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+from infra.errors import KubespokeError
+from infra.keys.keyring import Keyring
+from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames
+from infra.release.bucket import Bucket
+from infra.release.prepare import Objects, prepare
+
+PATIENT = Config(retries={"mode": "standard", "max_attempts": 5}, connect_timeout=10)
+
+
+class Account(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def partition(self) -> str: ...
+
+    def has_hub(self, fleet: str) -> bool: ...
+
+    def live_tags(self, cluster: str, having: str) -> list[dict[str, str]]:
+        """The tags of each volume and host of a cluster, in any fleet, with the tag `having`."""
+
+    def prepare(self, names: ClusterNames, objects: Objects) -> None: ...
+
+
+@contextmanager
+def plain_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except NoCredentialsError as error:
+        raise KubespokeError(
+            f"cannot {doing}: no AWS credentials; set AWS_PROFILE, or run `aws configure`"
+        ) from error
+    except (BotoCoreError, ClientError) as error:
+        raise KubespokeError(
+            f"cannot {doing}: {error}; check your AWS credentials, their permissions "
+            "and the fleet's region"
+        ) from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveAccount:
+    session: boto3.Session
+    caller: str
+    """The ARN of whoever signed in."""
+
+    @property
+    def id(self) -> str:
+        return self.caller.split(":")[4]
+
+    @property
+    def partition(self) -> str:
+        return self.caller.split(":")[1]
+
+    @classmethod
+    def connect(cls, region: str, profile: str | None = None) -> "LiveAccount":
+        with plain_errors("sign in to AWS"):
+            session = boto3.Session(region_name=region, profile_name=profile)
+            caller = session.client("sts", config=PATIENT).get_caller_identity()
+        return cls(session=session, caller=caller["Arn"])
+
+    def has_hub(self, fleet: str) -> bool:
+        with plain_errors("look for the hub"):
+            ec2 = self.session.client("ec2", config=PATIENT)
+            pages = ec2.get_paginator("describe_transit_gateways").paginate(
+                Filters=[
+                    {"Name": f"tag:{FLEET_TAG}", "Values": [fleet]},
+                    {"Name": "state", "Values": ["available", "modifying"]},
+                ]
+            )
+            return any(page["TransitGateways"] for page in pages)
+
+    def live_tags(self, cluster: str, having: str) -> list[dict[str, str]]:
+        with plain_errors(f"list the volumes and hosts of {cluster}"):
+            ec2 = self.session.client("ec2", config=PATIENT)
+            filters = [{"Name": f"tag:{CLUSTER_TAG}", "Values": [cluster]}]
+            filters.append({"Name": "tag-key", "Values": [having]})
+            volumes = ec2.get_paginator("describe_volumes").paginate(Filters=filters)  # type: ignore[arg-type]
+            hosts = ec2.get_paginator("describe_instances").paginate(Filters=filters)  # type: ignore[arg-type]
+            tag_lists = [
+                *volumes.search("Volumes[?!contains(['deleting', 'deleted'], State)].Tags"),
+                *hosts.search("Reservations[].Instances[] | [?State.Name != 'terminated'].Tags"),
+            ]
+        return [{tag["Key"]: tag["Value"] for tag in tags} for tags in tag_lists]
+
+    def keyring(self, prefix: str) -> Keyring:
+        return Keyring(self.session.client("secretsmanager", config=PATIENT), prefix)
+
+    def prepare(self, names: ClusterNames, objects: Objects) -> None:
+        with plain_errors(f"upload the release and keys of {names.cluster}"):
+            bucket = Bucket(self.session.client("s3", config=PATIENT), names.bucket(self.id))
+            prepare(bucket, objects, self.keyring(names.secret_prefix), names.tags())

@@ -1,0 +1,36 @@
+"""A stack's AWS provider, and the same account for what the program does outside Pulumi."""
+
+import json
+import os
+
+import pulumi
+import pulumi_aws as aws
+
+from infra.aws.account import Account, LiveAccount
+from infra.errors import BadInputError
+
+
+def connect(region: str) -> Account:
+    """The account that `create_provider` will reach. It registers no resource."""
+    # A setting that only one of the two obeyed could send them to different accounts.
+    settings = json.loads(os.environ.get("PULUMI_CONFIG") or "{}")
+    for key in settings:
+        if key.startswith("aws:") and key not in ("aws:profile", "aws:region"):
+            raise BadInputError(
+                f"{key} is set on this stack, and kubespoke reads only aws:profile; put the "
+                f"setting in an AWS profile or the environment, and run `pulumi config rm {key}`"
+            )
+    if (configured := pulumi.Config("aws").get("region")) not in (None, region):
+        raise BadInputError(
+            f"aws:region is {configured} on this stack, but the fleet file says {region}; "
+            "run `pulumi config rm aws:region`"
+        )
+    return LiveAccount.connect(region, _profile())
+
+
+def create_provider(region: str) -> aws.Provider:
+    return aws.Provider("aws", region=region, profile=_profile())
+
+
+def _profile() -> str | None:
+    return pulumi.Config("aws").get("profile")

@@ -1,0 +1,1 @@
+"""A cluster's keys: how they are made, where they are kept, and what they sign."""

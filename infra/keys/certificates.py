@@ -1,0 +1,135 @@
+"""Certificate authorities and leaves that follow RFC 5280, as strict TLS clients demand."""
+
+import ipaddress
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+AUTHORITY_LIFETIME = timedelta(days=3650)
+# A certificate is valid at once, even on a host whose clock is a little behind.
+_CLOCK_SKEW = timedelta(minutes=5)
+_MAX_COMMON_NAME = 64
+
+PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class KeyPair:
+    """A certificate and its private key, in PEM."""
+
+    certificate: str
+    key: str
+
+
+def create_authority(name: str) -> KeyPair:
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = _subject(name)
+    builder = (
+        _builder(subject, subject, key, key, AUTHORITY_LIFETIME)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(_key_usage(authority=True), critical=True)
+    )
+    return _sign(builder, key, key)
+
+
+def issue(
+    authority: KeyPair,
+    common_name: str,
+    *,
+    lifetime: timedelta,
+    groups: Sequence[str] = (),
+    client: bool = False,
+    serves: Sequence[str] = (),
+) -> KeyPair:
+    """A new key with its leaf. `serves` lists the DNS names and addresses of a server."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    signer = load_key(authority.key)
+    issuer = x509.load_pem_x509_certificate(authority.certificate.encode()).subject
+    usages = [ExtendedKeyUsageOID.SERVER_AUTH] if serves else []
+    usages += [ExtendedKeyUsageOID.CLIENT_AUTH] if client else []
+    builder = (
+        _builder(_subject(common_name, groups), issuer, key, signer, lifetime)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(_key_usage(authority=False), critical=True)
+        .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
+    )
+    if serves:
+        names = x509.SubjectAlternativeName(map(_general_name, dict.fromkeys(serves)))
+        builder = builder.add_extension(names, critical=False)
+    return _sign(builder, key, signer)
+
+
+def load_key(pem: str) -> PrivateKey:
+    key = serialization.load_pem_private_key(pem.encode(), password=None)
+    if not isinstance(key, PrivateKey):
+        raise TypeError(f"expected an EC or RSA key, not {type(key).__name__}")
+    return key
+
+
+def key_pem(key: PrivateKey) -> str:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    ).decode()
+
+
+def public_key_pem(private_pem: str) -> str:
+    public = load_key(private_pem).public_key()
+    return public.public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    ).decode()
+
+
+def _subject(common_name: str, groups: Sequence[str] = ()) -> x509.Name:
+    organizations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
+    name = x509.NameAttribute(NameOID.COMMON_NAME, common_name[:_MAX_COMMON_NAME])
+    return x509.Name([*organizations, name])
+
+
+def _general_name(name: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(name))
+    except ValueError:
+        return x509.DNSName(name)
+
+
+def _key_usage(*, authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=True,
+        key_cert_sign=authority,
+        crl_sign=authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+
+
+def _builder(
+    subject: x509.Name, issuer: x509.Name, key: PrivateKey, signer: PrivateKey, lifetime: timedelta
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    signer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(issuer)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - _CLOCK_SKEW)
+        .not_valid_after(now + lifetime)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(signer_id, critical=False)
+    )
+
+
+def _sign(builder: x509.CertificateBuilder, key: PrivateKey, signer: PrivateKey) -> KeyPair:
+    certificate = builder.sign(signer, hashes.SHA256())
+    pem = certificate.public_bytes(serialization.Encoding.PEM).decode()
+    return KeyPair(certificate=pem, key=key_pem(key))

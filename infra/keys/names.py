@@ -1,0 +1,11 @@
+"""The keys that each cluster has."""
+
+KUBERNETES_CA = "kubernetes-ca"
+FRONT_PROXY_CA = "front-proxy-ca"
+ETCD_CA = "etcd-ca"
+EVENTS_ETCD_CA = "events-etcd-ca"
+SERVICE_ACCOUNT_KEY = "service-account"
+ENCRYPTION_KEY = "encryption"
+
+AUTHORITIES = (KUBERNETES_CA, FRONT_PROXY_CA, ETCD_CA, EVENTS_ETCD_CA)
+CLUSTER_KEYS = (*AUTHORITIES, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY)

@@ -1,0 +1,63 @@
+"""Names and tags in AWS. Live resources are found by them, so they never change."""
+
+import hashlib
+from dataclasses import dataclass
+
+FLEET_TAG = "kubespoke:fleet"
+CLUSTER_TAG = "kubespoke:cluster"
+ROLE_TAG = "kubespoke:role"
+
+_LIMITS = {"load-balancer": 32, "target-group": 32, "bucket": 63, "role": 64, "group": 255}
+
+
+def aws_name(kind: str, *parts: str, scope: str = "") -> str:
+    """A readable name within AWS's limit for its kind.
+
+    The hash keeps inputs distinct that joining ("a-b", "c" and "a", "b-c") or cutting would
+    merge. `scope` counts towards it without showing.
+    """
+    digest = hashlib.sha256("/".join((*parts, scope)).encode()).hexdigest()[:8]
+    readable = "-".join(parts)
+    # AWS reserves these beginnings, for load balancers and for buckets.
+    if readable.startswith(("internal-", "xn--", "sthree-", "amzn-s3-demo-")):
+        readable = f"k{readable}"
+    return f"{readable[: _LIMITS[kind] - len(digest) - 1].rstrip('-')}-{digest}"
+
+
+def fleet_tags(fleet: str, name: str) -> dict[str, str]:
+    return {"Name": f"{fleet}-{name}", FLEET_TAG: fleet}
+
+
+@dataclass(frozen=True)
+class ClusterNames:
+    fleet: str
+    cluster: str
+    region: str
+
+    @property
+    def load_balancer(self) -> str:
+        return aws_name("load-balancer", self.fleet, self.cluster, "api")
+
+    @property
+    def target_group(self) -> str:
+        return aws_name("target-group", self.fleet, self.cluster, "api")
+
+    @property
+    def secret_prefix(self) -> str:
+        return f"kubespoke/{self.fleet}/{self.cluster}/"
+
+    def group(self, role: str) -> str:
+        """A security group or an Auto Scaling group."""
+        return aws_name("group", self.fleet, self.cluster, role)
+
+    def role(self, role: str) -> str:
+        """IAM names are shared by all regions."""
+        return aws_name("role", self.fleet, self.cluster, role, scope=self.region)
+
+    def bucket(self, account: str) -> str:
+        """Bucket names are shared by all accounts."""
+        return aws_name("bucket", self.fleet, self.cluster, scope=f"{account}/{self.region}")
+
+    def tags(self, name: str = "", role: str = "") -> dict[str, str]:
+        tags = fleet_tags(self.fleet, f"{self.cluster}-{name}" if name else self.cluster)
+        return tags | {CLUSTER_TAG: self.cluster} | ({ROLE_TAG: role} if role else {})

@@ -1,0 +1,145 @@
+"""A host's spec: all that it runs, as plain data. Programs write it, and the agent applies it.
+
+It is stored in S3 and on etcd's data volumes, so every later agent must read this format.
+"""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from infra.errors import KubespokeError
+
+FORMAT = 1
+
+AGENT_DIRECTORY = "/opt/kubespoke/agent"
+PROGRAM_DIRECTORY = "/usr/local/bin"
+CONFIG_DIRECTORY = "/etc/kubespoke"
+REFERENCES_FILE = f"{CONFIG_DIRECTORY}/references.json"
+
+# The agent renders these from the cluster's keys, which no spec holds.
+SERVICE_ACCOUNT_KEY_FILE = f"{CONFIG_DIRECTORY}/pki/service-account.key"
+SERVICE_ACCOUNT_PUBLIC_KEYS_FILE = f"{CONFIG_DIRECTORY}/pki/service-account.pub"
+ENCRYPTION_CONFIG_FILE = f"{CONFIG_DIRECTORY}/pki/encryption.json"
+
+ETCD_MOUNT = "/var/lib/etcd"
+ETCD_DATA_DIRECTORY = f"{ETCD_MOUNT}/data"
+ETCD_FOUNDING_FILE = "/run/kubespoke/founding.env"
+
+
+def certificate_file(name: str) -> str:
+    return f"{CONFIG_DIRECTORY}/pki/{name}.crt"
+
+
+def key_file(name: str) -> str:
+    return f"{CONFIG_DIRECTORY}/pki/{name}.key"
+
+
+def trust_file(name: str) -> str:
+    return f"{CONFIG_DIRECTORY}/pki/trust-{name}.crt"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Certificate:
+    """A leaf, whose key the host makes itself."""
+
+    authority: str
+    common_name: str
+    client: bool = False
+    server: bool = False
+    """A server's certificate also names the host's own address and loopback."""
+    names: list[str] = field(default_factory=list)
+    """Further DNS names and addresses."""
+    behind_balancer: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unit:
+    """A systemd service."""
+
+    description: str
+    command: list[str]
+    flags: dict[str, str] = field(default_factory=dict)
+    address_flags: list[str] = field(default_factory=list)
+    """Flags whose value is the host's own address."""
+    environment: dict[str, str] = field(default_factory=dict)
+    environment_file: str | None = None
+    """Overrides `environment` while it exists."""
+    after: list[str] = field(default_factory=list)
+    mount: str | None = None
+    log_directory: str | None = None
+    stop_seconds: int = 90
+
+    def arguments(self, address: str) -> list[str]:
+        flags = self.flags | dict.fromkeys(self.address_flags, address)
+        return [*self.command, *(f"--{name}={value}" for name, value in flags.items())]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Membership:
+    store: str
+    name: str
+    peers: dict[str, str]
+    """The peer URL of each planned member. It counts only when the store is founded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostSpec:
+    role: str
+    """The package of `agent` that applies this spec."""
+    agent: dict[str, str]
+    """The agent's archives: S3 key to SHA-256."""
+    programs: dict[str, str]
+    """Name to S3 key."""
+    secret_prefix: str
+    trust: dict[str, list[str]]
+    """Each trust file's certificate authorities."""
+    certificates: dict[str, Certificate]
+    files: dict[str, str]
+    units: dict[str, Unit]
+    membership: Membership | None = None
+
+    def data(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    def encode(self) -> bytes:
+        return json.dumps(self.data(), indent=1, sort_keys=True).encode()
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.encode()).hexdigest()
+
+    @property
+    def key(self) -> str:
+        return f"specs/{self.sha256}.json"
+
+    @classmethod
+    def decode(cls, content: bytes) -> Self:
+        data = read_versioned(content, FORMAT, "a host spec")
+        data["certificates"] = {k: Certificate(**v) for k, v in data["certificates"].items()}
+        data["units"] = {k: Unit(**v) for k, v in data["units"].items()}
+        data["membership"] = data["membership"] and Membership(**data["membership"])
+        return cls(**data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class References:
+    """What user data holds: where the spec is, and the ids that only AWS could choose."""
+
+    region: str
+    bucket: str
+    spec: str
+    spec_sha256: str
+    volume: str | None = None
+    balancer: str | None = None
+
+
+def read_versioned(content: bytes | str, supported: int, what: str) -> dict[str, Any]:
+    """A stored JSON document without its `format`, which must be one that we know."""
+    data: dict[str, Any] = json.loads(content)
+    if (found := data.pop("format", None)) != supported:
+        raise KubespokeError(
+            f"{what} has format {found}, and this kubespoke reads format {supported}; "
+            "use the kubespoke that wrote it, or a later one"
+        )
+    return data

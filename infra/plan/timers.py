@@ -1,0 +1,42 @@
+"""One set of numbers for the load balancer, the API server and systemd.
+
+They must keep their order: the balancer notices that a server is leaving, then the server stops
+taking requests, and only then may systemd kill it.
+"""
+
+from dataclasses import dataclass
+
+# kube-apiserver's own --request-timeout, which it grants to requests in flight.
+_REQUEST_TIMEOUT = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timers:
+    """All in seconds, but for `probe_threshold`, which counts probes."""
+
+    probe_interval: int
+    probe_timeout: int
+    probe_threshold: int
+    margin: int
+    watch_drain: int
+
+    @property
+    def probe_detection(self) -> int:
+        return self.probe_interval * self.probe_threshold + self.probe_timeout
+
+    @property
+    def shutdown_delay(self) -> int:
+        return self.probe_detection + self.margin
+
+    @property
+    def stop_timeout(self) -> int:
+        return self.shutdown_delay + max(self.watch_drain, _REQUEST_TIMEOUT) + self.margin
+
+
+TIMERS = {
+    "safe": Timers(
+        probe_interval=10, probe_timeout=6, probe_threshold=2, margin=20, watch_drain=60
+    ),
+    # 5 s and 2 probes are the least that a Network Load Balancer accepts.
+    "fast": Timers(probe_interval=5, probe_timeout=3, probe_threshold=2, margin=2, watch_drain=5),
+}

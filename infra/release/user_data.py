@@ -1,0 +1,50 @@
+"""User data: references, the bootstrap script and a unit that runs it until it succeeds."""
+
+import json
+from dataclasses import asdict
+
+from infra.plan.spec import CONFIG_DIRECTORY, REFERENCES_FILE, References
+from infra.release.contents import SOURCE_ROOT
+
+FORMAT = 1
+
+# cloud-init runs user data once, with no retry, and not again after a reboot. The unit does both.
+_SCRIPT = """\
+#!/bin/sh
+set -eu
+mkdir -p {config} /opt/kubespoke
+cat > {references_file} <<'KUBESPOKE'
+{references}
+KUBESPOKE
+cat > /opt/kubespoke/bootstrap.py <<'KUBESPOKE'
+{bootstrap}
+KUBESPOKE
+cat > /etc/systemd/system/kubespoke-boot.service <<'KUBESPOKE'
+[Unit]
+Description=Apply this host's kubespoke spec
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/usr/bin/python3 -I /opt/kubespoke/bootstrap.py {references_file}
+Restart=on-failure
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target
+KUBESPOKE
+systemctl daemon-reload
+systemctl enable --now --no-block kubespoke-boot.service
+"""
+
+
+def render_user_data(references: References) -> str:
+    return _SCRIPT.format(
+        config=CONFIG_DIRECTORY,
+        references_file=REFERENCES_FILE,
+        references=json.dumps({"format": FORMAT, **asdict(references)}),
+        bootstrap=(SOURCE_ROOT / "agent/bootstrap.py").read_text(encoding="utf-8").rstrip(),
+    )

@@ -1,0 +1,35 @@
+"""Progress for long work: a spinner on a terminal, and plain lines in a log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+
+class ConsoleReporter:
+    def __init__(self, console: Console, status: Status) -> None:
+        self._console = console
+        self._status = status
+
+    def note(self, line: str) -> None:
+        self._console.print(Text(line))
+
+    def command(self, line: str) -> None:
+        self._console.print(Text(f"$ {line}", "bold"))
+        self.progress("starting")
+
+    def progress(self, line: str) -> None:
+        self._status.update(Text(line, "dim"))
+
+    def done(self, line: str) -> None:
+        self._console.print(Text.assemble(("  ok ", "green"), line))
+        self.progress("")
+
+
+@contextmanager
+def reporting() -> Iterator[ConsoleReporter]:
+    console = Console(soft_wrap=True)
+    with console.status("") as status:
+        yield ConsoleReporter(console, status)

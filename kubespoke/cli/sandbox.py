@@ -1,0 +1,153 @@
+"""`kubespoke sandbox`: a local AWS, and the fleet running in it."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from infra.errors import KubespokeError
+from infra.plan.names import CLUSTER_TAG, ROLE_TAG
+from kubespoke.cli.options import FleetOption
+
+if TYPE_CHECKING:
+    from infra.fleet import Fleet
+    from kubespoke.cli.console import ConsoleReporter
+    from sandbox import Sandbox
+
+app = typer.Typer(help="Run the fleet on this machine, against a local AWS.", no_args_is_help=True)
+
+HOST_HELP = "An instance id, an address or a Name tag."
+
+
+class Fault(StrEnum):
+    kill = "kill"
+    freeze = "freeze"
+    thaw = "thaw"
+    wipe = "wipe"
+    reboot = "reboot"
+
+
+@app.command()
+def up(
+    file: FleetOption = None,
+    no_hosts: Annotated[
+        bool, typer.Option("--no-hosts", help="Create the resources, but boot nothing.")
+    ] = False,
+    no_deploy: Annotated[
+        bool, typer.Option("--no-deploy", help="Leave the account empty.")
+    ] = False,
+) -> None:
+    """Start the local AWS, unless it runs already, and deploy the fleet."""
+    from kubespoke.cli.console import reporting
+
+    with reporting() as reporter:
+        _up(file, reporter, hosts=not no_hosts, deploy=not no_deploy)
+
+
+@app.command()
+def demo(file: FleetOption = None) -> None:
+    """Do what `up` does, then check the clusters and suggest what to try next."""
+    from kubespoke.cli.console import reporting
+    from kubespoke.operations.rehearsal import plans_by_wave
+    from kubespoke.operations.shell import Shell
+    from kubespoke.operations.tour import suggestions, tour
+
+    with reporting() as reporter:
+        fleet, running = _up(file, reporter, hosts=True, deploy=True)
+        plans = plans_by_wave(fleet)
+        if running.has_hosts:
+            reporter.note("\nChecked just now:")
+            for plan in plans:
+                for finding in tour(plan, Shell(running.command)):
+                    reporter.done(finding)
+    program = "kubespoke" if shutil.which("kubespoke") else os.path.relpath(sys.argv[0])
+    print("\nTry next:")
+    for suggestion in suggestions(plans, hosts=running.has_hosts):
+        print(f"  {program} sandbox {suggestion}")
+
+
+@app.command()
+def down() -> None:
+    """Remove the sandbox and all that is in it. Downloads stay in the cache."""
+    import sandbox
+
+    print("The sandbox is gone." if sandbox.stop() else "No sandbox is running.")
+
+
+@app.command("exec", context_settings={"allow_interspersed_args": False})
+def execute(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    on: Annotated[str | None, typer.Option(metavar="HOST", help=HOST_HELP)] = None,
+) -> None:
+    """Run a command on a host, or on the operator's machine, where pulumi and kubectl work."""
+    wrapped = _running().command(command, on)
+    os.execvpe(wrapped.argv[0], wrapped.argv, wrapped.env)
+
+
+@app.command()
+def hosts(_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+    """List the running hosts, as JSON."""
+    listed = [
+        {
+            "id": host.id,
+            "name": host.tags.get("Name"),
+            "cluster": host.tags.get(CLUSTER_TAG),
+            "role": host.tags.get(ROLE_TAG),
+            "address": host.address,
+            "frozen": host.frozen,
+        }
+        for host in _running().hosts()
+    ]
+    print(json.dumps(sorted(listed, key=lambda host: (str(host["name"]), host["id"])), indent=2))
+
+
+@app.command()
+def fault(kind: Fault, host: Annotated[str, typer.Argument(help=HOST_HELP)]) -> None:
+    """Lose (kill), hang (freeze), resume (thaw) or reboot a host, or erase its data disk (wipe)."""
+    _running().fault(kind.value, host)
+
+
+def _running() -> Sandbox:
+    import sandbox
+
+    if running := sandbox.current():
+        return running
+    raise KubespokeError("no sandbox is running; `kubespoke sandbox up` starts one")
+
+
+def _up(
+    file: Path | None, reporter: ConsoleReporter, *, hosts: bool, deploy: bool
+) -> tuple[Fleet, Sandbox]:
+    import sandbox
+    from infra.fleet import find_fleet_file, load_fleet
+    from kubespoke.operations import rehearsal
+    from kubespoke.operations.shell import Shell
+
+    path = find_fleet_file(file).resolve()
+    fleet = load_fleet(file)
+    if hosts and (reason := sandbox.why_hosts_cannot_boot()):
+        reporter.note(f"Running as --no-hosts: {reason}")
+        hosts = False
+    # The sandbox has no uplink, so the prepare step must find its downloads in the cache.
+    rehearsal.stock_cache(fleet, reporter)
+
+    environment = {"KUBESPOKE_FLEET": str(path)}
+    running = sandbox.current()
+    if not (running and running.environment == environment and running.has_hosts == hosts):
+        project = rehearsal.project_for(path)
+        running = sandbox.start(
+            project=project, environment=environment, hosts=hosts, report=reporter.note
+        )
+    if deploy:
+        shell = Shell(running.command)
+        rehearsal.deploy_fleet(fleet, shell, reporter)
+        for plan in rehearsal.plans_by_wave(fleet) if hosts else ():
+            rehearsal.wait_until_serving(plan, shell, reporter)
+    return fleet, running

@@ -1,0 +1,101 @@
+"""Deploying a whole fleet at once, as the sandbox does."""
+
+import json
+import re
+import shlex
+import time
+from functools import partial
+from pathlib import Path
+
+from infra.errors import KubespokeError
+from infra.fleet import Fleet
+from infra.plan.cluster import ClusterPlan, plan_cluster
+from infra.release.catalog import PACKAGED_KUBERNETES, api_programs, etcd_programs
+from infra.release.contents import agent_libraries
+from infra.release.downloads import Download, cache_directory, fetch
+from kubespoke.operations.project import write_program
+from kubespoke.operations.shell import Reporter, Shell
+
+BOOT_SECONDS = 600
+
+_FINISHED_STEP = re.compile(r" (aws:\S+) (\S+) (created|updated|replaced|deleted) ")
+
+
+def plans_by_wave(fleet: Fleet) -> list[ClusterPlan]:
+    names = sorted(fleet.clusters, key=lambda name: fleet.clusters[name].wave)
+    return [plan_cluster(fleet, name) for name in names]
+
+
+def project_for(fleet_file: Path) -> Path:
+    """The Pulumi project that we are in, else the fleet file's, else a stock one."""
+    here = Path.cwd()
+    for directory in (here, *here.parents, fleet_file.parent):
+        if (directory / "Pulumi.yaml").is_file():
+            return directory
+    stock = cache_directory() / "project"
+    write_program(stock, "kubespoke")
+    return stock
+
+
+def stock_cache(fleet: Fleet, reporter: Reporter) -> None:
+    """Downloads the fleet's release, and each minor's newest patch for rehearsing upgrades."""
+    newest = {version.rpartition(".")[0]: version for version in PACKAGED_KUBERNETES}
+    used = {cluster.kubernetes for cluster in fleet.clusters.values()}
+    versions = sorted(used.intersection(PACKAGED_KUBERNETES).union(newest.values()))
+    programs = [*etcd_programs(), *(each for version in versions for each in api_programs(version))]
+    for download in (*agent_libraries(), *(program.package for program in programs)):
+        fetch(download, partial(_show_download, download, reporter))
+
+
+def _show_download(download: Download, reporter: Reporter, received: int, size: int) -> None:
+    reporter.progress(f"downloading {download.name}: {received >> 20} of {size >> 20} MiB")
+
+
+def deploy_fleet(fleet: Fleet, shell: Shell, reporter: Reporter) -> None:
+    for stack in ("hub", *(plan.name for plan in plans_by_wave(fleet))):
+        _deploy_stack(stack, shell, reporter)
+    if fleet.clusters:
+        reporter.command("kubespoke kubeconfig")
+        shell.run("kubespoke", "kubeconfig")
+
+
+def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
+    up = ("pulumi", "up", "-s", stack, "--yes", "--skip-preview")
+    reporter.command(shlex.join(up))
+    shell.run("pulumi", "stack", "select", "--create", stack)
+    started, steps = time.monotonic(), 0
+
+    def watch(line: str) -> None:
+        nonlocal steps
+        if step := _FINISHED_STEP.search(line):
+            steps += 1
+            reporter.progress(f"{steps}: {step[3]} {step[1]} {step[2]}")
+
+    shell.run(*up, watch=watch)
+    reporter.done(f"{stack}: {steps} AWS resources changed in {time.monotonic() - started:.0f} s")
+
+
+def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:
+    deadline = time.monotonic() + BOOT_SECONDS
+    reporter.progress(f"{plan.name}: waiting for its hosts to boot")
+    while True:
+        try:
+            serving = _serving(plan.name, shell)
+            seen = f"{serving} of {plan.api.servers} API servers are serving"
+            if serving >= plan.api.servers:
+                reporter.done(f"{plan.name}: {seen}")
+                return
+        except KubespokeError as error:
+            seen = str(error)
+        if time.monotonic() > deadline:
+            raise KubespokeError(
+                f"{plan.name} was not serving after {BOOT_SECONDS} s: {seen}\n"
+                "`kubespoke sandbox exec --on HOST -- journalctl` shows why"
+            )
+        time.sleep(2)
+
+
+def _serving(cluster: str, shell: Shell) -> int:
+    shell.kubectl(cluster, "get", "--raw", "/readyz")
+    servers = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
+    return len(json.loads(shell.kubectl(cluster, "get", "--raw", servers))["endpoints"] or ())

@@ -1,0 +1,79 @@
+"""The demo's checks. Each looks at the running clusters, and says what it saw."""
+
+import json
+import secrets
+from collections.abc import Iterator
+
+from infra.errors import KubespokeError
+from infra.plan.cluster import ClusterPlan, StorePlan
+from kubespoke.operations.shell import Shell
+
+
+def tour(plan: ClusterPlan, shell: Shell) -> Iterator[str]:
+    for check in (_ready, _members_healthy, _events_apart, _secrets_encrypted):
+        yield f"{plan.name}: {check(plan, shell)}"
+
+
+def suggestions(plans: list[ClusterPlan], *, hosts: bool) -> list[str]:
+    """Arguments of `kubespoke sandbox`."""
+    stack = plans[-1].name if plans else "hub"
+    ideas = [f"exec -- pulumi preview -s {stack}", f"exec -- pulumi stack output -s {stack}"]
+    if hosts and plans:
+        member = plans[-1].names.tags(plans[-1].etcd.members[-1].name)["Name"]
+        ideas += [
+            f"exec -- kubectl --context {stack} get namespaces",
+            "hosts",
+            f"exec --on {member} -- etcdctl-local endpoint status --cluster -w table",
+            f"fault reboot {member}",
+        ]
+    return [*ideas, "down"]
+
+
+def _ready(plan: ClusterPlan, shell: Shell) -> str:
+    answer = shell.kubectl(plan.name, "get", "--raw", "/readyz").strip()
+    return f"/readyz answers {answer} through the load balancer"
+
+
+def _members_healthy(plan: ClusterPlan, shell: Shell) -> str:
+    healthy = [
+        _etcdctl(shell, store, "endpoint", "health", "--cluster").count("is healthy")
+        for store in (plan.etcd, plan.events_etcd)
+    ]
+    return f"healthy members: {healthy[0]} of etcd, {healthy[1]} of the events etcd"
+
+
+def _events_apart(plan: ClusterPlan, shell: Shell) -> str:
+    name = f"tour-{secrets.token_hex(4)}"
+    event = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": name},
+        "involvedObject": {"kind": "Service", "namespace": "default", "name": "kubernetes"},
+    }
+    shell.kubectl(plan.name, "create", "--validate=false", "-f", "-", stdin=json.dumps(event))
+    try:
+        main, events = (
+            _etcdctl(shell, store, "get", f"/registry/events/default/{name}")
+            for store in (plan.etcd, plan.events_etcd)
+        )
+    finally:
+        shell.kubectl(plan.name, "delete", "event", name)
+    if main or not events:
+        raise KubespokeError(f"{plan.name}: a new Event was not in the events etcd alone")
+    return "a new Event is in the events etcd, and not in the main one"
+
+
+def _secrets_encrypted(plan: ClusterPlan, shell: Shell) -> str:
+    name, value = f"tour-{secrets.token_hex(4)}", secrets.token_hex(16)
+    shell.kubectl(plan.name, "create", "secret", "generic", name, f"--from-literal=key={value}")
+    try:
+        stored = _etcdctl(shell, plan.etcd, "get", f"/registry/secrets/default/{name}")
+    finally:
+        shell.kubectl(plan.name, "delete", "secret", name)
+    if value in stored or "k8s:enc:" not in stored:
+        raise KubespokeError(f"{plan.name}: a new Secret was not encrypted in etcd")
+    return "a new Secret is encrypted in etcd"
+
+
+def _etcdctl(shell: Shell, store: StorePlan, *arguments: str) -> str:
+    return shell.run("etcdctl-local", *arguments, on=str(store.members[0].address))

@@ -1,0 +1,63 @@
+"""The Pulumi program. Whatever can refuse a stack does so before any resource is registered."""
+
+from collections.abc import Mapping
+
+import pulumi
+
+from control_plane import guard_etcd
+from hub import Hub, HubLink
+from infra.aws.provider import connect, create_provider
+from infra.errors import BadInputError, KubespokeError
+from infra.fleet import Fleet, load_fleet
+from infra.plan.cluster import plan_cluster
+from infra.plan.hub import plan_hub
+from spokes import Spoke
+
+HUB_STACK = "hub"
+
+Outputs = Mapping[str, pulumi.Input[str]]
+
+
+def run() -> None:
+    try:
+        outputs = _stack(load_fleet(), pulumi.get_stack())
+    except KubespokeError as error:
+        # Pulumi prints a RunError without a traceback.
+        raise pulumi.RunError(str(error)) from None
+    for name, value in outputs.items():
+        pulumi.export(name, value)
+
+
+def _stack(fleet: Fleet, stack: str) -> Outputs:
+    if stack == HUB_STACK:
+        connect(fleet.region)
+        return Hub(HUB_STACK, plan_hub(fleet), _in_region(fleet)).outputs
+    if stack in fleet.clusters:
+        return _cluster(fleet, stack)
+    raise BadInputError(
+        f"the fleet {fleet.name} has no stack named {stack}; use one of "
+        f"{', '.join([HUB_STACK, *fleet.clusters])}, or add {stack} under `clusters`"
+    )
+
+
+def _cluster(fleet: Fleet, name: str) -> Outputs:
+    plan = plan_cluster(fleet, name)
+    if plan.binaries != "packaged":
+        raise BadInputError(
+            f"clusters.{name}.binaries: {plan.binaries} cannot be deployed by this version of "
+            "kubespoke; write `binaries: packaged`"
+        )
+    account = connect(fleet.region)
+    guard_etcd(plan, account, pulumi.get_project())
+    if not account.has_hub(fleet.name):
+        raise KubespokeError(
+            f"the hub of {fleet.name} is not up in {fleet.region} of account {account.id}; "
+            f"run `pulumi up -s {HUB_STACK}` first"
+        )
+    hub_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{HUB_STACK}"
+    hub = HubLink.from_stack(pulumi.StackReference(HUB_STACK, stack_name=hub_stack))
+    return Spoke(name, plan, hub, account, _in_region(fleet)).outputs
+
+
+def _in_region(fleet: Fleet) -> pulumi.ResourceOptions:
+    return pulumi.ResourceOptions(providers=[create_provider(fleet.region)])

@@ -1,0 +1,127 @@
+"""A spoke's VPC, its own way out, and its link to the hub."""
+
+import pulumi
+import pulumi_aws as aws
+from pulumi_aws import ec2transitgateway as transit
+
+from hub import HubLink
+from infra.aws.component import Component
+from infra.aws.vpc import Vpc
+from infra.plan.cluster import ClusterPlan, ZonePlan
+
+ANYWHERE = "0.0.0.0/0"
+
+
+class SpokeNetwork(Component):
+    def __init__(
+        self, name: str, plan: ClusterPlan, hub: HubLink, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__("SpokeNetwork", name, opts)
+        self._plan = plan
+        self._tags = plan.names.tags
+        # All else waits for the VPC, so an edit that would replace it stops before any change.
+        self.vpc = Vpc(name, plan.vpc_blocks, self._tags, protect=True, opts=self.child())
+
+        self.lifelines: list[pulumi.Resource] = []
+        """What keeps a host connected, beyond its own subnet and rules."""
+        self.control_subnet_ids: dict[str, pulumi.Output[str]] = {}
+        self.etcd_subnet_ids: dict[str, pulumi.Output[str]] = {}
+
+        attachment = self._attach_to_hub(name, hub)
+        nat_gateways = self._nat_gateways(name)
+        # Releases come from S3 without passing, or paying for, the NAT gateway.
+        s3 = aws.ec2.VpcEndpoint(
+            f"{name}-s3",
+            vpc_id=self.vpc.vpc_id,
+            service_name=f"com.amazonaws.{plan.region}.s3",
+            vpc_endpoint_type="Gateway",
+            tags=self._tags("s3"),
+            opts=self.child(),
+        )
+        for zone in plan.zones:
+            nat = nat_gateways.get(zone.name, nat_gateways[plan.nat_zones[0]])
+            self._private_zone(f"{name}-{zone.name}", zone, attachment, nat, s3)
+        self.register_outputs({"vpc_id": self.vpc.vpc_id})
+
+    def _attach_to_hub(self, name: str, hub: HubLink) -> transit.VpcAttachment:
+        arrivals = self.vpc.route_table("transit")
+        # A zone with no attachment subnet cannot reach the gateway, so every zone has one.
+        attachment = self.vpc.attach(
+            hub.transit_gateway_id,
+            [self.vpc.subnet("transit", z.name, z.transit, arrivals) for z in self._plan.zones],
+        )
+        self.lifelines += [
+            transit.RouteTableAssociation(
+                name,
+                transit_gateway_attachment_id=attachment.id,
+                transit_gateway_route_table_id=hub.spokes_route_table_id,
+                opts=self.child(),
+            ),
+            transit.RouteTablePropagation(
+                name,
+                transit_gateway_attachment_id=attachment.id,
+                transit_gateway_route_table_id=hub.hub_route_table_id,
+                opts=self.child(),
+            ),
+        ]
+        return attachment
+
+    def _nat_gateways(self, name: str) -> dict[str, aws.ec2.NatGateway]:
+        internet = aws.ec2.InternetGateway(
+            name, vpc_id=self.vpc.vpc_id, tags=self._tags("internet"), opts=self.child()
+        )
+        public = self.vpc.route_table("public")
+        way_out = aws.ec2.Route(
+            f"{name}-public-to-internet",
+            route_table_id=public.id,
+            destination_cidr_block=ANYWHERE,
+            gateway_id=internet.id,
+            opts=self.child(),
+        )
+        gateways = {}
+        for zone in self._plan.zones:
+            if zone.name in self._plan.nat_zones:
+                tags = self._tags(f"nat-{zone.name}")
+                address = aws.ec2.Eip(
+                    f"{name}-{zone.name}", domain="vpc", tags=tags, opts=self.child()
+                )
+                gateways[zone.name] = aws.ec2.NatGateway(
+                    f"{name}-{zone.name}",
+                    allocation_id=address.id,
+                    subnet_id=self.vpc.subnet("public", zone.name, zone.public, public),
+                    tags=tags,
+                    opts=self.child(depends_on=[way_out]),
+                )
+        return gateways
+
+    def _private_zone(
+        self,
+        name: str,
+        zone: ZonePlan,
+        attachment: transit.VpcAttachment,
+        nat: aws.ec2.NatGateway,
+        s3: aws.ec2.VpcEndpoint,
+    ) -> None:
+        routes = self.vpc.route_table(f"private-{zone.name}")
+        self.lifelines += [
+            aws.ec2.Route(
+                f"{name}-to-hub",
+                route_table_id=routes.id,
+                destination_cidr_block=str(self._plan.hub_cidr),
+                transit_gateway_id=attachment.transit_gateway_id,
+                opts=self.child(),
+            ),
+            aws.ec2.Route(
+                f"{name}-to-internet",
+                route_table_id=routes.id,
+                destination_cidr_block=ANYWHERE,
+                nat_gateway_id=nat.id,
+                opts=self.child(),
+            ),
+            aws.ec2.VpcEndpointRouteTableAssociation(
+                f"{name}-to-s3", route_table_id=routes.id, vpc_endpoint_id=s3.id, opts=self.child()
+            ),
+        ]
+        subnet = self.vpc.subnet
+        self.control_subnet_ids[zone.name] = subnet("control", zone.name, zone.control, routes)
+        self.etcd_subnet_ids[zone.name] = subnet("etcd", zone.name, zone.etcd, routes)

@@ -1,0 +1,38 @@
+"""One cluster."""
+
+import pulumi
+
+from control_plane import ControlPlane, Site
+from hub import HubLink
+from infra.aws.account import Account
+from infra.aws.component import Component
+from infra.plan.cluster import ClusterPlan
+from spokes.firewall import Firewall
+from spokes.network import SpokeNetwork
+
+
+class Spoke(Component):
+    """Call `control_plane.guard_etcd` first, before any resource is registered."""
+
+    def __init__(
+        self,
+        name: str,
+        plan: ClusterPlan,
+        hub: HubLink,
+        account: Account,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("Spoke", name, opts)
+        network = SpokeNetwork(name, plan, hub, self.child())
+        vpc = network.vpc.vpc
+        firewall = Firewall(name, plan, vpc.id, self.child())
+        site = Site(
+            vpc_id=vpc.id,
+            control_subnet_ids=network.control_subnet_ids,
+            etcd_subnet_ids=network.etcd_subnet_ids,
+            security_groups=firewall.groups,
+            lifelines=network.lifelines,
+        )
+        control_plane = ControlPlane(name, plan, site, account, self.child(depends_on=[vpc]))
+        self.outputs: dict[str, pulumi.Input[str]] = {"vpc_id": vpc.id, **control_plane.outputs}
+        self.register_outputs(self.outputs)
