@@ -62,7 +62,7 @@ class Sandbox:
     def hosts(self) -> list[Host]:
         return [
             Host(id=id_, address=host["address"], tags=host["tags"], frozen=host["frozen"])
-            for id_, host in (self.state.read("hosts") or {}).items()
+            for id_, host in sorted((self.state.read("hosts") or {}).items())
         ]
 
     def fault(self, kind: str, host: str) -> None:

@@ -26,7 +26,10 @@ ISOLATED = ("unshare", "--mount", "--pid", "--net", "--fork", "--kill-child", "-
 def current() -> Sandbox | None:
     state = State(state_directory())
     claim, running = state.claim, state.read("running")
-    if not (claim and running and processes.find(running["pid"], claim.token)):
+    if not (claim and running and (leader := processes.find(running["pid"], claim.token))):
+        return None
+    # `unshare` outlasts a killed supervisor for as long as a frozen host cannot die.
+    if running["has_hosts"] and not processes.has_living_child(leader, claim.token):
         return None
     project = Path(running.pop("project"))
     return Sandbox(state=state, token=claim.token, project=project, **running)

@@ -23,6 +23,12 @@ def find(pid: int, token: str) -> psutil.Process | None:
     return None
 
 
+def has_living_child(parent: psutil.Process, token: str) -> bool:
+    with suppress(psutil.Error):
+        return any(find(child.pid, token) for child in parent.children())
+    return False
+
+
 def kill_all(token: str) -> None:
     killed: set[psutil.Process] = set()
 

@@ -8,6 +8,7 @@ import shutil
 import socket
 import stat
 import sys
+import uuid
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,7 +47,8 @@ def main(hostname: str, console: str, *cgroup: str) -> None:
     socket.sethostname(hostname)
     _mount_root()
     _mount_devices(console)
-    _mount_kernel(hierarchies)
+    _mount_kernel()
+    _mount_cgroups(hierarchies)
     _run_systemd()
 
 
@@ -73,21 +75,29 @@ def _mount_devices(console: str) -> None:
     _mount_new("tmpfs", "dev/shm", "mode=1777")
 
 
-def _mount_kernel(hierarchies: list[cgroups.Hierarchy]) -> None:
+def _mount_kernel() -> None:
     _mount_new("proc", "proc")
     mount("proc/sys/net", "proc/sys/net", flags=Mount.BIND)  # the host's own, so left writable
+    Path("run/boot_id").write_text(f"{uuid.uuid4()}\n")  # how programs notice a reboot
+    mount("run/boot_id", "proc/sys/kernel/random/boot_id", flags=Mount.BIND)
     for path in filter(os.path.exists, MACHINE_WIDE):
         mount(path, path, flags=Mount.BIND | Mount.RECURSIVE)
         syscalls.make_read_only(path)
     _mount_new("sysfs", "sys")
     syscalls.make_read_only("sys")
 
-    if all(hierarchy.mount != cgroups.ROOT for hierarchy in hierarchies):
+
+def _mount_cgroups(hierarchies: list[cgroups.Hierarchy]) -> None:
+    only_v2 = any(hierarchy.mount == cgroups.ROOT for hierarchy in hierarchies)
+    if not only_v2:
         _mount_new("tmpfs", "sys/fs/cgroup", "mode=755")
     # In the cgroup namespace, each of these shows the host's own cgroup as the top.
     for hierarchy in hierarchies:
         kind = "cgroup" if hierarchy.controllers else "cgroup2"
         _mount_new(kind, f".{hierarchy.mount}", hierarchy.controllers)
+    if not only_v2:
+        # Or systemd would mount the other hierarchies, in which it has no cgroup of its own.
+        syscalls.make_read_only("sys/fs/cgroup")
 
 
 def _mount_new(kind: str, target: str, options: str = "") -> None:
@@ -99,7 +109,9 @@ def _run_systemd() -> NoReturn:
     syscalls.make_working_directory_the_root()
     mount("none", "/", flags=Mount.RECURSIVE | Mount.SHARED)  # as systemd does on real hardware
     syscalls.drop_machine_wide_capabilities()
-    os.execve("/lib/systemd/systemd", ["/sbin/init", "--show-status=no"], {"container": "kubespoke"})
+    os.execve(
+        "/lib/systemd/systemd", ["/sbin/init", "--show-status=no"], {"container": "kubespoke"}
+    )
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Rack:
         instances = self._account.instances
         for id_ in list(self.machines):
             self._setbacks.attempt(id_, self._tend, self.machines[id_], instances.get(id_))
-        for id_, instance in self._account.instances.items():
+        for id_, instance in instances.items():
             if instance.running and id_ not in self.machines:
                 self._setbacks.attempt(id_, self._boot, instance)
         for id_ in self._booted.keys() - instances.keys() - self.machines.keys():
@@ -79,15 +79,15 @@ class Rack:
                     self._volumes.erase(volume_id)
 
     def _tend(self, machine: Machine, instance: Instance | None) -> None:
-        if instance and instance.running and instance.restarts == machine.restarts:
+        if machine.halted:
+            if instance and machine.powered_itself_off:
+                self._account.stop(instance)
+            self._power_off(machine)
+        elif instance and instance.running and instance.restarts == machine.restarts:
             machine.instance = instance
             machine.plug(self._attached(instance))
         else:
             machine.shut_down()
-        if machine.halted:
-            if machine.powered_itself_off:
-                self._account.stop(machine.instance)
-            self._power_off(machine)
 
     def _boot(self, instance: Instance) -> None:
         # A predecessor may still be shutting down, and a host that cannot boot must not spin.

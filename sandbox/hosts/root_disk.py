@@ -23,7 +23,6 @@ MASKED_UNITS = (
     "sys-kernel-debug.mount",
     "sys-kernel-tracing.mount",
     "systemd-binfmt.service",
-    "systemd-logind.service",
     "systemd-modules-load.service",
     "systemd-sysctl.service",
     "systemd-udev-trigger.service",

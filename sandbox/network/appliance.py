@@ -45,7 +45,7 @@ class Appliance:
         }
         for server, (listener, target) in wanted.items():
             if self._draining.pop(server, None):
-                self._ask(*haproxy.weigh(server, 1))
+                self._ask(*haproxy.weigh(server, haproxy.WEIGHT))
             elif server not in self._delays:
                 logging.info("%s: registering %s", balancer.name, server)
                 self._ask(*haproxy.register(balancer, listener, target))

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from sandbox.network.balancers import Balancer, Listener, Target
 
 SOCKET = "admin.sock"
+WEIGHT = 100  # the higher, the more evenly `random` spreads
 
 _PREAMBLE = f"""\
 global
@@ -17,7 +18,7 @@ global
 
 defaults
   mode tcp
-  balance roundrobin
+  balance random(1)
   retries 0
   timeout connect 10s
   timeout client 350s
@@ -60,7 +61,7 @@ def register(balancer: Balancer, listener: Listener, target: Target) -> list[str
         f"set server {probed} health down",
         f"add server {_unprobed(probed)} {_route(balancer, target)}",
         f"enable server {_unprobed(probed)}",
-        *weigh(probed, 1),
+        *weigh(probed, WEIGHT),
     ]
 
 
@@ -87,7 +88,7 @@ def _unprobed(probed: str) -> str:
 
 def _route(balancer: Balancer, target: Target) -> str:
     source = balancer.addresses.get(target.zone) or min(balancer.addresses.values())
-    return f"{target.address}:{target.port} source {source}"
+    return f"{target.address}:{target.port} source {source} weight {WEIGHT}"
 
 
 def _check(listener: Listener) -> str:
