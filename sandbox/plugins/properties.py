@@ -40,8 +40,12 @@ def secret_keys(*structs: Struct) -> set[str]:
 def encode(properties: Properties, secret: Collection[str] = ()) -> Struct:
     struct = Struct()
     for key, value in properties.items():
-        struct[key] = {_SIGNATURE: _SECRET, "value": value} if key in secret else value
+        struct[key] = as_secret(value) if key in secret else value
     return struct
+
+
+def as_secret(value: Any) -> Properties:
+    return {_SIGNATURE: _SECRET, "value": _plain(value)}
 
 
 def _plain(value: Any) -> Any:

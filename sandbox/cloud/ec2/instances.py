@@ -74,7 +74,7 @@ def _instance(ec2: Any, request: Request, interface_tags: dict[str, str]) -> Any
         spec.get("DeviceIndex", 0): _interface(ec2, request, spec, interface_tags)
         for spec in wanted
     }
-    return Instance(
+    return Instance(  # type: ignore[abstract]  # moto leaves its CloudFormation methods out
         ec2,
         request["ImageId"],
         request.get("UserData"),

@@ -41,7 +41,8 @@ def add_launch_volumes(instance: Any, mappings: list[dict[str, Any]], tags: dict
     They go with the instance unless a mapping says otherwise.
     """
     ec2, root = instance.ec2_backend, instance.root_device_name
-    devices = {root: {}} | {item["DeviceName"]: item["Ebs"] for item in mappings if "Ebs" in item}
+    devices: dict[str, dict[str, Any]] = {root: {}}
+    devices |= {item["DeviceName"]: item["Ebs"] for item in mappings if "Ebs" in item}
     for device, ebs in devices.items():
         volume = ec2.create_volume(
             size=ebs.get("VolumeSize", IMAGE_SIZE_GIB if device == root else None),

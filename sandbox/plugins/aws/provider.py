@@ -13,9 +13,8 @@ from sandbox.plugins.aws.catalog import Catalog, Type
 from sandbox.plugins.aws.configuration import moves_region, terraform_settings
 from sandbox.plugins.aws.naming import has_fixed_name, with_name
 from sandbox.plugins.aws.resource import Outcome, Resource
-from sandbox.plugins.aws.schema import is_sensitive
 from sandbox.plugins.aws.terraform import Terraform, pack, succeeded, unpack
-from sandbox.plugins.aws.values import PropertyError, to_pulumi, to_terraform
+from sandbox.plugins.aws.values import PropertyError, conceal, to_pulumi, to_terraform
 from sandbox.plugins.properties import (
     Properties,
     decode,
@@ -160,8 +159,9 @@ def _identifier(state: Properties) -> str:
 def _guarded(kind: Type, values: Properties, *sources: Struct) -> Struct:
     """Keeps secret what came as a secret, and what the provider calls sensitive."""
     secret = secret_keys(*sources)
-    secret |= {item.name for item in kind.shape.fields.values() if is_sensitive(item)}
-    return encode(values, secret | ({"tagsAll"} if "tags" in secret else set()))
+    if "tags" in secret:
+        secret.add("tagsAll")
+    return encode(conceal(kind.shape, values), secret)
 
 
 def _outputs(kind: Type, outcome: Outcome, inputs: Struct) -> Struct:

@@ -84,11 +84,6 @@ def _shape(notation: Any, sdk: SdkClass) -> Shape:
     return Shape(kind=notation)
 
 
-def is_sensitive(item: Field) -> bool:
-    nested = (item.shape.element or item.shape).fields
-    return item.sensitive or any(map(is_sensitive, nested.values()))
-
-
 def pulumi_path(shape: Shape, steps: Iterable[str | int]) -> Path:
     """A path of Terraform's, in Pulumi's terms. It ends at a set, whose items have no place."""
     path: list[str | int] = []

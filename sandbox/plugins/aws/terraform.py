@@ -60,8 +60,11 @@ class Terraform:
         channel, service = self._connection
         signature = service.methods_by_name[method]
         request = GetMessageClass(signature.input_type)(**fields)
+        send: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(
+            f"/{SERVICE}/{method}"
+        )
         try:
-            reply: bytes = channel.unary_unary(f"/{SERVICE}/{method}")(request.SerializeToString())
+            reply = send(request.SerializeToString())
         except grpc.RpcError as error:
             raise KubespokeError(f"{self.binary} failed in {method}: {error.details()}") from error
         return GetMessageClass(signature.output_type).FromString(reply)

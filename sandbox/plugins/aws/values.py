@@ -6,7 +6,7 @@ from typing import Any
 
 from infra.errors import KubespokeError
 from sandbox.plugins.aws.schema import Field, Shape
-from sandbox.plugins.properties import UNKNOWN, Path, format_path
+from sandbox.plugins.properties import UNKNOWN, Path, as_secret, format_path
 
 
 class PropertyError(KubespokeError):
@@ -76,3 +76,16 @@ def to_pulumi(shape: Shape, value: Any, *, inputs_only: bool = False) -> Any:
             for key, item in value.items()
         }
     return [to_pulumi(shape.element, item, inputs_only=inputs_only) for item in value]
+
+
+def conceal(shape: Shape, value: Any) -> Any:
+    """A value in Pulumi's form, with whatever the provider calls sensitive made a secret."""
+    if isinstance(value, list) and shape.element:
+        return [conceal(shape.element, item) for item in value]
+    if isinstance(value, dict) and shape.kind == "object":
+        return value | {
+            item.name: as_secret(inner) if item.sensitive else conceal(item.pulumi_shape, inner)
+            for item in shape.fields.values()
+            if (inner := value.get(item.name)) is not None
+        }
+    return value
