@@ -7,6 +7,9 @@ from typing import Any
 from sandbox.plugins.aws.schema import Shape
 from sandbox.plugins.properties import UNKNOWN, Path, Properties, child
 
+DERIVED = ("id", "tagsAll")
+"""The schema calls these settable, but they only follow from other properties."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
@@ -29,11 +32,22 @@ def changes(
             kind="ADD" if before is None else "DELETE" if after is None else "UPDATE",
             replaces=any(path[: len(other)] == other[: len(path)] for other in forced if other),
         )
-        if not incidental or (change.replaces and path != ("id",)):
-            causes.append(change)
-        else:
+        if path[0] in DERIVED or (incidental and not change.replaces):
             consequences.append(change)
+        else:
+            causes.append(change)
     return causes or consequences
+
+
+def with_drift(shape: Shape, inputs: Properties, before: Properties, now: Properties) -> Properties:
+    """The inputs as a refresh finds them. What the program left unsaid stays unsaid."""
+    found = dict(inputs)
+    for item in shape.fields.values():
+        given, old, new = (values.get(item.name) for values in (inputs, before, now))
+        if given is not None and old != new:
+            nested = item.pulumi_shape.kind == "object" and old and new
+            found[item.name] = with_drift(item.pulumi_shape, given, old, new) if nested else new
+    return found
 
 
 def _differences(

@@ -11,6 +11,7 @@ from pulumi.runtime.proto import provider_pb2 as pb
 from infra.errors import KubespokeError
 from sandbox.plugins.aws.catalog import Catalog, Type
 from sandbox.plugins.aws.configuration import moves_region, terraform_settings
+from sandbox.plugins.aws.diff import with_drift
 from sandbox.plugins.aws.naming import has_fixed_name, with_name
 from sandbox.plugins.aws.resource import Outcome, Resource
 from sandbox.plugins.aws.terraform import Terraform, pack, succeeded, unpack
@@ -125,8 +126,7 @@ class AwsProvider(provider_pb2_grpc.ResourceProviderServicer):
             return pb.ReadResponse()
         live = resource.inputs_of(state)
         if refreshing:
-            drifted = [key for key in inputs if state.get(key) != old.get(key)]
-            inputs |= {key: live.get(key) for key in drifted}
+            inputs = with_drift(resource.kind.shape, inputs, resource.inputs_of(old), live)
         else:
             inputs = {key: value for key, value in live.items() if value}
         return pb.ReadResponse(

@@ -6,7 +6,7 @@ from typing import Any
 
 from infra.errors import KubespokeError
 from sandbox.plugins.aws.catalog import Type
-from sandbox.plugins.aws.diff import Change, changes
+from sandbox.plugins.aws.diff import DERIVED, Change, changes
 from sandbox.plugins.aws.proposal import propose
 from sandbox.plugins.aws.schema import pulumi_path
 from sandbox.plugins.aws.terraform import (
@@ -97,7 +97,7 @@ class Resource:
     def inputs_of(self, state: Properties) -> Properties:
         shape = self.kind.shape
         inputs: Properties = to_pulumi(shape, to_terraform(shape, state), inputs_only=True)
-        return {key: value for key, value in inputs.items() if key not in ("id", "tagsAll")}
+        return {key: value for key, value in inputs.items() if key not in DERIVED}
 
     def _plan(self, state: Properties | None, inputs: Properties) -> Any:
         shape = self.kind.shape

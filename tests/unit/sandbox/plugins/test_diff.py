@@ -1,6 +1,6 @@
 import pytest
 
-from sandbox.plugins.aws.diff import changes
+from sandbox.plugins.aws.diff import changes, with_drift
 from sandbox.plugins.properties import UNKNOWN, format_path
 
 STATE = {
@@ -61,3 +61,12 @@ def test_a_forced_path_that_did_not_change_replaces_nothing(diff):
 
 def test_a_change_to_computed_values_alone_is_still_an_update(diff):
     assert diff({}, {"arn": UNKNOWN}) == {"arn": "UPDATE"}
+
+
+def test_drift_reaches_only_the_inputs_that_were_given(host):
+    now = STATE | {"public": True, "rootDisk": {"sizeGb": 9, "volumeId": "w"}}
+    inputs = {"imageId": "old", "rootDisk": {"sizeGb": 8}}
+    assert with_drift(host.shape, inputs, STATE, now) == {
+        "imageId": "old",
+        "rootDisk": {"sizeGb": 9},
+    }
