@@ -44,9 +44,11 @@ def with_drift(shape: Shape, inputs: Properties, before: Properties, now: Proper
     found = dict(inputs)
     for item in shape.fields.values():
         given, old, new = (values.get(item.name) for values in (inputs, before, now))
-        if given is not None and old != new:
-            nested = item.pulumi_shape.kind == "object" and old and new
-            found[item.name] = with_drift(item.pulumi_shape, given, old, new) if nested else new
+        if given is None or old == new:
+            continue
+        if item.pulumi_shape.kind == "object" and old and new:
+            new = with_drift(item.pulumi_shape, given, old, new)
+        found[item.name] = new
     return found
 
 
