@@ -3,17 +3,13 @@
 import pulumi
 
 from control_plane.api_group import ApiGroup
-from control_plane.api_spec import api_spec
 from control_plane.balancer import Balancer
 from control_plane.etcd import EtcdStore
-from control_plane.etcd_spec import etcd_spec
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
-from infra.release.catalog import api_programs, etcd_programs
-from infra.release.contents import role_release
 
 
 class ControlPlane(Component):
@@ -26,18 +22,8 @@ class ControlPlane(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("ControlPlane", name, opts)
-        stores = (plan.etcd, plan.events_etcd)
-        for_api = role_release("api", api_programs(plan.kubernetes))
-        for_etcd = role_release("etcd", etcd_programs())
-        specs = {"api": api_spec(plan, for_api)} | {
-            member.name: etcd_spec(plan, store, member, for_etcd)
-            for store in stores
-            for member in store.members
-        }
-        objects = for_api.objects | for_etcd.objects
-        release = Release(name, plan, specs, objects, account, self.child())
-
-        for store in stores:
+        release = Release(name, plan, account, self.child())
+        for store in (plan.etcd, plan.events_etcd):
             EtcdStore(f"{name}-{store.name}", plan, store, site, release, self.child())
         balancer = Balancer(f"{name}-api", plan, site, self.child())
         group = ApiGroup(f"{name}-api", plan, site, release, balancer, self.child())

@@ -1,18 +1,17 @@
 """A cluster's bucket, filled by the prepare step before any host launches."""
 
 import asyncio
-from collections.abc import Mapping
 
 import pulumi
 import pulumi_aws as aws
 
 from control_plane.policies import Policies
+from control_plane.specs import render_specs
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
-from infra.plan.spec import HostSpec, References
-from infra.release.prepare import Objects
+from infra.plan.spec import References
 from infra.release.user_data import render_user_data
 
 
@@ -21,11 +20,10 @@ class Release(Component):
         self,
         name: str,
         plan: ClusterPlan,
-        specs: Mapping[str, HostSpec],
-        objects: Objects,
         account: Account,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
+        specs, objects = render_specs(plan)
         shown = {"specs": {host: spec.data() for host, spec in specs.items()}}
         super().__init__("Release", name, opts, shown)
         self._account = account
@@ -33,7 +31,7 @@ class Release(Component):
         self.specs = specs
         self.policies = Policies(names=self.names, account=account.id, partition=account.partition)
         self.bucket_name = self.names.bucket(account.id)
-        self._objects = {**objects, **{spec.key: spec.encode for spec in specs.values()}}
+        self._objects = objects
 
         bucket = aws.s3.Bucket(
             name,

@@ -1,9 +1,6 @@
 """One emulator for all these tests. Each makes its own VPC and names, so none sees another's."""
 
 import functools
-import os
-import subprocess
-import sys
 import uuid
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -13,17 +10,13 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from sandbox.cloud.clients import client_environment
+from tests.emulator import emulated_account
 
 
 @pytest.fixture(scope="session")
 def environment():
-    command = [sys.executable, "-m", "sandbox.cloud", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ) as server:
-        try:
-            yield client_environment("127.0.0.1", int(server.stdout.readline()))
-        finally:
-            server.kill()
+    with emulated_account() as variables:
+        yield variables
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,22 @@
+"""The specs of all of a control plane's hosts, and what they need in the bucket."""
+
+from control_plane.api_spec import api_spec
+from control_plane.etcd_spec import etcd_spec
+from infra.plan.cluster import ClusterPlan
+from infra.plan.spec import HostSpec
+from infra.release.catalog import api_programs, etcd_programs
+from infra.release.contents import role_release
+from infra.release.prepare import Objects
+
+
+def render_specs(plan: ClusterPlan) -> tuple[dict[str, HostSpec], Objects]:
+    """The specs go by `api` and by each member's name."""
+    for_api = role_release("api", api_programs(plan.kubernetes))
+    for_etcd = role_release("etcd", etcd_programs())
+    specs = {"api": api_spec(plan, for_api)} | {
+        member.name: etcd_spec(plan, store, member, for_etcd)
+        for store in (plan.etcd, plan.events_etcd)
+        for member in store.members
+    }
+    encoded = {spec.key: spec.encode for spec in specs.values()}
+    return specs, {**for_api.objects, **for_etcd.objects, **encoded}

@@ -1,0 +1,90 @@
+"""The seam, against the emulated account."""
+
+import pytest
+
+from infra.aws.account import LiveAccount
+from infra.errors import KubespokeError
+from infra.keys.keyring import Keyring, MissingKeyError
+
+
+@pytest.fixture(scope="module")
+def cluster(new_cluster):
+    return new_cluster()
+
+
+def tagged(kind, **tags):
+    listed = [{"Key": f"kubespoke:{key}", "Value": value} for key, value in tags.items()]
+    return {"TagSpecifications": [{"ResourceType": kind, "Tags": listed}]}
+
+
+def test_preparing_again_uploads_nothing_and_keeps_the_keys(account, cluster):
+    names = cluster.plan.names
+    before = account.keyring(names.secret_prefix).authority("kubernetes-ca")
+    account.prepare(names, dict.fromkeys(cluster.objects, lambda: pytest.fail("it was read")))
+    assert account.keyring(names.secret_prefix).authority("kubernetes-ca") == before
+
+
+def test_the_bucket_holds_certificates_but_no_key(account, cluster):
+    stored = account.session.client("s3").get_object(Bucket=cluster.bucket, Key="trust/etcd-ca.crt")
+    assert stored["Body"].read().decode() == cluster.keyring.authority("etcd-ca").certificate
+
+
+def test_the_second_of_two_writers_takes_the_firsts_key(account):
+    first, second = account.keyring("race/"), account.keyring("race/")
+
+    def beaten(secret_id):
+        del second._read
+        first.create_if_missing("etcd-ca", {"a": "b"})
+        raise MissingKeyError
+
+    second._read = beaten
+    second.create_if_missing("etcd-ca", {"a": "b"})
+    assert second.authority("etcd-ca") == first.authority("etcd-ca")
+
+
+def test_a_key_that_is_being_deleted_is_never_made_anew(account):
+    account.keyring("deleted/").create_if_missing("encryption", {"a": "b"})
+    secrets = account.session.client("secretsmanager")
+    secrets.delete_secret(SecretId="deleted/encryption")
+    with pytest.raises(KubespokeError, match="restore-secret --secret-id deleted/encryption"):
+        Keyring(secrets, "deleted/").create_if_missing("encryption", {"a": "b"})
+
+
+def test_a_key_stored_in_format_1_still_opens(account):
+    stored = '{"format": 1, "keys": [{"id": "1a", "secret": "c2VjcmV0", "certificate": ""}]}'
+    account.session.client("secretsmanager").create_secret(
+        Name="v1/encryption", SecretString=stored
+    )
+    [key] = account.keyring("v1/").keys("encryption")
+    assert (key.id, key.secret) == ("1a", "c2VjcmV0")
+
+
+def test_live_tags_cover_volumes_and_hosts_but_not_terminated_ones(account):
+    ec2 = account.session.client("ec2")
+    for cluster, member in (("c", "volume"), ("other", "elsewhere")):
+        ec2.create_volume(
+            AvailabilityZone="us-east-1a",
+            Size=1,
+            **tagged("volume", cluster=cluster, member=member),
+        )
+    ec2.create_volume(AvailabilityZone="us-east-1a", Size=1, **tagged("volume", cluster="c"))
+    for member in ("host", "gone"):
+        tags = tagged("instance", cluster="c", member=member)
+        launched = ec2.run_instances(
+            ImageId="ami-0123456789abcdef0", MinCount=1, MaxCount=1, **tags
+        )
+    ec2.terminate_instances(InstanceIds=[launched["Instances"][0]["InstanceId"]])
+    live = account.live_tags("c", having="kubespoke:member")
+    assert [tags["kubespoke:member"] for tags in live] == ["volume", "host"]
+
+
+def test_only_the_fleets_own_gateway_counts_as_its_hub(account):
+    account.session.client("ec2").create_transit_gateway(**tagged("transit-gateway", fleet="ours"))
+    assert (account.has_hub("ours"), account.has_hub("theirs")) == (True, False)
+
+
+def test_missing_credentials_get_a_plain_message(account, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    with pytest.raises(KubespokeError, match="no AWS credentials; set AWS_PROFILE"):
+        LiveAccount.connect("us-east-1")

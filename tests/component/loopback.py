@@ -1,0 +1,200 @@
+"""A control plane on loopback: the real specs, prepare step, agent and programs, without systemd.
+
+Each host gets a directory as its root and a loopback address of its own.
+"""
+
+import json
+import secrets
+import shutil
+import ssl
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from dataclasses import replace
+from datetime import timedelta
+from ipaddress import IPv4Address
+
+from agent.api.shared_keys import install_shared_keys
+from agent.boot.host import Host
+from agent.boot.install import install
+from agent.etcd.founding import applied_spec, founding
+from control_plane.specs import render_specs
+from infra.keys.certificates import issue
+from infra.plan.spec import References
+from tests.fleets import ROOT, edited, plan_of
+from tests.waiting import eventually
+
+HOST_PATHS = ("/etc/kubespoke", "/usr/local/bin", "/var/lib/etcd", "/var/log", "/run/kubespoke")
+
+
+class Machine:
+    def __init__(self, host):
+        self.host = host
+        self.processes = {}
+
+    def localize(self, text):
+        for path in HOST_PATHS:
+            text = text.replace(path, str(self.host.path(path)))
+        replacements = {
+            "127.0.0.1": self.host.address,
+            "/usr/bin/python3": sys.executable,
+            "/opt/kubespoke/agent": str(ROOT),
+            "/tmp/flex-volumes": str(self.host.path("flex-volumes")),
+        }
+        for old, new in replacements.items():
+            text = text.replace(old, new)
+        return text
+
+    def install(self):
+        install(self.host)
+        for path, text in self.host.spec.files.items():
+            self.host.path(path).write_text(self.localize(text))
+
+    def start(self, name, *extra):
+        unit = self.host.spec.units[name]
+        environment = {key: self.localize(value) for key, value in unit.environment.items()}
+        if unit.environment_file and (file := self.host.path(unit.environment_file)).exists():
+            environment |= dict(line.split("=", 1) for line in file.read_text().splitlines())
+        argv = [*map(self.localize, unit.arguments(self.host.address)), *extra]
+        with self.host.path(f"{name}.log").open("a") as log:
+            self.processes[name] = subprocess.Popen(argv, env=environment, stdout=log, stderr=log)
+        return self.processes[name]
+
+    def stop(self):
+        for process in self.processes.values():
+            process.kill()
+            process.wait()
+
+    def boot_etcd(self):
+        self.host = replace(self.host, spec=applied_spec(self.host))
+        self.install()
+        with founding(self.host):
+            self.start("etcd")
+
+    def boot_api(self, *others):
+        self.install()
+        install_shared_keys(self.host)
+        # Kubernetes refuses to publish a loopback address as its own.
+        own = (f"--bind-address={self.host.address}", "--endpoint-reconciler-type=none")
+        self.start("kube-apiserver", *own)
+        self.start("kubespoke-probe")
+        eventually(lambda: self.probe() == 200, seconds=90)
+        for name in others:
+            self.start(name)
+
+    def etcdctl(self, *arguments):
+        argv = [self.host.path("/usr/local/bin/etcdctl-local"), *arguments]
+        result = subprocess.run(argv, capture_output=True, check=False)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.decode(errors="replace")
+
+    def probe(self):
+        return request(f"http://{self.host.address}:6080/readyz")[0]
+
+
+class Cluster:
+    def __init__(self, account, directory, edits):
+        self.account, self.directory, self.machines = account, directory, []
+        self._network = IPv4Address(f"127.{secrets.randbelow(200) + 20}.{secrets.randbelow(256)}.0")
+        self._name = f"t{secrets.token_hex(4)}"
+        self.plan = self._plan(edits)
+        self.bucket = self.plan.names.bucket(account.id)
+        account.session.client("s3").create_bucket(Bucket=self.bucket)
+        self.keyring = account.keyring(self.plan.names.secret_prefix)
+        self.update(**edits)
+
+    def update(self, **edits):
+        """What a `pulumi up` after an edit does for hosts that launch later."""
+        self.plan = self._plan(edits)
+        self.specs, self.objects = render_specs(self.plan)
+        self.account.prepare(self.plan.names, self.objects)
+
+    def _plan(self, edits):
+        version = {"defaults.kubernetes": edits.get("kubernetes", "1.34.3"), "name": self._name}
+        sizes = {
+            f"clusters.alpha.control_plane.{k}": v for k, v in edits.items() if k != "kubernetes"
+        }
+        plan = plan_of("alpha", edited(self.directory, version | sizes))
+
+        def on_loopback(store, first):
+            members = (
+                replace(m, address=self._network + first + i) for i, m in enumerate(store.members)
+            )
+            return replace(store, members=tuple(members))
+
+        return replace(
+            plan, etcd=on_loopback(plan.etcd, 10), events_etcd=on_loopback(plan.events_etcd, 20)
+        )
+
+    def machine(self, name):
+        """A new host with blank disks."""
+        members = {
+            m.name: m.address for m in (*self.plan.etcd.members, *self.plan.events_etcd.members)
+        }
+        spec, number = self.specs[name], len(self.machines)
+        references = References(
+            region="us-east-1",
+            bucket=self.bucket,
+            spec=spec.key,
+            spec_sha256=spec.sha256,
+            balancer="api.elb.test",
+        )
+        host = Host(
+            references=references,
+            spec=spec,
+            instance_id=f"i-{number}",
+            address=str(members.get(name, self._network + 100 + number)),
+            root=self.directory / f"{name}-{number}",
+        )
+        self.machines.append(Machine(host))
+        return self.machines[-1]
+
+    def boot_etcd(self, *names):
+        machines = [self.machine(name) for name in names]
+        for machine in machines:
+            machine.boot_etcd()
+        return machines
+
+    def tls(self, trust="kubernetes-ca", signer="kubernetes-ca"):
+        """A strict client, with an administrator's certificate from `signer` if there is one."""
+        context = ssl.create_default_context(cadata=self.keyring.bundle(trust))
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        if signer:
+            authority = self.keyring.authority(signer)
+            leaf = issue(
+                authority,
+                "tester",
+                groups=["system:masters"],
+                lifetime=timedelta(hours=1),
+                client=True,
+            )
+            (pair := self.directory / "client.pem").write_text(leaf.certificate + leaf.key)
+            context.load_cert_chain(pair)
+        return context
+
+    def api(self, machine, path, body=None, *, tls=None, token=None):
+        url = f"https://{machine.host.address}:6443{path}"
+        return request(url, body, tls=tls or self.tls(), token=token)
+
+    def close(self):
+        for machine in self.machines:
+            machine.stop()
+        # Programs and preallocated logs are large. The hosts' own logs stay, for reading.
+        for machine in self.machines:
+            for bulky in ("opt", "var/lib"):
+                shutil.rmtree(machine.host.path(bulky), ignore_errors=True)
+
+
+def request(url, body=None, *, tls=None, token=None):
+    headers = {"Content-Type": "application/json"}
+    headers |= {"Authorization": f"Bearer {token}"} if token else {}
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
+    )
+    try:
+        data = body and json.dumps(body).encode()
+        with opener.open(urllib.request.Request(url, data, headers), timeout=20) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()

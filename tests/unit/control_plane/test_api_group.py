@@ -1,0 +1,39 @@
+from tests.unit.mocks import user_data
+
+
+def test_7500_nodes_get_five_servers_of_256_gib(frontier):
+    group = frontier.one("autoscaling.Group")
+    assert (group["minSize"], group["desiredCapacity"], group["maxSize"]) == (5, 5, 5)
+    assert frontier.one("ec2.LaunchTemplate")["instanceType"] == "r7i.8xlarge"
+
+
+def test_the_group_names_its_template_by_number_and_spans_the_zones(alpha):
+    group = alpha.one("autoscaling.Group")
+    assert group["launchTemplate"] == {"id": alpha.one("ec2.LaunchTemplate").id, "version": "7"}
+    zones = {alpha.by_id(subnet)["availabilityZone"] for subnet in group["vpcZoneIdentifiers"]}
+    assert zones == {"us-east-1a", "us-east-1b", "us-east-1c"}
+
+
+def test_a_failing_probe_terminates_nothing(alpha):
+    group = alpha.one("autoscaling.Group")
+    assert group["targetGroupArns"] == [alpha.one("lb.TargetGroup").id]
+    assert group["healthCheckType"] == "EC2"
+
+
+def test_hosts_require_imdsv2_and_encrypt_their_disk(alpha):
+    template = alpha.one("ec2.LaunchTemplate")
+    assert template["metadataOptions"] == {"httpTokens": "required", "httpPutResponseHopLimit": 1}
+    assert template["blockDeviceMappings"][0]["ebs"]["encrypted"] == "true"
+
+
+def test_the_balancer_is_internal_crosses_zones_and_allows_hairpins(alpha):
+    balancer, targets = alpha.one("lb.LoadBalancer"), alpha.one("lb.TargetGroup")
+    assert (balancer["loadBalancerType"], balancer["internal"]) == ("network", True)
+    assert balancer["enableCrossZoneLoadBalancing"] is True
+    assert targets["preserveClientIp"] == "false"
+    assert (targets["healthCheck"]["port"], targets["healthCheck"]["path"]) == ("6080", "/readyz")
+
+
+def test_the_apis_address_is_the_balancers_name(alpha):
+    assert alpha.outputs["api_url"] == "https://api.elb.test"
+    assert '"balancer": "api.elb.test"' in user_data(alpha.one("ec2.LaunchTemplate"))

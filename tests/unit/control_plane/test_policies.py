@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from tests.unit.mocks import statements
+
+SECRETS = "arn:aws:secretsmanager:us-east-1:012345678901:secret:kubespoke/demo/alpha/"
+
+
+def allowed(stack, role, action):
+    return [arn for s in statements(stack, role) if s["Action"] == action for arn in s["Resource"]]
+
+
+def test_each_kind_of_host_has_one_role_that_only_ec2_may_assume(alpha):
+    roles = alpha.of("iam.Role")
+    assert [role.name for role in roles] == ["alpha-api", "alpha-etcd", "alpha-events-etcd"]
+    for role in roles:
+        [trust] = json.loads(role["assumeRolePolicy"])["Statement"]
+        assert trust["Principal"] == {"Service": "ec2.amazonaws.com"}
+
+
+@pytest.mark.parametrize(
+    ("role", "keys"),
+    [
+        ("alpha-api", "encryption etcd-ca front-proxy-ca kubernetes-ca service-account"),
+        ("alpha-etcd", "etcd-ca"),
+        ("alpha-events-etcd", "events-etcd-ca"),
+    ],
+)
+def test_a_host_reads_only_the_keys_that_it_uses(alpha, role, keys):
+    expected = [f"{SECRETS}{key}-??????" for key in keys.split()]
+    assert allowed(alpha, role, "secretsmanager:GetSecretValue") == expected
+
+
+def test_an_api_host_only_reads(alpha):
+    actions = {statement["Action"] for statement in statements(alpha, "alpha-api")}
+    assert actions == {"s3:GetObject", "secretsmanager:GetSecretValue"}
+
+
+def test_a_member_may_add_only_its_own_stores_markers_and_attach_only_its_volumes(alpha):
+    by_action = {s["Action"]: s for s in statements(alpha, "alpha-events-etcd")}
+    bucket = alpha.outputs["bucket"]
+    assert by_action["s3:PutObject"]["Resource"] == [f"arn:aws:s3:::{bucket}/stores/events-etcd/*"]
+    assert by_action["s3:PutObject"]["Condition"] == {"Null": {"s3:if-none-match": "false"}}
+    assert by_action["ec2:AttachVolume"]["Condition"]["StringEquals"] == {
+        "aws:ResourceTag/kubespoke:fleet": "demo",
+        "aws:ResourceTag/kubespoke:cluster": "alpha",
+        "aws:ResourceTag/kubespoke:role": "events-etcd",
+    }

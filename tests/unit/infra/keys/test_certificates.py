@@ -1,0 +1,48 @@
+from datetime import timedelta
+from ipaddress import ip_address
+
+import pytest
+from cryptography import x509
+from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
+
+from infra.keys.certificates import create_authority, issue
+
+AUTHORITY = create_authority("test")
+
+
+def parsed(pair):
+    return x509.load_pem_x509_certificate(pair.certificate.encode())
+
+
+def leaf(name="leaf", authority=AUTHORITY, **options):
+    return parsed(issue(authority, name, lifetime=timedelta(days=1), **options))
+
+
+def strictly():
+    return PolicyBuilder().store(Store([parsed(AUTHORITY)]))
+
+
+@pytest.mark.parametrize("name", [x509.DNSName("api.test"), x509.IPAddress(ip_address("10.0.0.1"))])
+def test_a_strict_client_accepts_a_server_under_each_of_its_names(name):
+    server = leaf(serves=["api.test", "10.0.0.1"])
+    assert strictly().build_server_verifier(name).verify(server, []) == [server, parsed(AUTHORITY)]
+
+
+def test_a_client_certificate_cannot_serve():
+    usages = leaf(client=True).extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
+    assert list(usages) == [x509.ExtendedKeyUsageOID.CLIENT_AUTH]
+
+
+def test_another_authoritys_leaf_is_refused():
+    stranger = leaf(authority=create_authority("test"), serves=["api.test"])
+    with pytest.raises(VerificationError):
+        strictly().build_server_verifier(x509.DNSName("api.test")).verify(stranger, [])
+
+
+def test_groups_become_organizations_and_a_long_name_is_cut_to_the_legal_length():
+    subject = leaf("n" * 80, groups=["system:masters"], client=True).subject
+    assert subject.rfc4514_string() == f"CN={'n' * 64},O=system:masters"
+
+
+def test_a_key_does_not_show_in_a_log_or_traceback():
+    assert "PRIVATE" not in f"{AUTHORITY!r} {AUTHORITY}"

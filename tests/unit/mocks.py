@@ -1,0 +1,189 @@
+"""Runs the real program under Pulumi mocks that refuse what AWS refuses."""
+
+import asyncio
+import base64
+import contextvars
+import json
+import os
+import re
+import threading
+from dataclasses import dataclass, field
+from ipaddress import ip_address, ip_network
+from unittest import mock
+
+import pulumi
+from pulumi.runtime import rpc
+from pulumi.runtime.mocks import MockMonitor
+from pulumi.runtime.stack import run_pulumi_func
+
+from kubespoke import program
+from tests.fleets import DEMO
+
+NAME_LIMITS = {"LoadBalancer": 32, "TargetGroup": 32, "Role": 64, "InstanceProfile": 128}
+RULE_DESCRIPTION = re.compile(r"[a-zA-Z0-9. _\-:/()#,@\[\]+=&;{}!$*]{0,255}")
+
+
+@dataclass
+class FakeAccount:
+    """Stands in for the seam to AWS."""
+
+    id: str = "012345678901"
+    partition: str = "aws"
+    hub_is_up: bool = True
+    live: list = field(default_factory=list)
+    prepared: list = field(default_factory=list)
+
+    def has_hub(self, fleet):
+        return self.hub_is_up
+
+    def live_tags(self, cluster, having):
+        return [t for t in self.live if t["kubespoke:cluster"] == cluster and having in t]
+
+    def prepare(self, names, objects):
+        self.prepared.append(objects)
+
+
+@dataclass
+class Resource:
+    urn: str
+    type: str
+    name: str
+    id: str
+    inputs: dict
+    protect: bool
+    ignore_changes: list
+    delete_before_replace: bool
+    dependencies: set
+    prepared_before: bool
+
+    @property
+    def kind(self):
+        """Such as `ec2.Vpc`, or `kubespoke.Hub`."""
+        package, module, name = self.type.split(":")
+        return f"{module.split('/')[0] if package == 'aws' else package}.{name}"
+
+    def __getitem__(self, name):
+        return self.inputs[name]
+
+
+class Stack(MockMonitor, pulumi.runtime.Mocks):
+    """What a program registered, with the options that plain mocks do not show."""
+
+    def __init__(self, account, hub_outputs):
+        super().__init__(self)
+        self.account, self.hub_outputs = account, hub_outputs
+        self.all, self.outputs = [], {}
+        self._lock = threading.RLock()
+
+    def of(self, kind, **inputs):
+        found = (r for r in self.all if r.kind == kind and inputs.items() <= r.inputs.items())
+        return sorted(found, key=lambda resource: resource.name)
+
+    def one(self, kind, name=None, **inputs):
+        [found] = [r for r in self.of(kind, **inputs) if name in (None, r.name)]
+        return found
+
+    def by_id(self, id_):
+        [found] = [resource for resource in self.all if resource.id == id_]
+        return found
+
+    def needed_by(self, resource):
+        """All that a resource depends on, by any number of steps."""
+        by_urn = {each.urn: each for each in self.all}
+        needed, queue = {}, list(resource.dependencies)
+        while queue:
+            if (urn := queue.pop()) not in needed and urn in by_urn:
+                needed[urn] = by_urn[urn]
+                queue += by_urn[urn].dependencies
+        return list(needed.values())
+
+    def make_urn(self, parent, type_, name):
+        ancestry = parent.split("::")[2] if parent else "pulumi:pulumi:Stack"
+        prefix = "" if ancestry == "pulumi:pulumi:Stack" else f"{ancestry}$"
+        return f"urn:pulumi:{pulumi.get_stack()}::{pulumi.get_project()}::{prefix}{type_}::{name}"
+
+    def RegisterResource(self, request):  # noqa: N802
+        with self._lock:
+            response = super().RegisterResource(request)
+            if request.type != "pulumi:pulumi:Stack":
+                resource = Resource(
+                    urn=response.urn,
+                    type=request.type,
+                    name=request.name,
+                    id=response.id,
+                    inputs=rpc.deserialize_properties(request.object),
+                    protect=request.protect,
+                    ignore_changes=list(request.ignoreChanges),
+                    delete_before_replace=request.deleteBeforeReplace,
+                    dependencies=set(request.dependencies),
+                    prepared_before=bool(self.account.prepared),
+                )
+                self._refuse_as_aws_would(resource)
+                self.all.append(resource)
+            return response
+
+    def call(self, args):
+        raise AssertionError(f"no program should need {args.token}")
+
+    def new_resource(self, args):
+        if args.typ == "pulumi:pulumi:StackReference":
+            return args.name, {"name": args.name, "outputs": self.hub_outputs}
+        id_ = f"{pulumi.get_stack()}/{args.typ}/{args.name}" if args.custom else None
+        return id_, {"arn": id_, "dnsName": "api.elb.test", "latestVersion": 7, **args.inputs}
+
+    def _refuse_as_aws_would(self, new):
+        assert all(old.urn != new.urn for old in self.all), f"duplicate URN {new.urn}"
+        limit = NAME_LIMITS.get(new.kind.split(".")[1], 255)
+        assert len(new.inputs.get("name", "")) <= limit, f"{new.name}: the name is too long"
+        assert len(new.inputs.get("userData", "")) <= 16384, f"{new.name}: too much user data"
+        if new.kind == "ec2.Vpc":
+            assert 16 <= ip_network(new["cidrBlock"]).prefixlen <= 28
+        elif new.kind == "ec2.Subnet":
+            cidr = ip_network(new["cidrBlock"])
+            assert 16 <= cidr.prefixlen <= 28
+            assert cidr.subnet_of(ip_network(self.by_id(new["vpcId"])["cidrBlock"]))
+            assert not any(cidr.overlaps(ip_network(s["cidrBlock"])) for s in self.of("ec2.Subnet"))
+        elif new.kind == "ec2.NetworkInterface":
+            subnet = ip_network(self.by_id(new["subnetId"])["cidrBlock"])
+            assert subnet[4] <= ip_address(new["privateIps"][0]) < subnet[-1], "a reserved address"
+            assert not self.of(new.kind, privateIps=new["privateIps"]), "an address in use"
+        elif new.kind.startswith("vpc.SecurityGroup"):
+            assert RULE_DESCRIPTION.fullmatch(new["description"])
+        elif new.kind == "s3.Bucket":
+            assert re.fullmatch(r"[a-z0-9][a-z0-9-]{1,61}[a-z0-9]", new["bucket"])
+
+
+def deploy(name, fleet=DEMO, *, account=None, preview=False, hub=None, stack=None):
+    """Runs one stack's program. Pass `stack` to see what was registered before a failure."""
+    account = account or FakeAccount()
+    outputs = ("transit_gateway_id", "hub_route_table_id", "spokes_route_table_id")
+    stack = stack or Stack(account, hub.outputs if hub else {key: key for key in outputs})
+
+    def export(key, value):
+        pulumi.Output.from_input(value).apply(lambda known: stack.outputs.update({key: known}))
+
+    async def main():
+        # The SDK keeps these from the last program, which may have failed half way.
+        pulumi.runtime.settings.ROOT.set(None)
+        pulumi.runtime.settings.SETTINGS.outputs.clear()
+        pulumi.runtime.set_mocks(
+            stack, "kubespoke", name, preview, monitor=stack, organization="organization"
+        )
+        await run_pulumi_func(program.run)
+
+    with (
+        mock.patch.dict(os.environ, KUBESPOKE_FLEET=str(fleet)),
+        mock.patch.object(program, "connect", return_value=stack.account),
+        mock.patch.object(pulumi, "export", export),
+    ):
+        contextvars.copy_context().run(asyncio.run, main())
+    return stack
+
+
+def user_data(resource):
+    text = resource["userData"]
+    return base64.b64decode(text).decode() if resource.kind == "ec2.LaunchTemplate" else text
+
+
+def statements(stack, role):
+    return json.loads(stack.one("iam.RolePolicy", role)["policy"])["Statement"]
