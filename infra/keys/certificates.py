@@ -13,9 +13,10 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 AUTHORITY_LIFETIME = timedelta(days=3650)
 # A certificate is valid at once, even on a host whose clock is a little behind.
 _CLOCK_SKEW = timedelta(minutes=5)
-_MAX_COMMON_NAME = 64
+MAX_COMMON_NAME = 64
 
 PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+PublicKey = ec.EllipticCurvePublicKey | rsa.RSAPublicKey
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,15 +27,21 @@ class KeyPair:
     key: str
 
 
-def create_authority(name: str) -> KeyPair:
-    key = ec.generate_private_key(ec.SECP256R1())
+def new_key(*, rsa_key: bool = False) -> PrivateKey:
+    if rsa_key:
+        return rsa.generate_private_key(65537, 2048)
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def create_authority(name: str, *, rsa_key: bool = False) -> KeyPair:
+    key = new_key(rsa_key=rsa_key)
     subject = _subject(name)
     builder = (
-        _builder(subject, subject, key, key, AUTHORITY_LIFETIME)
+        _builder(subject, subject, key.public_key(), key, AUTHORITY_LIFETIME)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(_key_usage(authority=True), critical=True)
     )
-    return _sign(builder, key, key)
+    return KeyPair(certificate=_sign(builder, key), key=key_pem(key))
 
 
 def issue(
@@ -45,23 +52,48 @@ def issue(
     groups: Sequence[str] = (),
     client: bool = False,
     serves: Sequence[str] = (),
+    rsa_key: bool = False,
 ) -> KeyPair:
     """A new key with its leaf. `serves` lists the DNS names and addresses of a server."""
-    key = ec.generate_private_key(ec.SECP256R1())
+    key = new_key(rsa_key=rsa_key)
+    certificate = certify(
+        authority,
+        key.public_key(),
+        common_name,
+        lifetime=lifetime,
+        groups=groups,
+        client=client,
+        serves=serves,
+    )
+    return KeyPair(certificate=certificate, key=key_pem(key))
+
+
+def certify(
+    authority: KeyPair,
+    key: PublicKey,
+    common_name: str,
+    *,
+    lifetime: timedelta,
+    groups: Sequence[str] = (),
+    client: bool = False,
+    serves: Sequence[str] = (),
+) -> str:
+    """A leaf for a key whose private half may be someone else's."""
     signer = load_key(authority.key)
     issuer = x509.load_pem_x509_certificate(authority.certificate.encode()).subject
     usages = [ExtendedKeyUsageOID.SERVER_AUTH] if serves else []
     usages += [ExtendedKeyUsageOID.CLIENT_AUTH] if client else []
+    key_usage = _key_usage(enciphers=isinstance(key, rsa.RSAPublicKey))
     builder = (
         _builder(_subject(common_name, groups), issuer, key, signer, lifetime)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(_key_usage(authority=False), critical=True)
+        .add_extension(key_usage, critical=True)
         .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
     )
     if serves:
         names = x509.SubjectAlternativeName(map(_general_name, dict.fromkeys(serves)))
         builder = builder.add_extension(names, critical=False)
-    return _sign(builder, key, signer)
+    return _sign(builder, signer)
 
 
 def load_key(pem: str) -> PrivateKey:
@@ -86,7 +118,7 @@ def public_key_pem(private_pem: str) -> str:
 
 def _subject(common_name: str, groups: Sequence[str] = ()) -> x509.Name:
     organizations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
-    name = x509.NameAttribute(NameOID.COMMON_NAME, common_name[:_MAX_COMMON_NAME])
+    name = x509.NameAttribute(NameOID.COMMON_NAME, common_name[:MAX_COMMON_NAME])
     return x509.Name([*organizations, name])
 
 
@@ -97,13 +129,13 @@ def _general_name(name: str) -> x509.GeneralName:
         return x509.DNSName(name)
 
 
-def _key_usage(*, authority: bool) -> x509.KeyUsage:
+def _key_usage(*, authority: bool = False, enciphers: bool = False) -> x509.KeyUsage:
     return x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=authority,
         crl_sign=authority,
         content_commitment=False,
-        key_encipherment=False,
+        key_encipherment=enciphers,
         data_encipherment=False,
         key_agreement=False,
         encipher_only=False,
@@ -112,7 +144,7 @@ def _key_usage(*, authority: bool) -> x509.KeyUsage:
 
 
 def _builder(
-    subject: x509.Name, issuer: x509.Name, key: PrivateKey, signer: PrivateKey, lifetime: timedelta
+    subject: x509.Name, issuer: x509.Name, key: PublicKey, signer: PrivateKey, lifetime: timedelta
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     signer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
@@ -120,16 +152,14 @@ def _builder(
         x509.CertificateBuilder()
         .subject_name(subject)
         .issuer_name(issuer)
-        .public_key(key.public_key())
+        .public_key(key)
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - _CLOCK_SKEW)
         .not_valid_after(now + lifetime)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
         .add_extension(signer_id, critical=False)
     )
 
 
-def _sign(builder: x509.CertificateBuilder, key: PrivateKey, signer: PrivateKey) -> KeyPair:
-    certificate = builder.sign(signer, hashes.SHA256())
-    pem = certificate.public_bytes(serialization.Encoding.PEM).decode()
-    return KeyPair(certificate=pem, key=key_pem(key))
+def _sign(builder: x509.CertificateBuilder, signer: PrivateKey) -> str:
+    return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()

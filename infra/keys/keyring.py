@@ -9,11 +9,9 @@ import secrets
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from cryptography.hazmat.primitives.asymmetric import rsa
-
 from infra.errors import KubespokeError
-from infra.keys.certificates import KeyPair, create_authority, key_pem
-from infra.keys.names import ENCRYPTION_KEY, SERVICE_ACCOUNT_KEY
+from infra.keys.certificates import KeyPair, create_authority, key_pem, new_key
+from infra.keys.names import ENCRYPTION_KEY, SERVICE_ACCOUNT_KEY, VPN_CA
 from infra.plan.spec import read_versioned
 
 if TYPE_CHECKING:
@@ -93,6 +91,7 @@ def _generate(name: str) -> Key:
         return Key(id=key_id, secret=base64.b64encode(secrets.token_bytes(32)).decode())
     if name == SERVICE_ACCOUNT_KEY:
         # RS256 is the one algorithm that every OIDC consumer accepts.
-        return Key(id=key_id, secret=key_pem(rsa.generate_private_key(65537, 2048)))
-    authority = create_authority(f"kubespoke {name} {key_id}")
+        return Key(id=key_id, secret=key_pem(new_key(rsa_key=True)))
+    # Client VPN takes only RSA certificates.
+    authority = create_authority(f"kubespoke {name} {key_id}", rsa_key=name == VPN_CA)
     return Key(id=key_id, secret=authority.key, certificate=authority.certificate)

@@ -1,4 +1,4 @@
-"""The keys that each cluster has."""
+"""The keys that each cluster has, and the hub's."""
 
 KUBERNETES_CA = "kubernetes-ca"
 FRONT_PROXY_CA = "front-proxy-ca"
@@ -9,3 +9,5 @@ ENCRYPTION_KEY = "encryption"
 
 AUTHORITIES = (KUBERNETES_CA, FRONT_PROXY_CA, ETCD_CA, EVENTS_ETCD_CA)
 CLUSTER_KEYS = (*AUTHORITIES, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY)
+
+VPN_CA = "vpn-ca"
