@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from infra.fleet import values
+from infra.fleet import people, values
 from infra.fleet.section import Section
 from infra.fleet.values import network, number
 from infra.plan.addresses import BLOCK_PREFIX, FIXED_PREFIX
@@ -55,13 +55,20 @@ class Cluster(Section):
     )
     timers: values.Timers = "safe"
     nat: values.Nat = "single"
+    vpn_groups: tuple[people.SamlGroup, ...] = ()
+    access: Annotated[dict[people.Principal, people.KubernetesGroups], _MAY_BE_BLANK] = Field(
+        default_factory=dict
+    )
     control_plane: ControlPlane = ControlPlane()
     pools: Annotated[dict[str, Pool], _MAY_BE_BLANK] = Field(default_factory=dict)
 
 
 class Hub(Section):
     cidr: Annotated[IPv4Network, network(BLOCK_PREFIX, 26, "the hub is one VPC block")]
-    vpn_cidr: Annotated[IPv4Network, network(12, 22, "AWS limits a Client VPN's range")]
+    vpn: values.Switch = True
+    vpn_cidr: Annotated[IPv4Network, network(12, 22, "AWS limits a VPN's range")] | None = None
+    saml_provider: people.SamlProvider | None = None
+    office_cidrs: tuple[Annotated[IPv4Network, network(8, 32, "it is a private range")], ...] = ()
 
 
 class Fleet(Section):

@@ -75,16 +75,26 @@ def check_ranges(fleet: Fleet, report: Report) -> None:
     hub: list[_Range] = []
     with where_readable():
         hub += [*_read(fleet.hub, ("hub",), "cidr"), *_read(fleet.hub, ("hub",), "vpn_cidr")]
+    offices: list[_Range] = []
+    with where_readable():
+        for index, cidr in enumerate(fleet.hub.office_cidrs):
+            offices.append(_Range(cidr=cidr, at=("hub", "office_cidrs", index)))
     clusters = [r for at, c in clusters_of(fleet) for r in _read(c, at, "cidr")]
     services = [r for at, c in clusters_of(fleet) for r in _read(c, at, "service_cidr")]
 
-    outside = _Space(report, [], [_DOCKER, *spokes, *hub, *clusters, *services])
+    outside = _Space(report, [], [_DOCKER, *spokes, *hub, *offices, *clusters, *services])
     for index, own in enumerate(hub):
         outside.keep_apart(own, [_DOCKER, *spokes, *hub[:index]])
     for own in services:
         # Services never leave their cluster, so clusters may share a range for them.
         home = [c for c in clusters if c.at[1] == own.at[1] and c.cidr.overlaps(own.cidr)]
         outside.keep_apart(own, [_DOCKER, *(home or spokes), *hub])
+    for index, own in enumerate(offices):
+        # An office's addresses are a given, so no free range is offered for them.
+        for other in (_DOCKER, *spokes, *hub, *services, *offices[:index]):
+            if own.cidr.overlaps(other.cidr):
+                message = f"overlaps {other}; narrow it, or move the other range"
+                report.value(own.at, message, cause=other.cidr)
 
     inside = _Space(report, spokes, [_DOCKER, *hub, *clusters, *services])
     for index, own in enumerate(clusters):
@@ -99,7 +109,8 @@ def check_ranges(fleet: Fleet, report: Report) -> None:
 
 def _read(section: Section, at: FieldPath, key: str) -> Iterator[_Range]:
     with where_readable():
-        yield _Range(cidr=getattr(section, key), at=(*at, key))
+        if cidr := getattr(section, key):
+            yield _Range(cidr=cidr, at=(*at, key))
 
 
 def _hub_size(fleet: Fleet, report: Report) -> None:

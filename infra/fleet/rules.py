@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from infra.fleet import values
-from infra.fleet.model import Cluster, Fleet, Pool
+from infra.fleet import people, values
+from infra.fleet.model import Cluster, Fleet, Hub, Pool
 from infra.fleet.report import FieldPath, Report, dotted
 from infra.fleet.section import where_readable
 from infra.plan import sizing
 from infra.plan.instance_types import MEMORY_GIB
 from infra.release.catalog import PACKAGED_KUBERNETES
+
+MAX_OFFICES = 16  # each takes two of the 60 rules that a security group may have by default
 
 
 def clusters_of(fleet: Fleet) -> Iterator[tuple[FieldPath, Cluster]]:
@@ -28,14 +30,21 @@ def check_rules(fleet: Fleet, report: Report) -> None:
             if zone[:-1] != fleet.region:
                 fix = f"write {fleet.region}{zone[-1]}, or change the region"
                 report.value(("zones", index), f"is not in {fleet.region}; {fix}")
+    for hub_rule in (_vpn_range, _office_count):
+        with where_readable():
+            hub_rule(fleet.hub, report)
     # Largest first: where many share a host type, the one suggestion then suits them all.
     for at, cluster in sorted(clusters_of(fleet), key=lambda entry: -_nodes(entry[1])):
         _name(at, report)
-        for rule in (_packaged_version, _api_server_type, _etcd_type, _pool_total):
+        for rule in (_packaged_version, _api_server_type, _etcd_type, _pool_total, _access):
             with where_readable():
                 rule(at, cluster, report)
         with where_readable():
             _etcd_zones((*at, "control_plane", "etcd_zones"), cluster, fleet, report)
+        with where_readable():
+            if cluster.vpn_groups and not fleet.hub.saml_provider:
+                message = "has no effect, as only SAML tells the VPN a person's groups"
+                report.value((*at, "vpn_groups"), f"{message}; set hub.saml_provider, or remove it")
         for pool_at, pool in pools_of(at, cluster):
             _name(pool_at, report)
             with where_readable():
@@ -43,6 +52,26 @@ def check_rules(fleet: Fleet, report: Report) -> None:
             with where_readable():
                 if pool.min > pool.max:
                     report.value((*pool_at, "min"), f"is above max ({pool.max}); lower it")
+
+
+def _vpn_range(hub: Hub, report: Report) -> None:
+    if hub.vpn and hub.vpn_cidr is None:
+        report.value(("hub", "vpn_cidr"), "is missing; add it, or write `vpn: false`")
+
+
+def _office_count(hub: Hub, report: Report) -> None:
+    if (count := len(hub.office_cidrs)) > MAX_OFFICES:
+        message = f"has {count} ranges; join them into at most {MAX_OFFICES} wider ones"
+        report.value(("hub", "office_cidrs"), message)
+
+
+def _access(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    """STS names a role without its path, so two such entries could not be told apart."""
+    seen: dict[str, str] = {}
+    for arn in cluster.access:
+        if (first := seen.setdefault(people.identity(arn), arn)) != arn:
+            line = report.place((*at, "access", first)).line
+            report.key((*at, "access", arn), f"has the account and name of line {line}; keep one")
 
 
 def _nodes(cluster: Cluster) -> int:

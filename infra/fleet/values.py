@@ -20,7 +20,7 @@ _NAME_LENGTH = 32
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-def _text(value: object) -> str:
+def text(value: object) -> str:
     if value is None:
         raise ValueError(NO_VALUE)
     if isinstance(value, dict | list):
@@ -29,7 +29,7 @@ def _text(value: object) -> str:
 
 
 def _word(value: object) -> str:
-    return _text(value).strip().lower()
+    return text(value).strip().lower()
 
 
 def _matching(pattern: str, kind: str, example: str) -> Callable[[object], str]:
@@ -90,13 +90,13 @@ def as_name(text: str) -> str:
 
 
 def name(value: object) -> str:
-    text = _text(value)
-    if not text or text != as_name(text):
+    typed = text(value)
+    if not typed or typed != as_name(typed):
         raise ValueError(
             f"is not a name of up to {_NAME_LENGTH} lower-case letters, digits and single hyphens; "
-            f"write one such as {as_name(text) or 'research'}"
+            f"write one such as {as_name(typed) or 'research'}"
         )
-    return text
+    return typed
 
 
 def flag_name(text: str) -> str:
@@ -112,9 +112,9 @@ def _extra_flag(text: str) -> str:
 
 
 def _flag_value(value: object) -> str:
-    if not (text := _text(value)).isprintable():
+    if not (line := text(value)).isprintable():
         raise ValueError("holds a line break or control character; write it as one plain line")
-    return text
+    return line
 
 
 def _switch(value: object) -> bool:

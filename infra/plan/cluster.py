@@ -59,6 +59,7 @@ class ClusterPlan:
     region: str
     cidr: IPv4Network
     hub_cidr: IPv4Network
+    office_cidrs: tuple[IPv4Network, ...]
     spokes_cidr: IPv4Network
     service_cidr: IPv4Network
     kubernetes: str
@@ -73,6 +74,10 @@ class ClusterPlan:
     api: ApiPlan
     etcd: StorePlan
     events_etcd: StorePlan
+    vpn_groups: tuple[str, ...]
+    """The SAML groups that the VPN lets through to this cluster. None while the VPN is off."""
+    access: Mapping[str, tuple[str, ...]]
+    """The Kubernetes groups of each IAM role or user, by its ARN as written."""
 
     @property
     def names(self) -> ClusterNames:
@@ -105,6 +110,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         region=fleet.region,
         cidr=cluster.cidr,
         hub_cidr=fleet.hub.cidr,
+        office_cidrs=tuple(sorted(fleet.hub.office_cidrs)),
         spokes_cidr=fleet.spokes_cidr,
         service_cidr=cluster.service_cidr,
         kubernetes=cluster.kubernetes,
@@ -118,6 +124,9 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         api=_api(cluster, size),
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),
+        vpn_groups=tuple(sorted(set(cluster.vpn_groups))) if fleet.hub.vpn else (),
+        # Sorted, so that reordering them in the file replaces no server.
+        access={arn: tuple(sorted(set(groups))) for arn, groups in sorted(cluster.access.items())},
     )
 
 

@@ -5,6 +5,7 @@ from ipaddress import IPv4Network
 
 from infra.fleet import Fleet
 from infra.plan.addresses import subnet
+from infra.plan.names import HubNames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,16 +18,30 @@ class HubZone:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VpnPlan:
+    client_cidr: IPv4Network
+    saml_provider: str | None
+    """None stands for certificates."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class HubPlan:
     fleet: str
     region: str
     cidr: IPv4Network
     spokes_cidr: IPv4Network
     zones: tuple[HubZone, ...]
+    vpn: VpnPlan | None
+
+    @property
+    def names(self) -> HubNames:
+        return HubNames(self.fleet, self.region)
 
 
 def plan_hub(fleet: Fleet) -> HubPlan:
-    cidr = fleet.hub.cidr
+    hub, cidr, vpn = fleet.hub, fleet.hub.cidr, None
+    if hub.vpn and hub.vpn_cidr:
+        vpn = VpnPlan(client_cidr=hub.vpn_cidr, saml_provider=hub.saml_provider)
     return HubPlan(
         fleet=fleet.name,
         region=fleet.region,
@@ -40,4 +55,5 @@ def plan_hub(fleet: Fleet) -> HubPlan:
             )
             for zone in sorted(fleet.zones)
         ),
+        vpn=vpn,
     )

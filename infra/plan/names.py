@@ -29,6 +29,35 @@ def fleet_tags(fleet: str, name: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
+class HubNames:
+    fleet: str
+    region: str
+
+    @property
+    def secret_prefix(self) -> str:
+        return f"kubespoke/{self.fleet}/hub/"
+
+    @property
+    def vpn_server(self) -> str:
+        """The name in the endpoint's certificate. Nothing resolves it."""
+        return f"vpn.{self.fleet}.kubespoke.internal"
+
+    @property
+    def vpn_group(self) -> str:
+        return aws_name("group", self.fleet, "hub", "vpn")
+
+    @property
+    def vpn_log_group(self) -> str:
+        return f"/kubespoke/{self.fleet}/hub/vpn"
+
+    def bucket(self, account: str) -> str:
+        return aws_name("bucket", self.fleet, "hub", scope=f"{account}/{self.region}")
+
+    def tags(self, name: str) -> dict[str, str]:
+        return fleet_tags(self.fleet, f"hub-{name}")
+
+
+@dataclass(frozen=True)
 class ClusterNames:
     fleet: str
     cluster: str

@@ -61,8 +61,8 @@ def _text(summary: dict[str, Any]) -> str:
     paragraphs = (
         f"Fleet {summary['name']} is valid.\n"
         f"Zones:  {', '.join(summary['zones'])}\n"
-        f"Ranges: hub {summary['hub']['cidr']}, VPN {summary['hub']['vpn_cidr']}, "
-        f"spokes {summary['spokes_cidr']}",
+        f"Ranges: hub {summary['hub']['cidr']}, spokes {summary['spokes_cidr']}\n"
+        f"{_ways_in(summary['hub'])}",
         _table(_CLUSTER_COLUMNS, clusters),
         _table(_CONTROL_PLANE_COLUMNS, clusters),
         _table(_POOL_COLUMNS, pools),
@@ -72,6 +72,13 @@ def _text(summary: dict[str, Any]) -> str:
         ),
     )
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _ways_in(hub: dict[str, Any]) -> str:
+    sign_in = "SAML" if hub["saml_provider"] else "certificates"
+    vpn = f"VPN {hub['vpn_cidr']} with {sign_in}" if hub["vpn"] else "VPN off"
+    ways = ", ".join([vpn, *(f"office {cidr}" for cidr in hub["office_cidrs"])])
+    return textwrap.fill(f"Way in: {ways}", 80, subsequent_indent=" " * 8)
 
 
 def _table(columns: dict[str, str], entries: dict[str, dict[str, Any]]) -> str:

@@ -19,7 +19,11 @@ region: us-east-1
 zones: [us-east-1a, us-east-1b, us-east-1c]
 
 # Choose ranges that your other networks do not use: they cannot move once deployed.
-hub: {{cidr: 10.0.0.0/20, vpn_cidr: 10.2.0.0/22}}
+hub:
+  cidr: 10.0.0.0/20
+  vpn_cidr: 10.2.0.0/22  # `kubespoke vpn issue NAME` lets a person in; `vpn: false` turns it off
+  # saml_provider: arn:aws:iam::123456789012:saml-provider/Company  # then set vpn_groups
+  # office_cidrs: [192.168.0.0/20]  # networks that you attach to the hub yourself
 spokes_cidr: 10.64.0.0/10  # every cluster's range lies inside it
 
 # Any cluster key. A cluster's own value wins.
@@ -30,6 +34,8 @@ defaults:
   #   aws ssm get-parameter --region us-east-1 --query Parameter.Value \\
   #     --name /aws/service/debian/release/12/latest/amd64
   image: {image}
+  # access:  # IAM roles and users, and the Kubernetes groups that each gets
+  #   arn:aws:iam::123456789012:role/Admin: [system:masters]
 
 # A cluster's name is also its Pulumi stack's.
 clusters:
@@ -37,6 +43,7 @@ clusters:
     cidr: 10.64.0.0/16  # the control plane takes the first /20
     max_nodes: 500      # sizes the control plane; the pools' max must fit in it
     wave: 1             # rollout order
+    # vpn_groups: [research]  # with SAML, the groups that may reach this cluster
     # control_plane: {{api_servers: 3, etcd_members: 3, events_etcd_members: 3}}
     pools:
       work: {{instance_type: m7i.4xlarge, zone: us-east-1a, cidr: 10.64.128.0/18, min: 0, max: 480}}

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from infra.fleet import Cluster, Fleet
+from infra.fleet.model import Hub
 from infra.plan import sizing
 from infra.plan.addresses import pool_capacity
 from infra.plan.cluster import ClusterPlan, plan_cluster
@@ -14,7 +15,7 @@ from infra.plan.instance_types import MEMORY_GIB
 
 PLACEHOLDER_IMAGE = "ami-00000000000000000"
 _NO_EFFECT_YET = (
-    "Checked, but with no effect yet: pools, hub.vpn_cidr, gang_scheduling, "
+    "Checked, but with no effect yet: pools, gang_scheduling, "
     "and wave (beyond ordering the sandbox's deployment)."
 )
 
@@ -27,12 +28,15 @@ def summarize(fleet: Fleet) -> dict[str, Any]:
         "zones": sorted(fleet.zones),
         "hub": {
             "cidr": fleet.hub.cidr,
+            "vpn": fleet.hub.vpn,
             "vpn_cidr": fleet.hub.vpn_cidr,
+            "saml_provider": fleet.hub.saml_provider,
+            "office_cidrs": sorted(fleet.hub.office_cidrs),
             "zones": [asdict(zone) for zone in plan_hub(fleet).zones],
         },
         "spokes_cidr": fleet.spokes_cidr,
         "clusters": {plan.name: _cluster(fleet.clusters[plan.name], plan) for plan in plans},
-        "notes": [*_cautions(plans), _NO_EFFECT_YET],
+        "notes": [*_hub_cautions(fleet.hub), *_cautions(fleet.hub, plans), _NO_EFFECT_YET],
     }
 
 
@@ -48,6 +52,8 @@ def _cluster(cluster: Cluster, plan: ClusterPlan) -> dict[str, Any]:
         "binaries": plan.binaries,
         "timers": plan.timers,
         "gang_scheduling": cluster.gang_scheduling,
+        "vpn_groups": plan.vpn_groups,
+        "access": plan.access,
         "api_servers": plan.api.servers,
         "api_server_type": plan.api.instance_type,
         "api_server_memory_gib": MEMORY_GIB[plan.api.instance_type],
@@ -76,18 +82,25 @@ def _cluster(cluster: Cluster, plan: ClusterPlan) -> dict[str, Any]:
     }
 
 
-def _cautions(plans: list[ClusterPlan]) -> Iterator[str]:
+def _hub_cautions(hub: Hub) -> Iterator[str]:
+    if not hub.vpn and not hub.office_cidrs:
+        yield "The VPN is off and hub.office_cidrs is empty, so people have no way in."
+
+
+def _cautions(hub: Hub, plans: list[ClusterPlan]) -> Iterator[str]:
     """What is allowed but worth a second look, each said once with the clusters it concerns."""
     concerned: dict[str, list[str]] = {}
     for plan in plans:
-        for caution in _cautions_for(plan):
+        for caution in _cautions_for(hub, plan):
             concerned.setdefault(caution, []).append(plan.name)
     for caution, names in concerned.items():
         more = f" and {len(names) - 5} more" if len(names) > 5 else ""
         yield f"{', '.join(names[:5])}{more}: {caution}"
 
 
-def _cautions_for(plan: ClusterPlan) -> Iterator[str]:
+def _cautions_for(hub: Hub, plan: ClusterPlan) -> Iterator[str]:
+    if hub.vpn and hub.saml_provider and not plan.vpn_groups:
+        yield "the VPN lets no one through; list the SAML groups that may pass in `vpn_groups`."
     if plan.binaries == "upstream":
         yield (
             "`binaries: upstream` (the default) is valid, but this version cannot deploy it; "
