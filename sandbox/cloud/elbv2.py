@@ -5,7 +5,7 @@ from typing import Any
 from moto.elbv2.exceptions import DuplicateLoadBalancerName
 from moto.elbv2.models import ELBv2Backend, FakeTargetGroup
 
-from sandbox.cloud.ec2.interfaces import hand_to_service
+from sandbox.cloud.ec2.interfaces import place_interfaces
 from sandbox.cloud.mending import Original, mend
 
 
@@ -60,12 +60,4 @@ def create_target_group(original: Original, group: Any, *args: Any, **options: A
 
 def _place_interfaces(ec2: Any, balancer: Any, subnets: list[Any]) -> None:
     description = f"ELB {balancer.arn.partition(':loadbalancer/')[2]}"
-    placed = {item.subnet.id: item for item in ec2.enis.values() if item.description == description}
-    for subnet in subnets:
-        interface = placed.pop(subnet.id, None) or ec2.create_network_interface(
-            subnet, None, group_ids=balancer.security_groups
-        )
-        interface._group_set = list(map(ec2.get_security_group_from_id, balancer.security_groups))
-        hand_to_service(interface, "network_load_balancer", description)
-    for interface in placed.values():
-        ec2.delete_network_interface(interface.id)
+    place_interfaces(ec2, "network_load_balancer", description, subnets, balancer.security_groups)

@@ -32,6 +32,18 @@ def mend(owner: type, name: str | None = None) -> Callable[[Mend], Mend]:
     return install
 
 
+def supply(owner: type) -> Callable[[Mend], Mend]:
+    """Adds a method that moto lacks. If an upgrade brings its own, that too fails at once."""
+
+    def install(function: Mend) -> Mend:
+        if hasattr(owner, function.__name__):
+            raise AttributeError(f"{owner.__name__} has {function.__name__} already: mend it")
+        setattr(owner, function.__name__, function)
+        return function
+
+    return install
+
+
 def apply_all() -> None:
     """Imports every file of this package, so that a new service's file needs no registering."""
     for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):

@@ -1,5 +1,6 @@
 """Network interfaces and their addresses."""
 
+from collections.abc import Iterable
 from ipaddress import ip_address
 from typing import Any
 
@@ -70,6 +71,22 @@ def hand_to_service(interface: Any, kind: str, description: str) -> None:
     interface.description = description
     interface.requester_managed = True
     interface.status = "in-use"
+
+
+def place_interfaces(
+    ec2: Any, kind: str, description: str, subnets: Iterable[Any], group_ids: list[str]
+) -> None:
+    """Gives a service one interface in each of these subnets, and none elsewhere."""
+    ours = (item for item in ec2.enis.values() if item.requester_managed)
+    placed = {item.subnet.id: item for item in ours if item.description == description}
+    for subnet in subnets:
+        interface = placed.pop(subnet.id, None) or ec2.create_network_interface(
+            subnet, None, group_ids=group_ids
+        )
+        interface._group_set = list(map(ec2.get_security_group_from_id, group_ids))
+        hand_to_service(interface, kind, description)
+    for interface in placed.values():
+        ec2.delete_network_interface(interface.id)
 
 
 @mend(NetworkInterfaceBackend)

@@ -1,4 +1,4 @@
-"""Transit gateways, their attachments and their route tables."""
+"""Transit gateways and their attachments."""
 
 from typing import Any
 
@@ -14,12 +14,10 @@ from moto.ec2.models.transit_gateway_attachments import (
     TransitGatewayAttachmentBackend,
     TransitGatewayVpcAttachment,
 )
-from moto.ec2.models.transit_gateway_route_tables import (
-    TransitGatewayRelations,
-    TransitGatewayRouteTableBackend,
-)
 from moto.ec2.responses import EC2Response
 
+from sandbox.cloud.ec2.interfaces import place_interfaces
+from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.mending import Original, mend
 
 
@@ -53,14 +51,13 @@ def create_transit_gateway_vpc_attachment(_: Original, call: Any) -> Any:
     same = {"transit-gateway-id": [gateway_id], "vpc-id": [vpc_id], "state": ["available"]}
     if ec2.describe_transit_gateway_vpc_attachments(filters=same):
         raise DuplicateTransitGatewayAttachmentError(gateway_id)
-    zones = [ec2.get_subnet(subnet).availability_zone for subnet in call.params["SubnetIds"]]
-    if len(set(zones)) < len(zones):
-        raise EC2ClientError("DuplicateSubnetsInSameZone", "Give one subnet for each zone")
+    _check_subnets(ec2, vpc_id, call.params["SubnetIds"])
     tags = call._parse_tag_specification().get("transit-gateway-attachment", {})
     attachment = TransitGatewayVpcAttachment(
         ec2, gateway, vpc_id, call.params["SubnetIds"], tags, call.params.get("Options")
     )
     ec2.transit_gateway_attachments[attachment.id] = attachment
+    _place(attachment, attachment.subnet_ids)
     default = gateway.default_route_table.id
     if _is_on(gateway, "Association"):
         ec2.associate_transit_gateway_route_table(attachment.id, default)
@@ -70,12 +67,24 @@ def create_transit_gateway_vpc_attachment(_: Original, call: Any) -> Any:
 
 
 @mend(TransitGatewayAttachmentBackend)
+def modify_transit_gateway_vpc_attachment(original: Original, ec2: Any, **change: Any) -> Any:
+    """The interfaces follow the attachment's subnets."""
+    attachment = find_attachment(ec2, change["transit_gateway_attachment_id"])
+    kept = [id_ for id_ in attachment.subnet_ids if id_ not in change["remove_subnet_ids"]]
+    _check_subnets(ec2, attachment.vpc_id, kept + change["add_subnet_ids"])
+    original(ec2, **change)
+    _place(attachment, attachment.subnet_ids)
+    return attachment
+
+
+@mend(TransitGatewayAttachmentBackend)
 def delete_transit_gateway_vpc_attachment(
     _: Original, ec2: Any, transit_gateway_attachment_id: str
 ) -> Any:
     """A deleted attachment leaves every route table, and stays visible as `deleted`."""
-    attachment = ec2.transit_gateway_attachments[transit_gateway_attachment_id]
+    attachment = find_attachment(ec2, transit_gateway_attachment_id)
     attachment.state = "deleted"
+    _place(attachment, [])
     for table in ec2.transit_gateways_route_tables.values():
         table.route_table_associations.pop(attachment.id, None)
         ec2.disable_route_table_propagation(attachment.id, table.id)
@@ -91,35 +100,43 @@ def association(_: Original, attachment: Any) -> Any:
     return None
 
 
-@mend(TransitGatewayRouteTableBackend)
-def set_route_table_association(
-    original: Original,
-    ec2: Any,
-    transit_gateway_attachment_id: str,
-    transit_gateway_route_table_id: str,
-) -> None:
-    """An attachment is associated with one table at most."""
-    attachment = ec2.transit_gateway_attachments[transit_gateway_attachment_id]
-    if attachment.association:
-        raise EC2ClientError("Resource.AlreadyAssociated", f"{attachment.id} has a route table")
-    original(ec2, attachment.id, transit_gateway_route_table_id)
+@mend(EC2Response)
+def describe_transit_gateway_attachments(_: Original, call: Any) -> Any:
+    """Every filter counts. moto knows three, and forgets the ids when it is given one."""
+    ids = call.params.get("TransitGatewayAttachmentIds")
+    known = call.ec2_backend.transit_gateway_attachments.values()
+    fields = {
+        "association.state": "association.State",
+        "association.transit-gateway-route-table-id": "association.TransitGatewayRouteTableId",
+        "resource-id": "resource_id",
+        "resource-owner-id": "resource_owner_id",
+        "resource-type": "resource_type",
+        "state": "state",
+        "transit-gateway-attachment-id": "id",
+        "transit-gateway-id": "transit_gateway_id",
+        "transit-gateway-owner-id": "transit_gateway_owner_id",
+    }
+    asked = [attachment for attachment in known if not ids or attachment.id in ids]
+    return ActionResult({"TransitGatewayAttachments": matching(call, asked, fields, tagged="id")})
 
 
-@mend(TransitGatewayRouteTableBackend)
-def disable_transit_gateway_route_table_propagation(_: Original, ec2: Any, **ids: str) -> Any:
-    """An attachment may propagate to many tables. moto can undo only one of them."""
-    ec2.disable_route_table_propagation(**ids)
-    return TransitGatewayRelations(ec2, **ids, state="disabled")
+def find_attachment(ec2: Any, attachment_id: str) -> Any:
+    attachment = ec2.transit_gateway_attachments.get(attachment_id)
+    if attachment is None or attachment.state == "deleted":
+        message = f"Transit Gateway Attachment {attachment_id} was deleted or does not exist"
+        raise EC2ClientError("InvalidTransitGatewayAttachmentID.NotFound", message)
+    return attachment
 
 
-@mend(TransitGatewayRouteTableBackend)
-def create_transit_gateway_route(original: Original, ec2: Any, **route: Any) -> Any:
-    """A table has one static route for a destination, and a route has a list of attachments."""
-    table = ec2.transit_gateways_route_tables[route["transit_gateway_route_table_id"]]
-    destination = route["destination_cidr_block"]
-    if destination in table.routes:
-        raise EC2ClientError("RouteAlreadyExists", f"{table.id} has a route to {destination}")
-    created = original(ec2, **route)
-    if target := created.get("transitGatewayAttachments"):
-        created["transitGatewayAttachments"] = [target]
-    return created
+def _check_subnets(ec2: Any, vpc_id: str, subnet_ids: list[str]) -> None:
+    subnets = [ec2.get_subnet(subnet_id) for subnet_id in subnet_ids]
+    if any(subnet.vpc_id != vpc_id for subnet in subnets):
+        raise EC2ClientError("InvalidParameterValue", f"Every subnet must be in {vpc_id}")
+    if len({subnet.availability_zone for subnet in subnets}) < len(subnets):
+        raise EC2ClientError("DuplicateSubnetsInSameZone", "Give one subnet for each zone")
+
+
+def _place(attachment: Any, subnet_ids: list[str]) -> None:
+    ec2 = attachment.ec2_backend
+    description = f"Network Interface for Transit Gateway Attachment {attachment.id}"
+    place_interfaces(ec2, "transit_gateway", description, map(ec2.get_subnet, subnet_ids), [])

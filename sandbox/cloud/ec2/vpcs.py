@@ -1,10 +1,9 @@
-"""Subnets, routes, NAT gateways and endpoints."""
+"""Subnets, NAT gateways and endpoints."""
 
 from typing import Any
 
-from moto.ec2.exceptions import EC2ClientError, InvalidTransitGatewayID
+from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models import nat_gateways
-from moto.ec2.models.route_tables import RouteBackend
 from moto.ec2.models.subnets import SubnetBackend
 from moto.ec2.models.vpcs import VPCEndPoint
 
@@ -40,17 +39,6 @@ def delete_subnet(original: Original, ec2: Any, subnet_id: str) -> Any:
     if any(interface.subnet.id == subnet_id for interface in ec2.enis.values()):
         raise EC2ClientError("DependencyViolation", f"The subnet {subnet_id} has dependencies")
     return original(ec2, subnet_id)
-
-
-@mend(RouteBackend)
-def create_route(original: Original, ec2: Any, table_id: str, *args: Any, **target: Any) -> Any:
-    """A VPC can route to a transit gateway only once it is attached to it."""
-    if gateway := target.get("transit_gateway_id"):
-        vpc = ec2.get_route_table(table_id).vpc_id
-        attached = {"transit-gateway-id": [gateway], "vpc-id": [vpc], "state": ["available"]}
-        if not ec2.describe_transit_gateway_vpc_attachments(filters=attached):
-            raise InvalidTransitGatewayID(gateway, f"{vpc} is not attached to {gateway}")
-    return original(ec2, table_id, *args, **target)
 
 
 @mend(VPCEndPoint, "modify")

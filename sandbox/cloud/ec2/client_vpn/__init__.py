@@ -1,0 +1,1 @@
+"""Client VPN, which moto lacks altogether."""

@@ -1,0 +1,23 @@
+"""Address ranges, as calls give them and as VPCs hold them."""
+
+from ipaddress import IPv4Network
+from typing import Any
+
+from moto.ec2.exceptions import EC2ClientError
+
+
+def parse_range(text: str | None) -> IPv4Network:
+    try:
+        if text and "/" in text:
+            return IPv4Network(text)
+    except ValueError:
+        pass
+    raise EC2ClientError("InvalidParameterValue", f"{text} is not a valid CIDR block")
+
+
+def vpc_ranges(vpc: Any) -> list[IPv4Network]:
+    return [
+        IPv4Network(block["cidr_block"], strict=False)
+        for block in vpc.get_cidr_block_association_set()
+        if block["cidr_block_state"]["state"] == "associated"
+    ]
