@@ -8,10 +8,13 @@ import pulumi
 import pulumi_aws as aws
 from pulumi_aws import ec2transitgateway as transit
 
+from hub.vpn import Vpn
+from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.aws.vpc import Vpc
 from infra.plan.hub import HubPlan
-from infra.plan.names import fleet_tags
+
+VPN_LOG_DAYS = 90
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,8 @@ class HubLink:
     transit_gateway_id: pulumi.Input[str]
     hub_route_table_id: pulumi.Input[str]
     spokes_route_table_id: pulumi.Input[str]
+    vpn_endpoint_id: pulumi.Input[str]
+    """Empty while the VPN is off."""
 
     @classmethod
     def from_stack(cls, stack: pulumi.StackReference) -> Self:
@@ -29,13 +34,10 @@ class HubLink:
 
 class Hub(Component):
     def __init__(
-        self, name: str, plan: HubPlan, opts: pulumi.ResourceOptions | None = None
+        self, name: str, plan: HubPlan, account: Account, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         super().__init__("Hub", name, opts)
-
-        def tags(part: str) -> dict[str, str]:
-            return fleet_tags(plan.fleet, f"hub-{part}")
-
+        tags = plan.names.tags
         self.vpc = Vpc(name, [plan.cidr], tags, opts=self.child())
         gateway = transit.TransitGateway(
             name,
@@ -94,6 +96,29 @@ class Hub(Component):
             transit_gateway_id=gateway.id,
             hub_route_table_id=from_hub.id,
             spokes_route_table_id=from_spokes.id,
+            vpn_endpoint_id=self._vpn(f"{name}-vpn", plan, account),
         )
         self.outputs: dict[str, pulumi.Input[str]] = {"vpc_id": self.vpc.vpc_id, **vars(self.link)}
         self.register_outputs(self.outputs)
+
+    def _vpn(self, name: str, plan: HubPlan, account: Account) -> pulumi.Input[str]:
+        # Kept with the VPN off, which may be just when someone needs to know who connected.
+        logs = aws.cloudwatch.LogGroup(
+            name,
+            name=plan.names.vpn_log_group,
+            retention_in_days=VPN_LOG_DAYS,
+            tags=plan.names.tags("vpn"),
+            opts=self.child(),
+        )
+        if not plan.vpn:
+            return ""
+        return Vpn(
+            name,
+            plan,
+            plan.vpn,
+            account,
+            vpc_id=self.vpc.vpc_id,
+            subnet_ids=self.access_subnet_ids,
+            log_group=logs.name,
+            opts=self.child(),
+        ).endpoint_id

@@ -30,14 +30,24 @@ def run() -> None:
 
 def _stack(fleet: Fleet, stack: str) -> Outputs:
     if stack == HUB_STACK:
-        connect(fleet.region)
-        return Hub(HUB_STACK, plan_hub(fleet), _in_region(fleet)).outputs
+        return _hub(fleet)
     if stack in fleet.clusters:
         return _cluster(fleet, stack)
     raise BadInputError(
         f"the fleet {fleet.name} has no stack named {stack}; use one of "
         f"{', '.join([HUB_STACK, *fleet.clusters])}, or add {stack} under `clusters`"
     )
+
+
+def _hub(fleet: Fleet) -> Outputs:
+    plan, account = plan_hub(fleet), connect(fleet.region)
+    # AWS would say so only once the working endpoint had been deleted to make way.
+    if plan.vpn and (provider := plan.vpn.saml_provider) and f"::{account.id}:" not in provider:
+        raise BadInputError(
+            f"hub.saml_provider: {provider} is not in account {account.id}, where the VPN is; "
+            "create the provider there"
+        )
+    return Hub(HUB_STACK, plan, account, _in_region(fleet)).outputs
 
 
 def _cluster(fleet: Fleet, name: str) -> Outputs:
@@ -52,6 +62,11 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
     if not account.has_hub(fleet.name):
         raise KubespokeError(
             f"the hub of {fleet.name} is not up in {fleet.region} of account {account.id}; "
+            f"run `pulumi up -s {HUB_STACK}` first"
+        )
+    if plan.vpn_groups and not account.has_saml_vpn(fleet.name):
+        raise KubespokeError(
+            f"clusters.{name}.vpn_groups needs a VPN with SAML, which the hub does not have yet; "
             f"run `pulumi up -s {HUB_STACK}` first"
         )
     hub_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{HUB_STACK}"

@@ -8,7 +8,7 @@ import pulumi_aws as aws
 from control_plane import SecurityGroup
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
-from spokes.flows import FLOWS, GROUPS, Flow, ranges
+from spokes.flows import GROUPS, Flow, flows, ranges
 
 
 class Firewall(Component):
@@ -36,8 +36,8 @@ class Firewall(Component):
             )
             self.groups[group] = SecurityGroup(id=resource.id, rules=[])
 
-        for flow in FLOWS:
-            rule = f"{name}-{flow.source}-to-{flow.target}-{flow.port}"
+        for flow in flows(plan):
+            rule = f"{name}-{flow.source}-to-{flow.target}-{flow.port or 'all'}"
             if source := self.groups.get(flow.source):
                 arguments = self._rule(flow, source, flow.target)
                 source.rules.append(aws.vpc.SecurityGroupEgressRule(rule, **arguments))
@@ -54,7 +54,7 @@ class Firewall(Component):
             peer = {"cidr_ipv4": str(self._ranges[other_end])}
         return {
             "security_group_id": group.id,
-            "ip_protocol": "tcp",
+            "ip_protocol": "tcp" if flow.port else "-1",
             "from_port": flow.port,
             "to_port": flow.port,
             "description": flow.purpose,

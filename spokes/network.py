@@ -1,5 +1,7 @@
 """A spoke's VPC, its own way out, and its link to the hub."""
 
+from ipaddress import IPv4Network
+
 import pulumi
 import pulumi_aws as aws
 from pulumi_aws import ec2transitgateway as transit
@@ -8,6 +10,7 @@ from hub import HubLink
 from infra.aws.component import Component
 from infra.aws.vpc import Vpc
 from infra.plan.cluster import ClusterPlan, ZonePlan
+from spokes.flows import ways_in
 
 ANYWHERE = "0.0.0.0/0"
 
@@ -28,6 +31,14 @@ class SpokeNetwork(Component):
         self.etcd_subnet_ids: dict[str, pulumi.Output[str]] = {}
 
         attachment = self._attach_to_hub(name, hub)
+        for group in plan.vpn_groups:
+            aws.ec2clientvpn.AuthorizationRule(
+                f"{name}-vpn-{group}",
+                client_vpn_endpoint_id=hub.vpn_endpoint_id,
+                target_network_cidr=str(plan.cidr),
+                access_group_id=group,
+                opts=self.child(),
+            )
         nat_gateways = self._nat_gateways(name)
         # Releases come from S3 without passing, or paying for, the NAT gateway.
         s3 = aws.ec2.VpcEndpoint(
@@ -105,12 +116,15 @@ class SpokeNetwork(Component):
         routes = self.vpc.route_table(f"private-{zone.name}")
         self.lifelines += [
             aws.ec2.Route(
-                f"{name}-to-hub",
+                f"{name}-to-{target}",
                 route_table_id=routes.id,
-                destination_cidr_block=str(self._plan.hub_cidr),
+                destination_cidr_block=str(cidr),
                 transit_gateway_id=attachment.transit_gateway_id,
                 opts=self.child(),
-            ),
+            )
+            for target, cidr in _behind_gateway(self._plan).items()
+        ]
+        self.lifelines += [
             aws.ec2.Route(
                 f"{name}-to-internet",
                 route_table_id=routes.id,
@@ -125,3 +139,10 @@ class SpokeNetwork(Component):
         subnet = self.vpc.subnet
         self.control_subnet_ids[zone.name] = subnet("control", zone.name, zone.control, routes)
         self.etcd_subnet_ids[zone.name] = subnet("etcd", zone.name, zone.etcd, routes)
+
+
+def _behind_gateway(plan: ClusterPlan) -> dict[str, IPv4Network]:
+    # What is sent to another spoke ends in the gateway's blackhole, and does not leave by the NAT.
+    # A spoke that fills the whole range has no other, and AWS refuses a second route to its own.
+    spokes = {} if plan.spokes_cidr in plan.vpc_blocks else {"spokes": plan.spokes_cidr}
+    return ways_in(plan) | spokes

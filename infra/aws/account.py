@@ -11,9 +11,12 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring
-from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames
+from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from infra.release.bucket import Bucket
 from infra.release.prepare import Objects, prepare
+from infra.vpn.authority import VpnAuthority
+from infra.vpn.endpoint import Endpoint
+from infra.vpn.record import Record
 
 PATIENT = Config(retries={"mode": "standard", "max_attempts": 5}, connect_timeout=10)
 
@@ -31,6 +34,16 @@ class Account(Protocol):
         """The tags of each volume and host of a cluster, in any fleet, with the tag `having`."""
 
     def prepare(self, names: ClusterNames, objects: Objects) -> None: ...
+
+    def has_saml_vpn(self, fleet: str) -> bool: ...
+
+    def vpn_certificate(self, names: HubNames) -> str | None:
+        """What `prepare_vpn` last gave. It changes nothing and reads no key."""
+
+    def prepare_vpn(self, names: HubNames) -> str:
+        """The ARN of the endpoint's certificate, made with its CA if they are missing."""
+
+    def enforce_revocations(self, names: HubNames, endpoint_id: str) -> None: ...
 
 
 @contextmanager
@@ -100,3 +113,34 @@ class LiveAccount:
         with plain_errors(f"upload the release and keys of {names.cluster}"):
             bucket = Bucket(self.session.client("s3", config=PATIENT), names.bucket(self.id))
             prepare(bucket, objects, self.keyring(names.secret_prefix), names.tags())
+
+    def vpn_authority(self, names: HubNames) -> VpnAuthority:
+        return VpnAuthority(
+            names=names,
+            keyring=self.keyring(names.secret_prefix),
+            record=Record(
+                self.session.client("s3", config=PATIENT), names.bucket(self.id), self.id
+            ),
+            acm=self.session.client("acm", config=PATIENT),
+        )
+
+    def vpn_endpoint(self, fleet: str) -> Endpoint | None:
+        with plain_errors("look for the VPN"):
+            return Endpoint.find(self.session.client("ec2", config=PATIENT), fleet)
+
+    def has_saml_vpn(self, fleet: str) -> bool:
+        endpoint = self.vpn_endpoint(fleet)
+        return endpoint is not None and endpoint.saml
+
+    def vpn_certificate(self, names: HubNames) -> str | None:
+        with plain_errors("look for the VPN's certificate"):
+            return next(iter(self.vpn_authority(names).server_certificates()), None)
+
+    def prepare_vpn(self, names: HubNames) -> str:
+        with plain_errors("prepare the VPN's keys"):
+            return self.vpn_authority(names).prepare()
+
+    def enforce_revocations(self, names: HubNames, endpoint_id: str) -> None:
+        with plain_errors("give the VPN its revocation list"):
+            endpoint = Endpoint(self.session.client("ec2", config=PATIENT), endpoint_id)
+            self.vpn_authority(names).enforce(endpoint)

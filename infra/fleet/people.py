@@ -8,6 +8,7 @@ from pydantic import AfterValidator, PlainValidator
 from infra.fleet.values import text
 
 _MAX_GROUP = 64  # a group is an organization in a certificate's subject
+_MAX_SAML_GROUP = 255
 _PREFIX = r"arn:(?P<partition>aws(-[a-z]+)*):{service}::(?P<account>[0-9]{{12}}):"
 _IAM, _STS = _PREFIX.format(service="iam"), _PREFIX.format(service="sts")
 _NAME = r"(?P<name>[A-Za-z0-9_+=,.@-]{1,64})"
@@ -62,6 +63,8 @@ def _kubernetes_group(value: object) -> str:
 def _saml_group(value: object) -> str:
     if "," in (group := _group(value)):
         raise ValueError("holds a comma, which the AWS provider refuses; list each group by itself")
+    if len(group) > _MAX_SAML_GROUP:
+        raise ValueError(f"is too long for the VPN; use at most {_MAX_SAML_GROUP} characters")
     return group
 
 

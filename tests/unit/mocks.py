@@ -7,7 +7,7 @@ import json
 import os
 import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from ipaddress import ip_address, ip_network
 from unittest import mock
 
@@ -16,6 +16,7 @@ from pulumi.runtime import rpc
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.stack import run_pulumi_func
 
+from hub import HubLink
 from kubespoke import program
 from tests.fleets import DEMO
 
@@ -30,6 +31,9 @@ class FakeAccount:
     id: str = "012345678901"
     partition: str = "aws"
     hub_is_up: bool = True
+    saml_is_up: bool = True
+    certificate: str | None = None
+    enforced: list = field(default_factory=list)
     live: list = field(default_factory=list)
     prepared: list = field(default_factory=list)
 
@@ -41,6 +45,19 @@ class FakeAccount:
 
     def prepare(self, names, objects):
         self.prepared.append(objects)
+
+    def has_saml_vpn(self, fleet):
+        return self.saml_is_up
+
+    def vpn_certificate(self, names):
+        return self.certificate
+
+    def prepare_vpn(self, names):
+        self.certificate = self.certificate or f"arn:aws:acm:{names.region}:{self.id}:certificate/1"
+        return self.certificate
+
+    def enforce_revocations(self, names, endpoint_id):
+        self.enforced.append(endpoint_id)
 
 
 @dataclass
@@ -55,6 +72,7 @@ class Resource:
     delete_before_replace: bool
     dependencies: set
     prepared_before: bool
+    enforced_before: bool
 
     @property
     def kind(self):
@@ -117,6 +135,7 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
                     delete_before_replace=request.deleteBeforeReplace,
                     dependencies=set(request.dependencies),
                     prepared_before=bool(self.account.prepared),
+                    enforced_before=bool(self.account.enforced),
                 )
                 self._refuse_as_aws_would(resource)
                 self.all.append(resource)
@@ -147,6 +166,12 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
             subnet = ip_network(self.by_id(new["subnetId"])["cidrBlock"])
             assert subnet[4] <= ip_address(new["privateIps"][0]) < subnet[-1], "a reserved address"
             assert not self.of(new.kind, privateIps=new["privateIps"]), "an address in use"
+        elif new.kind == "ec2.Route":
+            vpc = self.by_id(self.by_id(new["routeTableId"])["vpcId"])
+            assert new["destinationCidrBlock"] != vpc["cidrBlock"], "the local route's range"
+        elif new.kind == "ec2clientvpn.Route":
+            subnet = new["targetVpcSubnetId"]
+            assert self.of("ec2clientvpn.NetworkAssociation", subnetId=subnet), "no association"
         elif new.kind.startswith("vpc.SecurityGroup"):
             assert RULE_DESCRIPTION.fullmatch(new["description"])
         elif new.kind == "s3.Bucket":
@@ -156,7 +181,7 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
 def deploy(name, fleet=DEMO, *, account=None, preview=False, hub=None, stack=None):
     """Runs one stack's program. Pass `stack` to see what was registered before a failure."""
     account = account or FakeAccount()
-    outputs = ("transit_gateway_id", "hub_route_table_id", "spokes_route_table_id")
+    outputs = [output.name for output in fields(HubLink)]
     stack = stack or Stack(account, hub.outputs if hub else {key: key for key in outputs})
 
     def export(key, value):

@@ -1,14 +1,35 @@
+from tests.fleets import edited
+from tests.unit.mocks import deploy
+
+
+def from_people(cidr):
+    return {
+        ("alpha-balancer", cidr, 443),
+        ("alpha-balancer", cidr, 8443),
+        ("alpha-api", cidr, 9440),
+        ("alpha-etcd", cidr, 9440),
+        ("alpha-events-etcd", cidr, 9440),
+        ("alpha-node", cidr, "all"),
+    }
+
+
 def rules(stack, kind):
     def end(rule):
         return rule.inputs.get("cidrIpv4") or stack.by_id(rule["referencedSecurityGroupId"]).name
 
-    assert all(r["ipProtocol"] == "tcp" and r["fromPort"] == r["toPort"] for r in stack.of(kind))
-    return {(stack.by_id(r["securityGroupId"]).name, end(r), r["toPort"]) for r in stack.of(kind)}
+    def port(rule):
+        if rule["ipProtocol"] == "-1" and not {"fromPort", "toPort"} & rule.inputs.keys():
+            return "all"
+        assert (rule["ipProtocol"], rule["fromPort"]) == ("tcp", rule["toPort"])
+        return rule["toPort"]
+
+    return {(stack.by_id(r["securityGroupId"]).name, end(r), port(r)) for r in stack.of(kind)}
 
 
 def test_only_these_connections_may_come_in(alpha):
     assert rules(alpha, "vpc.SecurityGroupIngressRule") == {
-        ("alpha-balancer", "10.0.0.0/20", 443),
+        *from_people("10.0.0.0/20"),
+        ("alpha-api", "alpha-balancer", 8443),
         ("alpha-api", "alpha-balancer", 6443),
         ("alpha-api", "alpha-balancer", 6080),
         ("alpha-etcd", "alpha-api", 2379),
@@ -18,10 +39,19 @@ def test_only_these_connections_may_come_in(alpha):
     }
 
 
+def test_an_office_reaches_what_the_hub_does_and_nothing_new_leads_out(tmp_path, alpha):
+    stack = deploy("alpha", edited(tmp_path, {"hub.office_cidrs": ["10.8.0.0/16", "10.9.0.0/24"]}))
+    inward, outward = "vpc.SecurityGroupIngressRule", "vpc.SecurityGroupEgressRule"
+    added = rules(stack, inward) - rules(alpha, inward)
+    assert added == from_people("10.8.0.0/16") | from_people("10.9.0.0/24")
+    assert rules(stack, outward) == rules(alpha, outward)
+
+
 def test_only_these_connections_may_go_out(alpha):
     assert rules(alpha, "vpc.SecurityGroupEgressRule") == {
         ("alpha-balancer", "alpha-api", 6443),
         ("alpha-balancer", "alpha-api", 6080),
+        ("alpha-balancer", "alpha-api", 8443),
         ("alpha-api", "alpha-etcd", 2379),
         ("alpha-api", "alpha-events-etcd", 2379),
         ("alpha-api", "0.0.0.0/0", 443),

@@ -27,12 +27,26 @@ def test_a_spoke_routes_by_the_spokes_table_and_announces_itself_only_to_the_hub
 @pytest.mark.parametrize("subnet", ["alpha-control-us-east-1b", "alpha-etcd-us-east-1c"])
 def test_private_subnets_reach_the_hub_the_spokes_own_nat_and_s3(hub, alpha, subnet):
     routes = routes_of(alpha, subnet)
-    assert routes.keys() == {"10.0.0.0/20", "0.0.0.0/0"}
+    assert routes.keys() == {"10.0.0.0/20", "10.64.0.0/10", "0.0.0.0/0"}
     assert routes["10.0.0.0/20"]["transitGatewayId"] == hub.outputs["transit_gateway_id"]
+    assert routes["10.64.0.0/10"]["transitGatewayId"] == hub.outputs["transit_gateway_id"]
     assert routes["0.0.0.0/0"]["natGatewayId"] == alpha.one("ec2.NatGateway").id
     table = routes["0.0.0.0/0"]["routeTableId"]
     endpoint = alpha.one("ec2.VpcEndpointRouteTableAssociation", routeTableId=table)
     assert alpha.by_id(endpoint["vpcEndpointId"])["serviceName"] == "com.amazonaws.us-east-1.s3"
+
+
+def test_replies_to_an_office_go_to_the_gateway(tmp_path, hub):
+    stack = deploy("alpha", edited(tmp_path, {"hub.office_cidrs": ["192.168.0.0/20"]}), hub=hub)
+    for zone in ("us-east-1a", "us-east-1b", "us-east-1c"):
+        route = routes_of(stack, f"alpha-control-{zone}")["192.168.0.0/20"]
+        assert route["transitGatewayId"] == hub.outputs["transit_gateway_id"]
+
+
+def test_a_spoke_that_fills_the_spokes_range_has_no_route_to_other_spokes(tmp_path):
+    edits = {"spokes_cidr": "10.64.0.0/16", "clusters.beta": None}
+    routes = routes_of(deploy("alpha", edited(tmp_path, edits)), "alpha-control-us-east-1a")
+    assert routes.keys() == {"10.0.0.0/20", "0.0.0.0/0"}
 
 
 def test_with_a_nat_in_each_zone_no_zone_depends_on_another(tmp_path):
@@ -65,6 +79,6 @@ def test_adding_a_zone_changes_only_what_spans_all_zones(tmp_path, hub, alpha):
     changed = {r.kind for r in alpha.all if r.type.startswith("aws:") and after[r.urn] != r.inputs}
     assert changed == {"ec2transitgateway.VpcAttachment", "lb.LoadBalancer", "autoscaling.Group"}
     assert all(
-        urn.endswith(("1d", "1d-to-hub", "1d-to-internet", "1d-to-s3"))
+        urn.endswith(("1d", "1d-to-hub", "1d-to-spokes", "1d-to-internet", "1d-to-s3"))
         for urn in after.keys() - aws_resources(alpha).keys()
     )
