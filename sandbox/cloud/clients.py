@@ -3,6 +3,10 @@
 import os
 
 ACCOUNT_ID = "123456789012"
+OPERATOR = "sandbox-operator"
+"""The name of the operator's IAM user, and the id of its access key."""
+OPERATOR_SECRET = "made-up"
+OPERATOR_ARN = f"arn:aws:iam::{ACCOUNT_ID}:user/{OPERATOR}"
 
 
 def client_environment(address: str, port: int) -> dict[str, str]:
@@ -12,8 +16,8 @@ def client_environment(address: str, port: int) -> dict[str, str]:
     """
     return {
         "AWS_ENDPOINT_URL": f"http://{address}:{port}",
-        "AWS_ACCESS_KEY_ID": "sandbox-operator",
-        "AWS_SECRET_ACCESS_KEY": "made-up",
+        "AWS_ACCESS_KEY_ID": OPERATOR,
+        "AWS_SECRET_ACCESS_KEY": OPERATOR_SECRET,
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

@@ -21,6 +21,7 @@ from werkzeug.wsgi import get_input_stream
 
 from sandbox.cloud.changes import Changes
 from sandbox.cloud.mending import Original, apply_all, mend
+from sandbox.cloud.sts.gate import Gate
 
 # moto lists the hundreds of methods of a service anew for each request.
 vars(responses)["method_names_from_class"] = functools.cache(
@@ -42,7 +43,7 @@ class Account:
     """Answers one request at a time: moto has no locks, and AWS's conditional writes are atomic."""
 
     def __init__(self) -> None:
-        self._services = Changes(DomainDispatcherApplication(create_backend_app))
+        self._services = Gate(Changes(DomainDispatcherApplication(create_backend_app)))
         self._turn = threading.Lock()
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:

@@ -1,0 +1,1 @@
+"""STS, the one service here that checks who is calling."""
