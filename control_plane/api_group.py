@@ -66,7 +66,7 @@ class ApiGroup(Component):
             vpc_zone_identifiers=list(site.control_subnet_ids.values()),
             # A number: with $Latest the group would not change when its template does.
             launch_template={"id": template.id, "version": template.latest_version.apply(str)},
-            target_group_arns=[balancer.target_group_arn],
+            target_group_arns=balancer.target_group_arns,
             # Readiness routes and never terminates. With the balancer's checks here, an etcd
             # outage would get every server replaced.
             health_check_type="EC2",

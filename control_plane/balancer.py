@@ -1,4 +1,4 @@
-"""The internal load balancer whose name is the API's address."""
+"""The internal load balancer whose name is the address of the API and of the issuer."""
 
 import pulumi
 import pulumi_aws as aws
@@ -7,7 +7,12 @@ from control_plane.site import Site
 from infra.aws.component import Component
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
+from infra.plan.names import aws_name
 from infra.plan.timers import TIMERS
+
+_Probe = aws.lb.TargetGroupHealthCheckArgsDict
+_API_PROBE: _Probe = {"protocol": "HTTP", "port": str(ports.API_PROBE), "path": "/readyz"}
+_ISSUER_PROBE: _Probe = {"protocol": "HTTPS", "port": "traffic-port", "path": "/healthz"}
 
 
 class Balancer(Component):
@@ -29,37 +34,45 @@ class Balancer(Component):
             tags=names.tags("api"),
             opts=self.child(depends_on=site.security_groups["balancer"].rules),
         )
-        targets = aws.lb.TargetGroup(
-            name,
-            name=names.target_group,
-            vpc_id=site.vpc_id,
-            target_type="instance",
-            protocol="TCP",
-            port=ports.API_SERVER,
-            # With it on, a host that calls its own balancer times out.
-            preserve_client_ip="false",
-            deregistration_delay=timers.shutdown_delay,
-            health_check={
-                "protocol": "HTTP",
-                "port": str(ports.API_PROBE),
-                "path": "/readyz",
-                "matcher": "200",
-                "interval": timers.probe_interval,
-                "timeout": timers.probe_timeout,
-                "healthy_threshold": timers.probe_threshold,
-                "unhealthy_threshold": timers.probe_threshold,
-            },
-            tags=names.tags("api"),
-            opts=self.child(),
-        )
-        aws.lb.Listener(
-            name,
-            load_balancer_arn=balancer.arn,
-            protocol="TCP",
-            port=ports.API_BALANCER,
-            default_actions=[{"type": "forward", "target_group_arn": targets.arn}],
-            opts=self.child(),
-        )
+
+        def forward(
+            child: str, group: str, port: int, to: int, probe: _Probe
+        ) -> pulumi.Output[str]:
+            targets = aws.lb.TargetGroup(
+                child,
+                name=group,
+                vpc_id=site.vpc_id,
+                target_type="instance",
+                protocol="TCP",
+                port=to,
+                # With it on, a host that calls its own balancer times out.
+                preserve_client_ip="false",
+                deregistration_delay=timers.shutdown_delay,
+                health_check={
+                    **probe,
+                    "matcher": "200",
+                    "interval": timers.probe_interval,
+                    "timeout": timers.probe_timeout,
+                    "healthy_threshold": timers.probe_threshold,
+                    "unhealthy_threshold": timers.probe_threshold,
+                },
+                tags=names.tags("api"),
+                opts=self.child(),
+            )
+            aws.lb.Listener(
+                child,
+                load_balancer_arn=balancer.arn,
+                protocol="TCP",
+                port=port,
+                default_actions=[{"type": "forward", "target_group_arn": targets.arn}],
+                opts=self.child(),
+            )
+            return targets.arn
+
+        issuers = aws_name("target-group", plan.fleet, plan.name, "issuer")
+        self.target_group_arns = [
+            forward(name, names.target_group, ports.API_BALANCER, ports.API_SERVER, _API_PROBE),
+            forward(f"{name}-issuer", issuers, ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
+        ]
         self.dns_name = balancer.dns_name
-        self.target_group_arn = targets.arn
         self.register_outputs({"dns_name": self.dns_name})

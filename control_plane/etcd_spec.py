@@ -2,7 +2,7 @@
 
 import shlex
 
-from infra.keys.names import ETCD_CA, EVENTS_ETCD_CA
+from infra.keys.names import ETCD_CA, HOST_AUTHORITIES
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, MemberPlan, StorePlan
 from infra.plan.spec import (
@@ -32,7 +32,7 @@ def peer_url(member: MemberPlan) -> str:
 def etcd_spec(
     plan: ClusterPlan, store: StorePlan, member: MemberPlan, release: RoleRelease
 ) -> HostSpec:
-    authority = ETCD_CA if store == plan.etcd else EVENTS_ETCD_CA
+    authority = HOST_AUTHORITIES[store.name]
     leaf = Certificate(authority=authority, common_name=member.name, client=True, server=True)
     return HostSpec(
         role="etcd",

@@ -23,7 +23,7 @@ class Release(Component):
         account: Account,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        specs, objects = render_specs(plan)
+        specs, objects = render_specs(plan, account.id)
         shown = {"specs": {host: spec.data() for host, spec in specs.items()}}
         super().__init__("Release", name, opts, shown)
         self._account = account

@@ -1,7 +1,9 @@
 """The specs of all of a control plane's hosts, and what they need in the bucket."""
 
 from control_plane.api_spec import api_spec
+from control_plane.channel_spec import with_channel
 from control_plane.etcd_spec import etcd_spec
+from control_plane.issuer_spec import with_issuer
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec
 from infra.release.catalog import api_programs, etcd_programs
@@ -9,12 +11,13 @@ from infra.release.contents import role_release
 from infra.release.prepare import Objects
 
 
-def render_specs(plan: ClusterPlan) -> tuple[dict[str, HostSpec], Objects]:
+def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Objects]:
     """The specs go by `api` and by each member's name."""
     for_api = role_release("api", api_programs(plan.kubernetes))
     for_etcd = role_release("etcd", etcd_programs())
-    specs = {"api": api_spec(plan, for_api)} | {
-        member.name: etcd_spec(plan, store, member, for_etcd)
+    api = with_issuer(api_spec(plan, for_api), plan, account)
+    specs = {"api": with_channel(api, "api")} | {
+        member.name: with_channel(etcd_spec(plan, store, member, for_etcd), store.name)
         for store in (plan.etcd, plan.events_etcd)
         for member in store.members
     }

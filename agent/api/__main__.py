@@ -1,4 +1,5 @@
 from agent.api.shared_keys import install_shared_keys
+from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
 from agent.boot.install import install
 from agent.boot.services import create_user, start_services
@@ -6,6 +7,7 @@ from agent.boot.services import create_user, start_services
 
 def converge(host: Host) -> None:
     create_user(host)
+    open_channel(host)
     install(host)
     install_shared_keys(host)
     start_services(host)

@@ -56,7 +56,7 @@ def render_unit(unit: Unit, address: str) -> str:
         "RestartSec=2",
         f"TimeoutStopSec={unit.stop_seconds}",
         "LimitNOFILE=1048576",
-        f"User={USER}",
+        "CapabilityBoundingSet=" if unit.as_root else f"User={USER}",
         "NoNewPrivileges=yes",
         "PrivateTmp=yes",
         "ProtectHome=yes",

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
 from agent.boot.install import install
 from agent.boot.services import create_user, start_services
@@ -9,6 +10,7 @@ from agent.etcd.volume import attach, format_disk, is_blank, mount
 
 def converge(host: Host) -> None:
     create_user(host)
+    open_channel(host)
     device = attach(host)
     try:
         if is_blank(device):

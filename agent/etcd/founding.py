@@ -39,7 +39,7 @@ def applied_spec(host: Host) -> HostSpec:
     """The spec on the data volume. A new host under old data must not upgrade etcd unasked."""
     path = host.path(_APPLIED_SPEC)
     if not path.exists():
-        write_file(path, host.spec.encode(), 0o644)
+        write_file(path, host.spec.without_channel().encode(), 0o644)
     return HostSpec.decode(path.read_bytes())
 
 

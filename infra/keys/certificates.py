@@ -96,6 +96,12 @@ def certify(
     return _sign(builder, signer)
 
 
+def certificate_request(key: PrivateKey) -> str:
+    """It shows that we hold the key. Whoever signs it chooses the subject."""
+    request = x509.CertificateSigningRequestBuilder(x509.Name([])).sign(key, hashes.SHA256())
+    return request.public_bytes(serialization.Encoding.PEM).decode()
+
+
 def load_key(pem: str) -> PrivateKey:
     key = serialization.load_pem_private_key(pem.encode(), password=None)
     if not isinstance(key, PrivateKey):

@@ -4,10 +4,14 @@ KUBERNETES_CA = "kubernetes-ca"
 FRONT_PROXY_CA = "front-proxy-ca"
 ETCD_CA = "etcd-ca"
 EVENTS_ETCD_CA = "events-etcd-ca"
+OPERATOR_CA = "operator-ca"
 SERVICE_ACCOUNT_KEY = "service-account"
 ENCRYPTION_KEY = "encryption"
 
-AUTHORITIES = (KUBERNETES_CA, FRONT_PROXY_CA, ETCD_CA, EVENTS_ETCD_CA)
+AUTHORITIES = (KUBERNETES_CA, FRONT_PROXY_CA, ETCD_CA, EVENTS_ETCD_CA, OPERATOR_CA)
 CLUSTER_KEYS = (*AUTHORITIES, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY)
+
+HOST_AUTHORITIES = {"api": KUBERNETES_CA, "etcd": ETCD_CA, "events-etcd": EVENTS_ETCD_CA}
+"""By role, what signs a host's own certificate. No host may read the operators' authority."""
 
 VPN_CA = "vpn-ca"

@@ -5,7 +5,8 @@ It is stored in S3 and on etcd's data volumes, so every later agent must read th
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from infra.errors import KubespokeError
@@ -16,6 +17,10 @@ AGENT_DIRECTORY = "/opt/kubespoke/agent"
 PROGRAM_DIRECTORY = "/usr/local/bin"
 CONFIG_DIRECTORY = "/etc/kubespoke"
 REFERENCES_FILE = f"{CONFIG_DIRECTORY}/references.json"
+
+BOOT_UNIT = "kubespoke-boot"
+CHANNEL = "kubespoke-channel"
+"""The name of the operator channel's unit, of its certificate and of its trust file."""
 
 # The agent renders these from the cluster's keys, which no spec holds.
 SERVICE_ACCOUNT_KEY_FILE = f"{CONFIG_DIRECTORY}/pki/service-account.key"
@@ -69,6 +74,8 @@ class Unit:
     mount: str | None = None
     log_directory: str | None = None
     stop_seconds: int = 90
+    as_root: bool = False
+    """Root's user id, with none of its capabilities."""
 
     def arguments(self, address: str) -> list[str]:
         flags = self.flags | dict.fromkeys(self.address_flags, address)
@@ -98,6 +105,21 @@ class HostSpec:
     files: dict[str, str]
     units: dict[str, Unit]
     membership: Membership | None = None
+
+    def channel(self) -> Self:
+        """Just the operator channel, which belongs to the instance and not to any data volume."""
+        return replace(self._keeping(lambda name: name == CHANNEL), programs={}, files={})
+
+    def without_channel(self) -> Self:
+        return self._keeping(lambda name: name != CHANNEL)
+
+    def _keeping(self, wanted: Callable[[str], bool]) -> Self:
+        return replace(
+            self,
+            trust={k: v for k, v in self.trust.items() if wanted(k)},
+            certificates={k: v for k, v in self.certificates.items() if wanted(k)},
+            units={k: v for k, v in self.units.items() if wanted(k)},
+        )
 
     def data(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}

@@ -18,6 +18,8 @@ SOURCE_ROOT = Path(__file__).parents[2]
 _SHARED_SOURCES = (
     "agent/__init__.py",
     "agent/boot/*.py",
+    "agent/channel/*.py",
+    "agent/serving.py",
     "infra/__init__.py",
     "infra/errors.py",
     "infra/files.py",
@@ -65,7 +67,7 @@ def agent_archive(role: str) -> bytes:
     """The same bytes on every machine: no times, no modes and no compressor's whims."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        for pattern in (*_SHARED_SOURCES, f"agent/{role}/*.py"):
+        for pattern in (*_SHARED_SOURCES, f"agent/{role}/**/*.py"):
             for path in sorted(SOURCE_ROOT.glob(pattern)):
                 entry = zipfile.ZipInfo(path.relative_to(SOURCE_ROOT).as_posix())
                 entry.create_system = 3

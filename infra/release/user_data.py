@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from infra.plan.spec import CONFIG_DIRECTORY, REFERENCES_FILE, References
+from infra.plan.spec import BOOT_UNIT, CONFIG_DIRECTORY, REFERENCES_FILE, References
 from infra.release.contents import SOURCE_ROOT
 
 FORMAT = 1
@@ -19,7 +19,7 @@ KUBESPOKE
 cat > /opt/kubespoke/bootstrap.py <<'KUBESPOKE'
 {bootstrap}
 KUBESPOKE
-cat > /etc/systemd/system/kubespoke-boot.service <<'KUBESPOKE'
+cat > /etc/systemd/system/{unit}.service <<'KUBESPOKE'
 [Unit]
 Description=Apply this host's kubespoke spec
 Wants=network-online.target
@@ -37,13 +37,14 @@ RestartSec=5
 WantedBy=multi-user.target
 KUBESPOKE
 systemctl daemon-reload
-systemctl enable --now --no-block kubespoke-boot.service
+systemctl enable --now --no-block {unit}.service
 """
 
 
 def render_user_data(references: References) -> str:
     return _SCRIPT.format(
         config=CONFIG_DIRECTORY,
+        unit=BOOT_UNIT,
         references_file=REFERENCES_FILE,
         references=json.dumps({"format": FORMAT, **asdict(references)}),
         bootstrap=(SOURCE_ROOT / "agent/bootstrap.py").read_text(encoding="utf-8").rstrip(),

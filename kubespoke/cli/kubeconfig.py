@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from infra.errors import BadInputError
+from infra.errors import BadInputError, KubespokeError
 from kubespoke.cli.options import FleetOption
 
 
@@ -19,19 +19,38 @@ def kubeconfig(
     context: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: the cluster's name.")
     ] = None,
+    break_glass: Annotated[
+        bool,
+        typer.Option(
+            "--break-glass",
+            help="Sign a 12-hour administrator's certificate with the CA's own key.",
+        ),
+    ] = False,
 ) -> None:
-    """Add an administrator's context for each cluster to your kubeconfig, valid for 12 hours."""
+    """Add a context for each cluster to your kubeconfig, which signs in with your AWS identity."""
     from infra.aws.account import LiveAccount
     from infra.fleet import load_fleet
     from infra.plan.cluster import plan_cluster
-    from kubespoke.operations.kubeconfig import admin_access, default_path, merge
+    from kubespoke.operations.access import break_glass_access, issued_access
+    from kubespoke.operations.kubeconfig import default_path, merge
 
     fleet = load_fleet(file)
     plans = [plan_cluster(fleet, name) for name in clusters or fleet.clusters]
     if context and len(plans) != 1:
         raise BadInputError("--context names one context; give exactly one cluster with it")
     account = LiveAccount.connect(fleet.region)
-    accesses = [admin_access(account, plan.names, context or plan.name) for plan in plans]
+    way_in = break_glass_access if break_glass else issued_access
+    accesses = []
+    for plan in plans:
+        try:
+            accesses.append(way_in(account, plan.names, context or plan.name))
+        except KubespokeError as error:
+            if not accesses:
+                raise
+            working = " ".join(access.context for access in accesses)
+            raise KubespokeError(
+                f"{error}\nNothing was written; `kubespoke kubeconfig {working}` leaves it out"
+            ) from error
     path = output or default_path()
     merge(path, accesses)
     for access in accesses:

@@ -4,11 +4,14 @@ Each host gets a directory as its root and a loopback address of its own.
 """
 
 import json
+import os
 import secrets
 import shutil
+import socket
 import ssl
 import subprocess
 import sys
+import sysconfig
 import urllib.error
 import urllib.request
 from dataclasses import replace
@@ -39,7 +42,7 @@ class Machine:
         replacements = {
             "127.0.0.1": self.host.address,
             "/usr/bin/python3": sys.executable,
-            "/opt/kubespoke/agent": str(ROOT),
+            "/opt/kubespoke/agent": f"{ROOT}:{sysconfig.get_path('purelib')}",
             "/tmp/flex-volumes": str(self.host.path("flex-volumes")),
         }
         for old, new in replacements.items():
@@ -51,15 +54,26 @@ class Machine:
         for path, text in self.host.spec.files.items():
             self.host.path(path).write_text(self.localize(text))
 
-    def start(self, name, *extra):
+    def start(self, name, *extra, **variables):
         unit = self.host.spec.units[name]
-        environment = {key: self.localize(value) for key, value in unit.environment.items()}
+        environment = {key: value for key, value in os.environ.items() if key.startswith("AWS_")}
+        environment |= {key: self.localize(value) for key, value in unit.environment.items()}
+        environment |= variables
         if unit.environment_file and (file := self.host.path(unit.environment_file)).exists():
             environment |= dict(line.split("=", 1) for line in file.read_text().splitlines())
         argv = [*map(self.localize, unit.arguments(self.host.address)), *extra]
         with self.host.path(f"{name}.log").open("a") as log:
             self.processes[name] = subprocess.Popen(argv, env=environment, stdout=log, stderr=log)
         return self.processes[name]
+
+    def start_daemon(self, name, *extra, **variables):
+        """One of the agent's own servers, which listens by the time this returns."""
+        self.start(name, *extra, **variables)
+        address = (self.host.address, int(self.host.spec.units[name].flags["port"]))
+        eventually(lambda: socket.create_connection(address).close() is None, interval=0.05)
+
+    def journal(self, name):
+        return self.host.path(f"{name}.log").read_text()
 
     def stop(self):
         for process in self.processes.values():
@@ -107,15 +121,19 @@ class Cluster:
     def update(self, **edits):
         """What a `pulumi up` after an edit does for hosts that launch later."""
         self.plan = self._plan(edits)
-        self.specs, self.objects = render_specs(self.plan)
+        self.specs, self.objects = render_specs(self.plan, self.account.id)
         self.account.prepare(self.plan.names, self.objects)
 
     def _plan(self, edits):
         version = {"defaults.kubernetes": edits.get("kubernetes", "1.34.3"), "name": self._name}
+        access = {"clusters.alpha.access": edits.get("access", {})}
         sizes = {
-            f"clusters.alpha.control_plane.{k}": v for k, v in edits.items() if k != "kubernetes"
+            f"clusters.alpha.control_plane.{k}": v
+            for k, v in edits.items()
+            if k not in ("kubernetes", "access")
         }
-        plan = plan_of("alpha", edited(self.directory, version | sizes))
+        self.fleet_file = edited(self.directory, version | access | sizes)
+        plan = plan_of("alpha", self.fleet_file)
 
         def on_loopback(store, first):
             members = (

@@ -44,8 +44,8 @@ def test_an_agent_brings_all_that_it_imports_and_no_other_role(
     cluster, bootstrapped, host, role, other
 ):
     agent = bootstrapped(cluster.machine(host).host.references)
-    modules = [f"agent.{role}.{p.stem}" for p in (agent / "agent" / role).glob("[a-z]*.py")]
-    modules += ["agent.boot.install", "agent.boot.services"]
+    files = (path.relative_to(agent) for path in (agent / "agent").rglob("[a-z]*.py"))
+    modules = [".".join(path.with_suffix("").parts) for path in files]
     command = [sys.executable, "-S", "-E", "-c", f"import {', '.join(modules)}"]
     subprocess.run(command, cwd=agent, check=True)
     assert not (agent / "agent" / other).exists()

@@ -16,7 +16,7 @@ def test_the_group_names_its_template_by_number_and_spans_the_zones(alpha):
 
 def test_a_failing_probe_terminates_nothing(alpha):
     group = alpha.one("autoscaling.Group")
-    assert group["targetGroupArns"] == [alpha.one("lb.TargetGroup").id]
+    assert group["targetGroupArns"] == [targets.id for targets in alpha.of("lb.TargetGroup")]
     assert group["healthCheckType"] == "EC2"
 
 
@@ -27,11 +27,21 @@ def test_hosts_require_imdsv2_and_encrypt_their_disk(alpha):
 
 
 def test_the_balancer_is_internal_crosses_zones_and_allows_hairpins(alpha):
-    balancer, targets = alpha.one("lb.LoadBalancer"), alpha.one("lb.TargetGroup")
+    balancer, targets = alpha.one("lb.LoadBalancer"), alpha.of("lb.TargetGroup")
     assert (balancer["loadBalancerType"], balancer["internal"]) == ("network", True)
     assert balancer["enableCrossZoneLoadBalancing"] is True
-    assert targets["preserveClientIp"] == "false"
-    assert (targets["healthCheck"]["port"], targets["healthCheck"]["path"]) == ("6080", "/readyz")
+    assert [each["preserveClientIp"] for each in targets] == ["false", "false"]
+
+
+def test_the_api_and_the_issuer_each_have_a_listener_and_a_probe_of_their_own(alpha):
+    def behind(listener):
+        targets = alpha.by_id(listener["defaultActions"][0]["targetGroupArn"])
+        return targets["port"], *map(targets["healthCheck"].get, ("protocol", "port", "path"))
+
+    assert {listener["port"]: behind(listener) for listener in alpha.of("lb.Listener")} == {
+        443: (6443, "HTTP", "6080", "/readyz"),
+        8443: (8443, "HTTPS", "traffic-port", "/healthz"),
+    }
 
 
 def test_the_apis_address_is_the_balancers_name(alpha):

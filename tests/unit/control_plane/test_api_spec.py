@@ -7,7 +7,7 @@ from tests.fleets import LARGE, edited, plan_of
 
 
 def server(plan):
-    specs, _ = render_specs(plan)
+    specs, _ = render_specs(plan, "012345678901")
     return specs["api"].units["kube-apiserver"]
 
 

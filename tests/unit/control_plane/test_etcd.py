@@ -44,7 +44,8 @@ def test_protection_shields_all_that_keeps_a_member_connected(alpha):
         (r.kind, r.name) for r in alpha.all if r.type.startswith("aws:") and r.urn not in shielded
     }
     for_the_api = ("alpha-api", "alpha-balancer", "alpha-hub-to-balancer", "alpha-control-")
-    assert {(kind, name) for kind, name in exposed if not name.startswith(for_the_api)} == {
+    for_others = (*for_the_api, "alpha-hub-to-api", "alpha-node", "alpha-hub-to-node")
+    assert {(kind, name) for kind, name in exposed if not name.startswith(for_others)} == {
         ("ec2.DefaultSecurityGroup", "alpha-default"),
         *(("ec2.Instance", host.name) for host in alpha.of("ec2.Instance")),
     }

@@ -49,6 +49,7 @@ def test_a_failed_prepare_step_is_a_plain_error():
     [
         ({"defaults.kubernetes": "1.33.4"}, {"api"}),
         ({"clusters.alpha.control_plane.api_server_flags": {"v": "2"}}, {"api"}),
+        ({"clusters.alpha.access": {"arn:aws:iam::012345678901:role/New": ["ml"]}}, {"api"}),
         ({"defaults.image": "ami-0fedcba9876543210"}, set()),
         ({"clusters.alpha.pools.work.max": 9, "clusters.alpha.wave": 5}, set()),
         ({"clusters.beta.max_nodes": 3000}, set()),

@@ -36,7 +36,7 @@ def written(path, content):
 
 def test_a_new_file_is_private(path):
     merge(path, [ALPHA])
-    context = {"name": "alpha", "context": {"cluster": "ours", "user": "ours"}}
+    context = {"name": "alpha", "context": {"cluster": "ours", "user": "ours/alpha"}}
     assert YAML().load(path)["contexts"] == [context]
     assert path.stat().st_mode & 0o777 == 0o600
 
@@ -50,11 +50,18 @@ def test_other_entries_comments_and_the_current_context_stay(path, saved):
 
 def test_renewing_replaces_the_credential_and_keeps_the_chosen_namespace(path):
     merge(path, [ALPHA])
-    path.write_text(path.read_text().replace("    user: ours", "    user: ours\n    namespace: ml"))
+    path.write_text(path.read_text().replace("    user: ours", "    namespace: ml\n    user: ours"))
     merge(path, [replace(ALPHA, user={"token": "2"})])
     config = YAML().load(path)
-    assert config["users"] == [{"name": "ours", "user": {"token": "2"}}]
+    assert config["users"] == [{"name": "ours/alpha", "user": {"token": "2"}}]
     assert config["contexts"][0]["context"]["namespace"] == "ml"
+
+
+def test_a_second_context_for_a_cluster_leaves_the_first_its_own_credential(path):
+    merge(path, [ALPHA])
+    merge(path, [replace(ALPHA, context="rescue", user={"token": "2"})])
+    users = {entry["name"]: entry["user"]["token"] for entry in YAML().load(path)["users"]}
+    assert users == {"ours/alpha": "1", "ours/rescue": "2"}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""The operator channel: a daemon on every host, which needs no API server, etcd or AWS."""

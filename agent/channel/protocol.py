@@ -1,0 +1,36 @@
+"""What both ends of the channel agree on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from infra.errors import BadInputError
+
+FORMAT = 1
+LOGS = "/v1/logs"
+MAX_LINES = 5000
+
+# systemd would take a wildcard for a pattern, and a leading dash for an option.
+_UNIT = re.compile(r"\w[\w:.@-]{0,199}", re.ASCII)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogQuery:
+    lines: int
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.lines <= MAX_LINES:
+            raise BadInputError(f"cannot show {self.lines} lines; ask for 0 to {MAX_LINES}")
+        if self.unit is not None and not _UNIT.fullmatch(self.unit):
+            raise BadInputError(f"{self.unit[:80]!r} is no unit's name; give one such as etcd")
+
+    @classmethod
+    def parse(cls, query: Mapping[str, str]) -> Self:
+        if not re.fullmatch(r"[0-9]{1,9}", lines := query.get("lines", "")):
+            raise BadInputError(f"lines is no number; ask for 0 to {MAX_LINES}")
+        return cls(lines=int(lines), unit=query.get("unit"))
+
+    def parameters(self) -> dict[str, str]:
+        return {"lines": str(self.lines)} | ({"unit": self.unit} if self.unit else {})

@@ -1,0 +1,26 @@
+"""The operator channel, which every host's spec has."""
+
+from dataclasses import replace
+
+from control_plane.daemon import daemon
+from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
+from infra.plan import ports
+from infra.plan.spec import BOOT_UNIT, CHANNEL, Certificate, HostSpec, trust_file
+
+
+def with_channel(spec: HostSpec, role: str) -> HostSpec:
+    leaf = Certificate(authority=HOST_AUTHORITIES[role], common_name=CHANNEL, server=True)
+    unit = daemon(
+        "The operator channel",
+        "agent.channel",
+        port=ports.AGENT,
+        certificate=CHANNEL,
+        flags={"trust": trust_file(CHANNEL), "units": ",".join([BOOT_UNIT, CHANNEL, *spec.units])},
+    )
+    return replace(
+        spec,
+        trust=spec.trust | {CHANNEL: [OPERATOR_CA]},
+        certificates=spec.certificates | {CHANNEL: leaf},
+        # Only root can ask systemd without D-Bus, which a sick host may have lost.
+        units=spec.units | {CHANNEL: replace(unit, as_root=True)},
+    )

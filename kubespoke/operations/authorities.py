@@ -1,0 +1,16 @@
+"""A cluster's certificate authorities, as people meet them."""
+
+from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.plan.names import ClusterNames
+from infra.release.bucket import Bucket, bundle_key
+
+
+def published_bundle(account: LiveAccount, names: ClusterNames, authority: str) -> str:
+    name, key = names.bucket(account.id), bundle_key(authority)
+    with plain_errors(f"read s3://{name}/{key}"):
+        return Bucket(account.session.client("s3", config=PATIENT), name).read(key).decode()
+
+
+def operator_name(account: LiveAccount) -> str:
+    """What logs show for someone who signs their own certificate with an authority's key."""
+    return f"operator:{account.caller.rpartition(':')[2].rpartition('/')[2]}"

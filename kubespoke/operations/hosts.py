@@ -1,0 +1,66 @@
+"""A fleet's running hosts, as EC2 lists them."""
+
+from dataclasses import dataclass
+
+from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.errors import BadInputError
+from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetHost:
+    id: str
+    address: str
+    name: str
+    role: str
+    names: ClusterNames
+
+
+def running_hosts(account: LiveAccount, fleet: str) -> list[FleetHost]:
+    with plain_errors(f"list the hosts of {fleet}"):
+        ec2 = account.session.client("ec2", config=PATIENT)
+        pages = ec2.get_paginator("describe_instances").paginate(
+            Filters=[
+                {"Name": f"tag:{FLEET_TAG}", "Values": [fleet]},
+                {"Name": "instance-state-name", "Values": ["running"]},
+            ],
+            PaginationConfig={"PageSize": 1000},
+        )
+        instances = list(pages.search("Reservations[].Instances[]"))
+    hosts = [
+        FleetHost(
+            id=instance["InstanceId"],
+            address=instance["PrivateIpAddress"],
+            name=tags.get("Name", ""),
+            role=tags.get(ROLE_TAG, ""),
+            names=ClusterNames(fleet, tags[CLUSTER_TAG], ec2.meta.region_name),
+        )
+        for instance in instances
+        if CLUSTER_TAG in (tags := {tag["Key"]: tag["Value"] for tag in instance["Tags"]})
+    ]
+    return sorted(hosts, key=lambda host: (host.name, host.id))
+
+
+def find_host(account: LiveAccount, fleet: str, wanted: str) -> FleetHost:
+    # Compared here, since EC2's filters would take `*` and `?` for wildcards.
+    hosts = running_hosts(account, fleet)
+    found = [host for host in hosts if wanted in (host.id, host.address, host.name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise BadInputError(f"{len(found)} hosts are {wanted}; give one's id:{_listed(found)}")
+    if not hosts:
+        raise BadInputError(
+            f"{fleet} has no running host in account {account.id}; "
+            "check your AWS profile, or run `pulumi up`"
+        )
+    raise BadInputError(
+        f"{fleet} has no running host {wanted!r}; give an id, address or name:{_listed(hosts)}"
+    )
+
+
+def _listed(hosts: list[FleetHost]) -> str:
+    lines = [f"\n  {host.id}  {host.address:15}  {host.name}" for host in hosts[:_SHOWN]]
+    return "".join(lines) + (f"\n  and {len(hosts) - _SHOWN} more" if hosts[_SHOWN:] else "")

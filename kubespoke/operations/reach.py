@@ -1,0 +1,115 @@
+"""Calling a cluster through the hub. With no way in, packets vanish, so this is what gives up."""
+
+import errno
+import http.client
+import json
+import socket
+import ssl
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import closing
+from typing import Any
+
+from infra.errors import KubespokeError
+
+CONNECT_SECONDS = 5.0
+"""For the name and all of its addresses together. It leaves a command time to fail within 10 s."""
+ANSWER_SECONDS = 30
+
+_NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENETDOWN)
+
+
+class UnavailableError(KubespokeError):
+    """Nobody said no, so a later try may work."""
+
+
+class HubUnreachableError(UnavailableError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"the hub is unreachable: {cause}; connect the VPN (`kubespoke vpn` issues a profile) "
+            "or join an office network. If you have, check that the cluster's hosts are running"
+        )
+
+
+def trusting(bundle: str) -> ssl.SSLContext:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.load_verify_locations(cadata=bundle)
+    return tls
+
+
+def call(
+    host: str, port: int, tls: ssl.SSLContext, path: str, body: object = None
+) -> tuple[int, bytes]:
+    """The status and content of the answer to a GET, or to a POST of `body` as JSON."""
+    with closing(http.client.HTTPConnection(host, port)) as connection:
+        connection.sock = connect(host, port, tls)
+        try:
+            if body is None:
+                connection.request("GET", path)
+            else:
+                headers = {"Content-Type": "application/json"}
+                connection.request("POST", path, json.dumps(body).encode(), headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+        except TimeoutError as error:
+            raise UnavailableError(
+                f"{host}:{port} took the request, but gave no answer in {ANSWER_SECONDS} s; "
+                "check the VPN and try again"
+            ) from error
+        except (OSError, http.client.HTTPException) as error:
+            raise UnavailableError(
+                f"{host}:{port} closed the connection ({error}); it is restarting, "
+                "or does not trust your certificate. Check your clock and try again"
+            ) from error
+
+
+def connect(host: str, port: int, tls: ssl.SSLContext) -> ssl.SSLSocket:
+    deadline = time.monotonic() + CONNECT_SECONDS
+    addresses = _resolve(host, port)
+    answered: OSError | None = None
+    for tried, address in enumerate(addresses):
+        # A balancer has an address in each zone. Each gets a share, so one dead zone stops nobody.
+        until = time.monotonic() + _left(deadline) / (len(addresses) - tried)
+        try:
+            with socket.create_connection((address, port), _left(until)) as plain:
+                plain.settimeout(_left(until))
+                secured = tls.wrap_socket(plain, server_hostname=host)
+        except ssl.SSLCertVerificationError as error:
+            raise KubespokeError(
+                f"{host}:{port} is not who it should be ({error.verify_message}); check your "
+                "clock, and if the cluster was made anew, run `kubespoke kubeconfig` again"
+            ) from error
+        except OSError as error:
+            if not isinstance(error, TimeoutError) and error.errno not in _NO_ROUTE:
+                answered = error
+        else:
+            secured.settimeout(ANSWER_SECONDS)
+            return secured
+    if answered:
+        raise UnavailableError(
+            f"nothing serves at {host}:{port} ({answered.strerror}); its hosts may still be "
+            "booting, so try again shortly, and check that the VPN is connected"
+        )
+    raise HubUnreachableError(f"nothing came back from {host}:{port}")
+
+
+def _resolve(host: str, port: int) -> list[str]:
+    found: Future[list[Any]] = Future()
+
+    def look_up() -> None:
+        try:
+            found.set_result(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        except (OSError, UnicodeError) as error:
+            found.set_exception(error)
+
+    # The resolver takes no timeout, and an executor's thread would hold up the exit.
+    threading.Thread(target=look_up, daemon=True).start()
+    try:
+        return list(dict.fromkeys(each[4][0] for each in found.result(CONNECT_SECONDS)))
+    except (OSError, UnicodeError) as error:
+        raise HubUnreachableError(f"the name {host} does not resolve") from error
+
+
+def _left(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 0.01)
