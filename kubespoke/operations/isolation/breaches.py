@@ -1,0 +1,94 @@
+"""What a spoke can reach that it should not: another spoke, or something in the hub."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kubespoke.operations.isolation import causes
+from kubespoke.operations.isolation.connections import Attempt, Network
+from kubespoke.operations.isolation.paths import Path
+from kubespoke.operations.isolation.report import HUB, Case, Cause, Check, Verdict
+from kubespoke.operations.isolation.snapshot import Vpc
+from kubespoke.operations.isolation.spans import port_names, union
+
+_IPV6 = Cause(
+    "ipv6",
+    "Both VPCs have IPv6 ranges, and only IPv4 is followed.",
+    "Remove the IPv6 ranges, which kubespoke does not use.",
+)
+
+
+class Sender:
+    """One spoke, as the source of packets."""
+
+    def __init__(self, network: Network, name: str, vpc: Vpc, hub_tables: set[str | None]) -> None:
+        self._network, self._name, self._vpc, self._hub_tables = network, name, vpc, hub_tables
+        router = network.router
+        self._possible = router.possible_from(vpc.id)
+        self._actual = list(dict.fromkeys(map(router.sent_from, router.subnets_of(vpc.id))))
+
+    def to_spoke(self, name: str, vpc: Vpc) -> Iterator[Case]:
+        routed: dict[Cause, list[Attempt]] = {
+            self._blame(path): [] for reach in self._actual for path in reach.into(vpc.id)
+        }
+        if routed:
+            for path, attempt in self._attempts(vpc):
+                routed[self._blame(path)].append(attempt)
+        for cause, attempts in routed.items():
+            yield Case(cause, "isolation", self._name, name, *_judge(attempts))
+        for cause in dict.fromkeys(map(self._blame, self._possible.into(vpc.id))):
+            if cause not in routed:
+                yield Case(cause, "isolation", self._name, name, "exposed", (), ("route tables",))
+        yield from self._doubts("isolation", name, vpc)
+
+    def to_hub(self, hub: Vpc) -> Iterator[Case]:
+        """Replies to the hub need the routes, so groups alone keep spokes out."""
+        by_groups = defaultdict(list)
+        for _, attempt in self._attempts(hub):
+            receiver = attempt.receiver
+            by_groups[receiver.groups or (receiver.subnet.id,)].append(attempt)
+        for culprits, attempts in by_groups.items():
+            verdict, ports, _ = _judge(attempts)
+            if verdict != "exposed":
+                named = ", ".join(map(self._network.snapshot.label, culprits))
+                cause = Cause(
+                    "open hub",
+                    f"Interfaces of the hub in {named} accept connections from spokes.",
+                    "Give them only security groups with no inbound rule for the spokes' ranges.",
+                    culprits,
+                )
+                yield Case(cause, "into_hub", self._name, HUB, verdict, ports)
+        yield from self._doubts("into_hub", HUB, hub)
+
+    def _attempts(self, vpc: Vpc) -> Iterator[tuple[Path, Attempt]]:
+        network = self._network
+        for sender in network.hosts[self._vpc.id]:
+            for path in network.router.sent_from(sender.subnet).into(vpc.id):
+                yield from ((path, each) for each in network.attempts(sender, path, vpc.id))
+
+    def _doubts(self, check: Check, name: str, vpc: Vpc) -> Iterator[Case]:
+        found = dict.fromkeys(
+            causes.of_doubt(self._network.snapshot, path, end)
+            for reach in (self._possible, *self._actual)
+            for path, end in reach.unproven
+            if path.addresses & vpc.addresses
+        )
+        if self._vpc.has_ipv6 and vpc.has_ipv6:
+            found[_IPV6] = None
+        return (Case(cause, check, self._name, name, "unproven") for cause in found)
+
+    def _blame(self, path: Path) -> Cause:
+        return causes.of_leak(self._network.snapshot, path, self._hub_tables)
+
+
+def _judge(attempts: list[Attempt]) -> tuple[Verdict, tuple[str, ...], tuple[str, ...]]:
+    """The verdict, the open ports, and what stops the attempt that comes nearest."""
+    allowed = [attempt for attempt in attempts if attempt.ports]
+    if ports := union(attempt.ports for attempt in allowed if attempt.answered):
+        return "open", port_names(ports), ()
+    if any(attempt.answered is None for attempt in allowed):
+        return "unproven", (), ()
+    if allowed:
+        return "exposed", (), ("no way back",)
+    if any(attempt.answered is not False for attempt in attempts):
+        return "exposed", (), ("security groups",)
+    return "exposed", (), ("security groups", "no way back") if attempts else ("no host there",)

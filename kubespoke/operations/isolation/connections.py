@@ -1,0 +1,111 @@
+"""Whether packets that arrive make a connection: both ends' groups allow it, and replies return."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Literal, NamedTuple
+
+from kubespoke.operations.isolation.paths import Path
+from kubespoke.operations.isolation.routing import Router
+from kubespoke.operations.isolation.snapshot import Interface, Snapshot, Subnet
+from kubespoke.operations.isolation.spans import EVERYTHING, NOTHING, Spans, union
+
+Direction = Literal["in", "out"]
+
+
+class Hosts(NamedTuple):
+    """Interfaces that the network treats alike, so that 7,500 nodes cost as much as one."""
+
+    subnet: Subnet
+    groups: tuple[str, ...]
+    addresses: Spans
+
+
+class Leg(NamedTuple):
+    """A stretch of the way back."""
+
+    start: Subnet
+    vpc: str
+    addresses: Spans
+
+
+class Attempt(NamedTuple):
+    receiver: Hosts
+    ports: Spans
+    """What the groups allow."""
+    answered: bool | None
+    """None if the way back cannot be followed."""
+
+
+class Network:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.router = Router(snapshot)
+        self._groups = {group.id: group for group in snapshot.groups}
+        self._members: dict[str, list[Spans]] = defaultdict(list)
+        self.interfaces: dict[str, list[Interface]] = defaultdict(list)
+        """By VPC."""
+        for interface in snapshot.interfaces:
+            if subnet := self.router.subnets.get(interface.subnet):
+                self.interfaces[subnet.vpc].append(interface)
+            for group in interface.groups:
+                self._members[group].append(interface.addresses)
+        self.hosts = {vpc.id: self.alike(self.interfaces[vpc.id]) for vpc in snapshot.vpcs}
+        self._rules = cache(self._resolve)
+
+    def alike(self, interfaces: Iterable[Interface]) -> list[Hosts]:
+        kinds = defaultdict(list)
+        for each in interfaces:
+            kinds[each.subnet, tuple(sorted(each.groups))].append(each.addresses)
+        subnets = self.router.subnets
+        return [Hosts(subnets[id_], groups, union(all_)) for (id_, groups), all_ in kinds.items()]
+
+    def ports(self, groups: tuple[str, ...], direction: Direction, peers: Spans) -> Spans:
+        """The ports that are open to at least one of these peers."""
+        return union(ports for ports, allowed in self._rules(groups, direction) if allowed & peers)
+
+    def peers(self, groups: tuple[str, ...], direction: Direction, port: Spans) -> Spans:
+        return union(allowed for ports, allowed in self._rules(groups, direction) if ports & port)
+
+    def attempts(self, sender: Hosts, path: Path, vpc: str) -> Iterator[Attempt]:
+        """One for each kind of host that the path reaches in a VPC."""
+        for receiver in self.hosts[vpc]:
+            if reached := receiver.addresses & path.addresses:
+                legs = self.way_back(sender, path, receiver)
+                answered: bool | None = True
+                if not (heard := self._heard(legs, hoping=False)):
+                    heard = self._heard(legs, hoping=True)
+                    answered = None if heard else False
+                ports = self.ports(receiver.groups, "in", heard or legs[0].addresses)
+                ports = ports and ports & self.ports(sender.groups, "out", reached)
+                yield Attempt(receiver, ports, answered)
+
+    def way_back(self, sender: Hosts, path: Path, receiver: Hosts) -> list[Leg]:
+        """A reply goes to the last NAT gateway passed, and from each one to the one before."""
+        legs, start = [], receiver.subnet
+        for nat in reversed(path.nats):
+            home = self.router.subnets[nat.subnet]
+            legs.append(Leg(start, home.vpc, nat.addresses))
+            start = home
+        return [*legs, Leg(start, sender.subnet.vpc, sender.addresses)]
+
+    def _heard(self, legs: list[Leg], *, hoping: bool) -> Spans:
+        """The senders that get a reply, by the addresses that the receiver sees."""
+        arriving = []
+        for leg in legs:
+            reach = self.router.sent_from(leg.start)
+            known = reach.replies_to(leg.vpc)
+            arriving.append(leg.addresses & (known | reach.lost_sight_of if hoping else known))
+        return arriving[0] if all(arriving) else NOTHING
+
+    def _resolve(self, groups: tuple[str, ...], direction: Direction) -> list[tuple[Spans, Spans]]:
+        """Each rule's ports and peers. A group that a rule names stands for its members."""
+        if not groups:
+            return [(EVERYTHING, EVERYTHING)]
+        return [
+            (rule.ports, rule.addresses | union(a for g in rule.groups for a in self._members[g]))
+            for id_ in groups
+            if id_ in self._groups
+            for rule in self._groups[id_].rules
+            if rule.direction == direction
+        ]

@@ -1,0 +1,65 @@
+"""The ways that packets took, and how each of them ended."""
+
+from typing import Literal, NamedTuple
+
+from kubespoke.operations.isolation.snapshot import Attachment, Nat, Route, Subnet
+from kubespoke.operations.isolation.spans import NOTHING, Spans, union
+
+
+class Hop(NamedTuple):
+    entry: Subnet | Attachment
+    """What chose the table."""
+    table: str
+    route: Route
+
+
+class Path(NamedTuple):
+    addresses: Spans
+    """The destinations that go this way."""
+    hops: tuple[Hop, ...] = ()
+    nats: tuple[Nat, ...] = ()
+    peering: str | None = None
+    in_transit: bool = False
+    """Whether the packets came from a gateway, and so bear another VPC's source address."""
+
+
+class End(NamedTuple):
+    how: Literal[
+        "delivered",
+        "unknown",
+        "unread",
+        "no route",
+        "blackhole",
+        "internet",
+        "unattached",
+        "unassociated",
+        "peering",
+    ]
+    at: str
+
+    @property
+    def unproven(self) -> bool:
+        return self.how in ("unknown", "unread")
+
+
+class Reach:
+    """All paths from one place."""
+
+    def __init__(self, ended: list[tuple[Path, End]]) -> None:
+        self.ended = ended
+        self.unproven = [(path, end) for path, end in ended if end.unproven]
+        self.lost_sight_of = union(path.addresses for path, _ in self.unproven)
+        self._delivered: dict[str, list[Path]] = {}
+        self._unchanged: dict[str, Spans] = {}
+        for path, end in ended:
+            if end.how == "delivered":
+                self._delivered.setdefault(end.at, []).append(path)
+                if not path.nats:
+                    self._unchanged[end.at] = self.replies_to(end.at) | path.addresses
+
+    def into(self, vpc: str) -> list[Path]:
+        return self._delivered.get(vpc, [])
+
+    def replies_to(self, vpc: str) -> Spans:
+        """Where in a VPC a reply arrives. One whose source a NAT gateway changed is no reply."""
+        return self._unchanged.get(vpc, NOTHING)

@@ -1,0 +1,170 @@
+"""Where packets go. All destinations are followed at once, and part wherever a table parts them."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
+from itertools import groupby
+
+from kubespoke.operations.isolation.paths import End, Hop, Path, Reach
+from kubespoke.operations.isolation.snapshot import (
+    BLACKHOLE,
+    INTERNET,
+    LOCAL,
+    Attachment,
+    Peering,
+    Route,
+    Snapshot,
+    Subnet,
+)
+from kubespoke.operations.isolation.spans import EVERYTHING, NOTHING, Spans, addresses
+
+_Place = Subnet | Attachment | End
+_Steps = Iterator[tuple[Path, _Place]]
+
+
+class Router:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.subnets = {subnet.id: subnet for subnet in snapshot.subnets}
+        self._vpcs = {vpc.id: vpc for vpc in snapshot.vpcs}
+        self._tables = {table.id: table for table in snapshot.tables}
+        self._main = {table.main_of: table.id for table in snapshot.tables}
+        self._attachments = {each.id: each for each in snapshot.attachments}
+        self._gateways = {each.gateway for each in snapshot.attachments}
+        self._peerings = {peering.id: peering for peering in snapshot.peerings}
+        self._nats = {nat.id: nat for nat in snapshot.nats if nat.subnet in self.subnets}
+        self._subnets_of: dict[str, list[Subnet]] = defaultdict(list)
+        for subnet in snapshot.subnets:
+            self._subnets_of[subnet.vpc].append(subnet)
+        self._links = {(each.vpc, each.gateway): each for each in snapshot.attachments}
+        self._sent: dict[Hashable, Reach] = {}
+        self._shares = cache(self._share_out)
+
+    def subnets_of(self, vpc: str) -> list[Subnet]:
+        return self._subnets_of[vpc]
+
+    def sent_from(self, subnet: Subnet) -> Reach:
+        key = (self._table_of(subnet), subnet.zone)
+        if key not in self._sent:
+            self._sent[key] = self._follow([(Path(EVERYTHING), subnet)])
+        return self._sent[key]
+
+    def possible_from(self, vpc: str) -> Reach:
+        """What a VPC could reach if its own route tables were to allow it."""
+        start = Path(EVERYTHING)
+        ways_out: list[tuple[Path, _Place]] = [
+            (start, each) for each in self._attachments.values() if each.vpc == vpc
+        ]
+        for peering in self._peerings.values():
+            if vpc in peering.vpcs and all(side in self._vpcs for side in peering.vpcs):
+                ways_out += self._cross(start, vpc, peering)
+        return self._follow(ways_out)
+
+    def _follow(self, starts: Iterable[tuple[Path, _Place]]) -> Reach:
+        queue, ended = deque(starts), []
+        seen: dict[Hashable, Spans] = {}
+        while queue:
+            path, place = queue.popleft()
+            # An address that has been here before goes no further, which is what ends a loop.
+            state = self._state(path, place)
+            if before := seen.get(state, NOTHING):
+                path = path._replace(addresses=path.addresses - before)
+            if not path.addresses:
+                continue
+            seen[state] = before | path.addresses if before else path.addresses
+            if isinstance(place, End):
+                ended.append((path, place))
+            elif isinstance(place, Subnet):
+                queue += self._from_subnet(path, place)
+            else:
+                queue += self._from_attachment(path, place)
+        return Reach(ended)
+
+    def _state(self, path: Path, place: _Place) -> Hashable:
+        nats = tuple(nat.id for nat in path.nats)
+        if isinstance(place, Subnet):
+            return self._table_of(place), place.zone, path.in_transit, nats
+        if isinstance(place, Attachment):
+            return place.table or place.id, nats
+        return place, path.peering, tuple(hop.table for hop in path.hops), nats
+
+    def _from_subnet(self, path: Path, subnet: Subnet) -> _Steps:
+        for part, place in self._look_up(path, self._table_of(subnet), subnet):
+            if isinstance(place, End):
+                yield part, place
+            elif place == LOCAL:
+                yield part, End("delivered", subnet.vpc)
+            elif place == INTERNET:
+                yield part, End("internet", self._table_of(subnet))
+            elif nat := self._nats.get(place):
+                if nat not in part.nats:
+                    translated = part._replace(nats=(*part.nats, nat), in_transit=False)
+                    yield translated, self.subnets[nat.subnet]
+            elif place in self._peerings:
+                yield from self._cross(part, subnet.vpc, self._peerings[place])
+            elif place in self._gateways:
+                link = self._links.get((subnet.vpc, place))
+                if link and subnet.zone in {each.zone for each in self._arrivals(link)}:
+                    yield part, link
+                else:
+                    yield part, End("unattached", link.id if link else subnet.vpc)
+            else:
+                yield part, End("unknown", place)
+
+    def _from_attachment(self, path: Path, entry: Attachment) -> _Steps:
+        if entry.table is None:
+            yield path, End("unassociated", entry.id)
+            return
+        for part, place in self._look_up(path, entry.table, entry):
+            if isinstance(place, End):
+                yield part, place
+            elif (link := self._attachments.get(place)) and (arrivals := self._arrivals(link)):
+                # Which zone the gateway picks depends on its mode, so each of them counts.
+                arrived = part._replace(in_transit=True)
+                yield from ((arrived, subnet) for subnet in arrivals)
+            else:
+                yield part, End("unknown", place)
+
+    def _cross(self, path: Path, vpc: str, peering: Peering) -> _Steps:
+        """A peering carries packets from one VPC's own addresses to the other's, and no others."""
+        peer = self._vpcs.get(peering.vpcs[peering.vpcs[0] == vpc])
+        if peer is None:
+            yield path, End("unknown", peering.id)
+            return
+        carried = NOTHING if path.in_transit else path.addresses & peer.addresses
+        yield path._replace(addresses=carried, peering=peering.id), End("delivered", peer.id)
+        yield path._replace(addresses=path.addresses - carried), End("peering", peering.id)
+
+    def _look_up(
+        self, path: Path, table: str, entry: Subnet | Attachment
+    ) -> Iterator[tuple[Path, str | End]]:
+        if table not in self._tables:
+            yield path, End("unread", table)
+            return
+        for route, share in self._shares(table):
+            if matched := share & path.addresses:
+                if route is None:
+                    yield path._replace(addresses=matched), End("no route", table)
+                    continue
+                part = path._replace(addresses=matched, hops=(*path.hops, Hop(entry, table, route)))
+                yield part, End("blackhole", table) if route.target == BLACKHOLE else route.target
+
+    def _share_out(self, table: str) -> list[tuple[Route | None, Spans]]:
+        """The addresses that each route wins, and under None those that no route takes."""
+        ranked = sorted(
+            self._tables[table].routes,
+            key=lambda r: (-r.destination.prefixlen, r.propagated, r.prefix_list is not None),
+        )
+        shares: list[tuple[Route | None, Spans]] = []
+        left = EVERYTHING
+        for _, equally_long in groupby(ranked, key=lambda route: route.destination.prefixlen):
+            winners = {route.destination: route for route in reversed(list(equally_long))}
+            shares += ((route, addresses(cidr) & left) for cidr, route in winners.items())
+            left -= addresses(*winners)
+        return [*shares, (None, left)]
+
+    def _table_of(self, subnet: Subnet) -> str:
+        return subnet.table or self._main.get(subnet.vpc, f"the main table of {subnet.vpc}")
+
+    def _arrivals(self, attachment: Attachment) -> list[Subnet]:
+        """None of another account's subnets are in the snapshot."""
+        return [self.subnets[id_] for id_ in attachment.subnets if id_ in self.subnets]
