@@ -3,7 +3,10 @@
 from typing import Any
 
 from moto.acm.models import AWSCertificateManagerBackend
+from moto.core.exceptions import ServiceException
+from moto.ec2.models import ec2_backends
 
+from sandbox.cloud.ec2.client_vpn.model import endpoints
 from sandbox.cloud.mending import Original, mend
 
 
@@ -13,3 +16,12 @@ def import_certificate(original: Original, acm: Any, *args: Any, **options: Any)
     arn = original(acm, *args, **options)
     acm._certificates[arn].chain = options["chain"] or b""
     return arn
+
+
+@mend(AWSCertificateManagerBackend)
+def delete_certificate(original: Original, acm: Any, arn: str) -> None:
+    """A certificate cannot be deleted while a VPN endpoint uses it."""
+    for endpoint in endpoints(ec2_backends[acm.account_id][acm.region_name]).values():
+        if arn in endpoint.certificates:
+            raise ServiceException("ResourceInUseException", f"{endpoint.id} uses {arn}")
+    original(acm, arn)

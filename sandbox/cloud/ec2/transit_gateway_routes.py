@@ -1,5 +1,6 @@
 """A transit gateway's routes. Only static ones are stored: the rest follow from the attachments."""
 
+from collections.abc import Callable
 from ipaddress import IPv4Network
 from typing import Any
 
@@ -21,7 +22,7 @@ TARGET_FIELDS = {
     "attachment.resource-id": "ResourceId",
     "attachment.resource-type": "ResourceType",
 }
-SEARCHES = {
+SEARCHES: dict[str, Callable[[IPv4Network, IPv4Network], bool]] = {
     "route-search.exact-match": IPv4Network.__eq__,
     "route-search.subnet-of-match": IPv4Network.subnet_of,
     "route-search.supernet-of-match": IPv4Network.supernet_of,

@@ -33,13 +33,22 @@ class Endpoint:
     def status(self) -> Row:
         return {"Code": "available" if self.subnets else "pending-associate"}
 
+    @property
+    def certificates(self) -> set[str]:
+        methods = (
+            each.get("MutualAuthentication") for each in self.settings["AuthenticationOptions"]
+        )
+        roots = {method["ClientRootCertificateChain"] for method in methods if method}
+        return roots | {self.settings["ServerCertificateArn"]}
+
     def join(self, vpc_id: str, group_ids: list[str] | None) -> None:
         """Puts the endpoint in a VPC, with these groups or else the VPC's default one."""
         if self.subnets and vpc_id != self.vpc_id:
             raise invalid(f"{self.id} has target networks in {self.vpc_id}, not in {vpc_id}")
         for block in vpc_ranges(self.ec2.get_vpc(vpc_id)):
             if block.overlaps(self.clients):
-                raise invalid(f"The client range {self.clients} overlaps {block} of {vpc_id}")
+                message = f"The client range {self.clients} overlaps {block} of {vpc_id}"
+                raise EC2ClientError("InvalidClientVpnSubnetId.OverlappingCidr", message)
         for group_id in group_ids or ():
             group = self.ec2.get_security_group_from_id(group_id)
             if group is None or group.vpc_id != vpc_id:

@@ -21,7 +21,8 @@ def associate_client_vpn_target_network(call: Any) -> ActionResult:
         message = f"{subnet.id} is associated with {endpoint.id} already"
         raise EC2ClientError("InvalidClientVpnDuplicateAssociationException", message)
     if endpoint.vpc_id not in (None, subnet.vpc_id):
-        raise invalid(f"{subnet.id} is not in the endpoint's VPC, {endpoint.vpc_id}")
+        message = f"{subnet.id} is not in the endpoint's VPC, {endpoint.vpc_id}"
+        raise EC2ClientError("InvalidClientVpnSubnetId.NotFound", message)
     if any(
         each.availability_zone == subnet.availability_zone for each in endpoint.subnets.values()
     ):

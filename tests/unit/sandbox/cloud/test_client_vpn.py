@@ -118,7 +118,6 @@ def test_an_endpoint_is_found_by_its_tags(ec2, create, name):
     [
         {"ClientCidrBlock": "10.2.0.0/23"},
         {"ClientCidrBlock": "10.32.0.0/11"},
-        {"ClientCidrBlock": "10.0.64.0/22"},
         {"ServerCertificateArn": "arn:aws:acm:us-east-1:123456789012:certificate/none"},
         {"AuthenticationOptions": mutual("arn:aws:acm:us-east-1:123456789012:certificate/none")},
         {"ConnectionLogOptions": {"Enabled": True, "CloudwatchLogGroup": "none"}},
@@ -137,6 +136,21 @@ def test_an_endpoints_certificate_has_an_rsa_key(aws, create, refused):
     )
     with refused(INVALID):
         create(ServerCertificateArn=elliptic["CertificateArn"])
+
+
+def test_an_imported_certificate_is_listed_and_stays_while_it_is_used(aws, ec2, create, refused):
+    acm, tags = aws("acm"), [{"Key": "role", "Value": "vpn"}]
+    arn = acm.import_certificate(**certificate_of(KEY), Tags=tags)["CertificateArn"]
+    listed = acm.list_certificates()["CertificateSummaryList"]
+    assert (arn, "vpn.example.com") in [
+        (row["CertificateArn"], row["DomainName"]) for row in listed
+    ]
+    assert acm.list_tags_for_certificate(CertificateArn=arn)["Tags"] == tags
+    endpoint = create(AuthenticationOptions=mutual(arn))
+    with refused("ResourceInUseException"):
+        acm.delete_certificate(CertificateArn=arn)
+    ec2.delete_client_vpn_endpoint(ClientVpnEndpointId=endpoint)
+    acm.delete_certificate(CertificateArn=arn)
 
 
 def test_logs_go_to_a_stream_that_exists(aws, ec2, create, name, refused):
@@ -200,7 +214,9 @@ def test_a_target_network_is_large_enough_and_alone_in_its_zone(
     with refused("InvalidClientVpnSubnetId.DuplicateAz"):
         vpn.associate_client_vpn_target_network(SubnetId=subnet("10.0.9.0/27"))
     overlapping = create(ClientCidrBlock="10.0.64.0/22")
-    with refused(INVALID):
+    with refused("InvalidClientVpnSubnetId.OverlappingCidr"):
+        create(ClientCidrBlock="10.0.64.0/22", VpcId=vpc.id)
+    with refused("InvalidClientVpnSubnetId.OverlappingCidr"):
         ec2.associate_client_vpn_target_network(ClientVpnEndpointId=overlapping, SubnetId=target)
 
 
