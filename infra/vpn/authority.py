@@ -30,12 +30,16 @@ class VpnAuthority:
     record: Record
     acm: ACMClient
 
+    def exists(self) -> bool:
+        try:
+            return bool(self.keyring.keys(VPN_CA))
+        except MissingKeyError:
+            return False
+
     def prepare(self) -> str:
         """The ARN of the endpoint's certificate. Running it again changes nothing."""
         tags = self.names.tags("vpn")
-        try:
-            self.keyring.keys(VPN_CA)
-        except MissingKeyError:
+        if not self.exists():
             # Only ever before the CA: an empty record beside an old CA would revoke no one.
             self.record.create(tags)
             self.keyring.create_if_missing(VPN_CA, tags)
@@ -96,7 +100,7 @@ class VpnAuthority:
             }
             if revoked.keys() <= imported.keys():
                 return
-            if revoked.keys() <= (live := self.enforced(endpoint)).keys() and not imported:
+            if revoked.keys() <= (live := self.enforced(endpoint)).keys():
                 return
             # What the endpoint already refuses stays, even if the record was rolled back.
             both = {**live, **revoked}

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+from botocore.exceptions import ClientError
+
+from infra.errors import KubespokeError
 from infra.plan.names import FLEET_TAG
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client
+
+_POLLS, _POLL_SECONDS = 60, 2
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,17 @@ class Endpoint:
             ClientVpnEndpointId=self.id, CertificateRevocationList=pem
         )
 
+    def await_revocation_list(self) -> None:
+        """An imported list is pending for a while before it takes effect."""
+        export = self.ec2.export_client_vpn_client_certificate_revocation_list
+        for _ in range(_POLLS):
+            if export(ClientVpnEndpointId=self.id).get("Status", {}).get("Code") != "pending":
+                return
+            time.sleep(_POLL_SECONDS)
+        raise KubespokeError(
+            f"the revocation list of {self.id} is still pending, so no session was ended; try again"
+        )
+
     def sessions(self) -> dict[str, list[str]]:
         """The ids of the live connections, by the name in their certificate."""
         sessions: dict[str, list[str]] = {}
@@ -56,6 +73,11 @@ class Endpoint:
         return sessions
 
     def end_session(self, connection: str) -> None:
-        self.ec2.terminate_client_vpn_connections(
-            ClientVpnEndpointId=self.id, ConnectionId=connection
-        )
+        try:
+            self.ec2.terminate_client_vpn_connections(
+                ClientVpnEndpointId=self.id, ConnectionId=connection
+            )
+        except ClientError as error:
+            # It may have ended by itself since it was listed.
+            if error.response["Error"]["Code"] != "InvalidClientVpnConnection.IdNotFound":
+                raise

@@ -7,6 +7,7 @@ from typing import Any
 import typer
 
 from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.table import table
 
 _CLUSTER_COLUMNS = {
     "CLUSTER": "{name}",
@@ -82,13 +83,4 @@ def _ways_in(hub: dict[str, Any]) -> str:
 
 
 def _table(columns: dict[str, str], entries: dict[str, dict[str, Any]]) -> str:
-    """Plain columns that never cut or fold a cell, so that each row can be grepped for."""
-    rows = [
-        [cell.format(name=name, **entry) for cell in columns.values()]
-        for name, entry in entries.items()
-    ]
-    if not rows:
-        return ""
-    rows.insert(0, list(columns))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return table(columns, ({"name": name} | entry for name, entry in entries.items()))

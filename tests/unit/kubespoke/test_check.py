@@ -34,6 +34,7 @@ def test_the_plan_fits_80_columns_with_one_row_a_cluster():
     assert max(map(len, result.stdout.splitlines())) <= 80
     words = " ".join(result.stdout.split())
     assert "frontier 5 x r7i.8xlarge 256 GiB 70 GB 5 + 3 x m7i.4xlarge" in words
+    assert "Way in: VPN 10.2.0.0/22 with certificates" in words
     assert "no effect yet: pools, gang_scheduling, and wave" in words
 
 
@@ -53,6 +54,12 @@ def test_json_holds_each_clusters_sizes():
             "wave: 3",
             "control_plane: {api_server_type: r7i.4xlarge}",
             "frontier: r7i.4xlarge leaves",
+        ),
+        ("vpn_cidr: 10.2.0.0/22", "vpn: false", "The VPN is off and hub.office_cidrs is empty"),
+        (
+            "vpn_cidr: 10.2.0.0/22",
+            "vpn_cidr: 10.2.0.0/22, saml_provider: 'arn:aws:iam::012345678901:saml-provider/A'",
+            "canary, vision, frontier: the VPN lets no one through",
         ),
         ("max_nodes: 7500", "max_nodes: 9000", "frontier: sizes beyond 7,500 nodes"),
     ],
