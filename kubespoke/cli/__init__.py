@@ -8,7 +8,7 @@ import sys
 import typer
 
 from infra.errors import KubespokeError
-from kubespoke.cli import check, init, kubeconfig, sandbox
+from kubespoke.cli import check, credential, diagram, init, kubeconfig, logs, sandbox, verify, vpn
 
 app = typer.Typer(
     help="Very large Kubernetes clusters for ML training on AWS, with Pulumi.",
@@ -17,7 +17,12 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(check.check)
+app.command()(diagram.diagram)
+app.command()(verify.verify)
 app.command()(kubeconfig.kubeconfig)
+app.command(hidden=True)(credential.credential)
+app.command()(logs.logs)
+app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")
 
 

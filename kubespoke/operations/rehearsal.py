@@ -55,8 +55,10 @@ def deploy_fleet(fleet: Fleet, shell: Shell, reporter: Reporter) -> None:
     for stack in ("hub", *(plan.name for plan in plans_by_wave(fleet))):
         _deploy_stack(stack, shell, reporter)
     if fleet.clusters:
-        reporter.command("kubespoke kubeconfig")
-        shell.run("kubespoke", "kubeconfig")
+        # This way in works whichever roles the fleet file maps.
+        kubeconfig = ("kubespoke", "kubeconfig", "--break-glass")
+        reporter.command(shlex.join(kubeconfig))
+        shell.run(*kubeconfig)
 
 
 def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
