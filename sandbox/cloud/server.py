@@ -55,7 +55,21 @@ class Account:
             return list(self._services(environ, start))
 
 
+class Handler(MotoRequestHandler):
+    """Sends an answer's head and body together.
+
+    On a busy machine, Go's SDK may lose a body that comes later, and then repeats the call.
+    """
+
+    wbufsize = 64 * 1024
+
+    def handle_expect_100(self) -> bool:
+        proceed = super().handle_expect_100()
+        self.wfile.flush()
+        return proceed
+
+
 def create_server(address: str, port: int) -> BaseWSGIServer:
     apply_all()
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    return make_server(address, port, Account(), threaded=True, request_handler=MotoRequestHandler)
+    return make_server(address, port, Account(), threaded=True, request_handler=Handler)

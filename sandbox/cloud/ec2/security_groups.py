@@ -64,6 +64,17 @@ def modify_security_group_rules(
         siblings[siblings.index(old)] = new
 
 
+@mend(SecurityGroupBackend, "revoke_security_group_egress")
+@mend(SecurityGroupBackend, "revoke_security_group_ingress")
+def revoke_rules(original: Original, ec2: Any, *args: Any, **rules: Any) -> None:
+    """A rule that is named by its id and is gone has an error of its own, which callers forgive."""
+    if group := ec2.get_security_group_from_id(rules.get("group_name_or_id")):
+        for rule_id in rules.get("security_rule_ids") or ():
+            if group.get_rule(rule_id) is None:
+                raise InvalidSecurityGroupRuleIdNotFoundError(rule_id)
+    original(ec2, *args, **rules)
+
+
 @mend(SecurityGroupBackend, "_delete_security_group")
 def delete_security_group(original: Original, ec2: Any, vpc_id: str, group_id: str) -> None:
     """A group cannot be deleted while an interface is in it, or another group's rule names it."""

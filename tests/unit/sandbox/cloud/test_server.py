@@ -58,6 +58,17 @@ def test_a_stalled_upload_holds_up_nobody_else(aws, connection):
     assert aws("sts").get_caller_identity()["Account"] == ACCOUNT_ID
 
 
+def test_a_client_that_asks_is_told_to_send_its_body(connection):
+    headers = signed_for("s3") | {"Content-Length": "8", "Expect": "100-continue"}
+    connection.request("PUT", "/bucket/key", headers=headers)
+    assert connection.sock.recv(1024).startswith(b"HTTP/1.1 100 Continue")
+
+
+def test_a_short_answer_comes_in_one_piece(connection):
+    connection.request("GET", "/?Action=GetCallerIdentity")
+    assert connection.sock.recv(4096).endswith(b"</ErrorResponse>")
+
+
 def test_one_of_many_conditional_writers_wins(aws, name):
     s3 = aws("s3")
     s3.create_bucket(Bucket=name)

@@ -29,6 +29,16 @@ def test_a_rule_that_names_a_group_keeps_its_description_and_can_be_changed(ec2,
         ec2.delete_security_group(GroupId=other)
 
 
+def test_a_rule_that_was_revoked_is_missed_by_its_id(ec2, vpc, refused):
+    (rule,) = ec2.authorize_security_group_egress(
+        GroupId=vpc.group, IpPermissions=from_group(vpc.group, "peers")
+    )["SecurityGroupRules"]
+    request = {"GroupId": vpc.group, "SecurityGroupRuleIds": [rule["SecurityGroupRuleId"]]}
+    ec2.revoke_security_group_egress(**request)
+    with refused("InvalidSecurityGroupRuleId.NotFound"):
+        ec2.revoke_security_group_egress(**request)
+
+
 def test_a_subnet_and_a_group_can_go_only_after_their_instances(ec2, vpc, run, refused):
     instance = run(SubnetId=vpc.subnets[0], SecurityGroupIds=[vpc.group])
     with refused("DependencyViolation"):
