@@ -11,8 +11,8 @@ FORMAT = 1
 LOGS = "/v1/logs"
 MAX_LINES = 5000
 
-# systemd would take a wildcard for a pattern, and a leading dash for an option.
-_UNIT = re.compile(r"\w[\w:.@-]{0,199}", re.ASCII)
+# systemd would take a wildcard for a pattern, a dash for an option and a number for a job.
+_UNIT = re.compile(r"[A-Za-z][\w:.@-]{0,199}", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,8 +32,9 @@ def new_cluster(account, tmp_path_factory):
     """Prepares a cluster from the demo's `alpha` with these edits. Its hosts are yet to boot."""
     clusters = []
 
-    def prepare(**edits):
-        clusters.append(Cluster(account, tmp_path_factory.mktemp("cluster"), edits))
+    def prepare(*, programs=True, **edits):
+        directory = tmp_path_factory.mktemp("cluster")
+        clusters.append(Cluster(account, directory, edits, programs=programs))
         return clusters[-1]
 
     yield prepare

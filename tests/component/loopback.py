@@ -24,6 +24,7 @@ from agent.boot.install import install
 from agent.etcd.founding import applied_spec, founding
 from control_plane.specs import render_specs
 from infra.keys.certificates import issue
+from infra.keys.proof import cluster_id
 from infra.plan.spec import References
 from tests.fleets import ROOT, edited, plan_of
 from tests.waiting import eventually
@@ -108,11 +109,13 @@ class Machine:
 
 
 class Cluster:
-    def __init__(self, account, directory, edits):
+    def __init__(self, account, directory, edits, *, programs=True):
+        self._programs = programs
         self.account, self.directory, self.machines = account, directory, []
         self._network = IPv4Address(f"127.{secrets.randbelow(200) + 20}.{secrets.randbelow(256)}.0")
         self._name = f"t{secrets.token_hex(4)}"
         self.plan = self._plan(edits)
+        self.id = cluster_id(account.id, self.plan.region, self.plan.fleet, self.plan.name)
         self.bucket = self.plan.names.bucket(account.id)
         account.session.client("s3").create_bucket(Bucket=self.bucket)
         self.keyring = account.keyring(self.plan.names.secret_prefix)
@@ -122,6 +125,10 @@ class Cluster:
         """What a `pulumi up` after an edit does for hosts that launch later."""
         self.plan = self._plan(edits)
         self.specs, self.objects = render_specs(self.plan, self.account.id)
+        if not self._programs:
+            # Hundreds of megabytes, which the agent's own daemons do not need.
+            self.specs = {name: replace(spec, programs={}) for name, spec in self.specs.items()}
+            self.objects = {}
         self.account.prepare(self.plan.names, self.objects)
 
     def _plan(self, edits):
@@ -211,7 +218,7 @@ def request(url, body=None, *, tls=None, token=None):
         urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
     )
     try:
-        data = body and json.dumps(body).encode()
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
         with opener.open(urllib.request.Request(url, data, headers), timeout=20) as response:
             return response.status, response.read().decode()
     except urllib.error.HTTPError as error:

@@ -14,7 +14,7 @@ from infra.files import write_file
 from kubespoke.operations.credentials.credential import Credential, Source
 
 FORMAT = 1
-_LOCK_SECONDS = 3
+_LOCK_SECONDS = 2  # with the wait for an unreachable hub, still well under 10 s
 _KEEP_SECONDS = 24 * 3600
 
 

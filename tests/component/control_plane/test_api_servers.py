@@ -4,12 +4,16 @@ import base64
 import json
 import signal
 import socket
+import subprocess
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 
+from infra.release.downloads import unpack
+from sandbox.toolchain.programs import KUBECTL
 from tests.component.loopback import request
+from tests.component.people import ACCESS, assume, sign_in, write_kubeconfig
 from tests.waiting import eventually
 
 DEFAULT = "/api/v1/namespaces/default"
@@ -17,7 +21,7 @@ DEFAULT = "/api/v1/namespaces/default"
 
 @pytest.fixture(scope="module")
 def plane(new_cluster):
-    cluster = new_cluster(etcd_members=1)
+    cluster = new_cluster(etcd_members=1, access=ACCESS)
     main, events = cluster.boot_etcd("etcd-0", "events-etcd-0")
     first, second = cluster.machine("api"), cluster.machine("api")
     first.boot_api("kube-controller-manager", "kube-scheduler")
@@ -75,6 +79,19 @@ def test_a_secret_is_encrypted_at_rest_audited_without_its_value_and_read_by_eve
     record = eventually(lambda: [r for r in log.read_text().splitlines() if '"name":"s"' in r])[0]
     assert json.loads(record)["user"]["username"] == "tester"
     assert encoded not in log.read_text()
+
+
+def test_kubectl_with_a_mapped_role_gets_exactly_its_groups(plane, tmp_path, monkeypatch):
+    plane.first.start_daemon("kubespoke-issuer")
+    sign_in(monkeypatch, tmp_path, assume(plane.cluster.account, "Researcher", "ada"))
+    address = plane.first.host.address
+    config = write_kubeconfig(monkeypatch, plane.cluster, address, tmp_path / "config")
+
+    kubectl = [unpack(KUBECTL) / "bin/kubectl", f"--kubeconfig={config}", "--context=alpha"]
+    review = [*kubectl, f"--server=https://{address}:6443", "auth", "whoami", "-o", "json"]
+    user = json.loads(subprocess.check_output(review, cwd="/"))["status"]["userInfo"]
+    assert user["username"] == "aws:123456789012:Researcher/ada"
+    assert sorted(user["groups"]) == ["ml", "researchers", "system:authenticated"]
 
 
 def test_a_token_from_one_server_works_on_the_other(plane):

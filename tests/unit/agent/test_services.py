@@ -14,6 +14,15 @@ def test_an_address_flag_gets_the_hosts_address():
     assert '"--advertise-address=10.0.0.1"' in render_unit(unit, "10.0.0.1")
 
 
+def test_a_unit_has_either_the_services_user_or_root_with_no_capability():
+    def identity(**settings):
+        lines = render_unit(Unit(description="d", command=["/p"], **settings), "").splitlines()
+        return [line for line in lines if line.startswith(("User=", "Capability"))]
+
+    assert identity() == ["User=kubespoke"]
+    assert identity(as_root=True) == ["CapabilityBoundingSet="]
+
+
 def test_a_unit_with_a_volume_cannot_start_on_the_root_disk():
     lines = render_unit(Unit(description="d", command=["/p"], mount="/data"), "").splitlines()
     assert {"RequiresMountsFor=/data", "AssertPathIsMountPoint=/data"} <= set(lines)

@@ -32,6 +32,14 @@ def test_a_host_reads_only_the_keys_that_it_uses(alpha, role, keys):
     assert allowed(alpha, role, "secretsmanager:GetSecretValue") == expected
 
 
+def test_every_hosts_channel_trusts_only_an_authority_that_no_host_may_read(alpha):
+    for spec in alpha.one("kubespoke.Release")["specs"].values():
+        assert spec["trust"]["kubespoke-channel"] == ["operator-ca"]
+    for role in alpha.of("iam.Role"):
+        secrets = allowed(alpha, role.name, "secretsmanager:GetSecretValue")
+        assert [arn for arn in secrets if "operator-ca" in arn or "*" in arn] == []
+
+
 def test_an_api_host_only_reads(alpha):
     actions = {statement["Action"] for statement in statements(alpha, "alpha-api")}
     assert actions == {"s3:GetObject", "secretsmanager:GetSecretValue"}

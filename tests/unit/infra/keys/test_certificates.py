@@ -5,7 +5,7 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
-from infra.keys.certificates import create_authority, issue
+from infra.keys.certificates import create_authority, issue, load_key
 
 AUTHORITY = create_authority("test")
 
@@ -46,3 +46,12 @@ def test_groups_become_organizations_and_a_long_name_is_cut_to_the_legal_length(
 
 def test_a_key_does_not_show_in_a_log_or_traceback():
     assert "PRIVATE" not in f"{AUTHORITY!r} {AUTHORITY}"
+
+
+@pytest.mark.parametrize(("rsa_key", "bits"), [(True, 2048), (False, 256)])
+def test_only_an_rsa_leaf_may_encipher_keys(rsa_key, bits):
+    authority = create_authority("ca", rsa_key=rsa_key)
+    pair = issue(authority, "leaf", lifetime=timedelta(hours=1), client=True, rsa_key=rsa_key)
+    leaf = x509.load_pem_x509_certificate(pair.certificate.encode())
+    assert (load_key(authority.key).key_size, leaf.public_key().key_size) == (bits, bits)
+    assert leaf.extensions.get_extension_for_class(x509.KeyUsage).value.key_encipherment is rsa_key
