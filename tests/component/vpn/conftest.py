@@ -1,9 +1,11 @@
 import secrets
+from functools import cache, partial
 from unittest import mock
 
 import pytest
 from typer.testing import CliRunner
 
+from infra.aws.account import PATIENT
 from infra.plan.names import HubNames
 from kubespoke.cli.vpn import app
 from tests.fleets import edited
@@ -47,7 +49,6 @@ class Hub:
         self.ec2.delete_client_vpn_endpoint(ClientVpnEndpointId=self.endpoint_id)
 
     def run(self, *arguments, input=None):
-        # A new session would spend most of a second on loading EC2's model again.
         with mock.patch.object(type(self.account), "connect", return_value=self.account):
             return CliRunner().invoke(app, arguments, input=input)
 
@@ -68,4 +69,7 @@ class Hub:
 @pytest.fixture
 def hub(account, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # Building a client takes longer than all the calls that a command makes with it.
+    client = cache(partial(account.session.client, config=PATIENT))
+    monkeypatch.setattr(account.session, "client", lambda service, **_: client(service))
     return Hub(account, tmp_path)

@@ -94,18 +94,12 @@ def test_only_that_persons_live_sessions_end_and_only_once_the_list_is_active(hu
         elif "CertificateRevocationList" in parsed and pending:
             parsed["Status"]["Code"] = pending[0]
 
-    def find(ec2, fleet, real=Endpoint.find):
-        ec2.meta.events.register("after-call", answer)
-        ec2.meta.events.register(
-            "provide-client-params.ec2.TerminateClientVpnConnections",
-            lambda params, **_: ended.append((params["ConnectionId"], list(pending))),
-        )
-        return real(ec2, fleet)
-
-    with (
-        mock.patch.object(Endpoint, "find", find),
-        mock.patch("infra.vpn.endpoint.time", sleep=lambda _: pending.clear()),
-    ):
+    hub.ec2.meta.events.register("after-call", answer)
+    hub.ec2.meta.events.register(
+        "provide-client-params.ec2.TerminateClientVpnConnections",
+        lambda params, **_: ended.append((params["ConnectionId"], list(pending))),
+    )
+    with mock.patch("infra.vpn.endpoint.time", sleep=lambda _: pending.clear()):
         assert "ended 2 sessions" in hub.ok("revoke", "ada", "--yes")
     assert ended == [("1", []), ("4", [])]
 
