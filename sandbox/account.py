@@ -14,6 +14,8 @@ from botocore.config import Config
 from sandbox.cloud.changes import PATH
 from sandbox.hosts.instances import Instance, Volume, read_instances, read_volumes
 from sandbox.network.balancers import Balancer, read_balancers
+from sandbox.network.survey import read_topology
+from sandbox.network.topology import Topology
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,7 @@ class Region:
     instances: dict[str, Instance]
     volumes: dict[str, Volume]
     balancers: dict[str, Balancer]
+    topology: Topology
 
 
 class Account:
@@ -30,6 +33,7 @@ class Account:
         self.instances: dict[str, Instance] = {}
         self.volumes: dict[str, Volume] = {}
         self.balancers: dict[str, Balancer] = {}
+        self.topology = Topology()
         self._regions: dict[str, Region] = {}
         self._clients: dict[tuple[str, str], Any] = {}
         self._making_client = threading.Lock()
@@ -45,6 +49,7 @@ class Account:
                 self.instances = {k: v for each in regions for k, v in each.instances.items()}
                 self.volumes = {k: v for each in regions for k, v in each.volumes.items()}
                 self.balancers = {k: v for each in regions for k, v in each.balancers.items()}
+                self.topology = Topology.joined(each.topology for each in regions)
 
     def stop(self, instance: Instance) -> None:
         self._client("ec2", instance.region).stop_instances(InstanceIds=[instance.id])
@@ -100,6 +105,7 @@ class Account:
             instances=instances,
             volumes={volume.id: volume for volume in read_volumes(ec2)},
             balancers={balancer.name: balancer for balancer in balancers},
+            topology=read_topology(ec2),  # last, so that it covers each host and balancer above
         )
 
     def _client(self, service: Any, region: str) -> Any:

@@ -1,11 +1,11 @@
-"""Both ends of the socket over which the supervisor is asked for a fault."""
+"""Both ends of the socket over which the supervisor is asked to do something now."""
 
 import logging
 import os
 import socket
 import socketserver
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from infra.errors import KubespokeError
@@ -14,27 +14,28 @@ from sandbox.state import State
 DONE = "done"
 
 
-def request(state: State, kind: str, host: str) -> None:
+def request(state: State, purpose: str, *words: str) -> None:
     try:
         with socket.socket(socket.AF_UNIX) as connection, _address(state) as address:
             connection.settimeout(300)
             connection.connect(address)
-            connection.sendall(f"{kind} {host}\n".encode())
+            connection.sendall(f"{' '.join(words)}\n".encode())
             answer = connection.makefile().read() or "the sandbox stopped"
     except OSError as error:
         answer = str(error)
     if answer != DONE:
-        raise KubespokeError(f"cannot {kind} {host}: {answer}; see {state.log('supervisor')}")
+        raise KubespokeError(f"cannot {purpose}: {answer}; see {state.log('supervisor')}")
 
 
-def serve(state: State, fault: Callable[[str, str], None]) -> None:
+def serve(state: State, commands: Mapping[str, Callable[..., None]]) -> None:
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
             try:
-                fault(*self.rfile.readline().decode().split())
+                name, *arguments = self.rfile.readline().decode().split()
+                commands[name](*arguments)
                 self.wfile.write(DONE.encode())
             except Exception as error:
-                logging.exception("a fault failed")
+                logging.exception("a request failed")
                 self.wfile.write(str(error).encode())
 
     with _address(state) as address:

@@ -69,7 +69,15 @@ class Sandbox:
         """Returns once the fault has taken effect."""
         if kind not in FAULTS:
             raise BadInputError(f"{kind} is not a fault; choose from {', '.join(FAULTS)}")
-        control.request(self.state, kind, self._find(host).id)
+        id_ = self._find(host).id
+        control.request(self.state, f"{kind} {id_}", "fault", kind, id_)
+
+    def settle(self) -> str:
+        """Returns the router's rules, once they reflect every change made before the call."""
+        if not self.has_hosts:
+            raise BadInputError("there is no network: this sandbox runs without hosts")
+        control.request(self.state, "bring the network up to date", "settle")
+        return self.state.rules.read_text()
 
     def _find(self, name: str) -> Host:
         if not self.has_hosts:

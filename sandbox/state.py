@@ -42,6 +42,11 @@ class State:
     def log(self, name: str) -> Path:
         return self / "logs" / f"{name}.log"
 
+    @property
+    def rules(self) -> Path:
+        """What is loaded in the router."""
+        return self / "network.nft"
+
     def read(self, name: str) -> Any:
         try:
             return json.loads((self / f"{name}.json").read_text())

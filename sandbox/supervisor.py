@@ -22,6 +22,7 @@ from sandbox.kernel.cgroups import Cgroup
 from sandbox.network.addresses import CLOUD_PORT, METADATA, OPERATOR, ROUTER
 from sandbox.network.appliance import Appliance
 from sandbox.network.dns import Dns
+from sandbox.network.firewall import Firewall
 from sandbox.network.router import Router
 from sandbox.processes import python
 from sandbox.setbacks import Setbacks
@@ -41,13 +42,14 @@ class Supervisor:
         self._up: Mapping[str, object] = {}
         self._appliances: dict[str, Appliance] = {}
         self._router = Router(state / "namespaces")
+        self._firewall = Firewall(state.rules, images.appliance("nft"), self._router.is_free)
         self._router.connect("operator", [OPERATOR])
         self._cloud = _start_cloud(state)
         self._dns = Dns(state, images.appliance("dnsmasq"))
         self._account = Account(f"http://{ROUTER}:{CLOUD_PORT}")
         self._rack = Rack(state, self._account, self._router, cgroup, images.host)
         MetadataService((METADATA, 80), self._rack.at, self._account)
-        control.serve(state, self.fault)
+        control.serve(state, {"fault": self.fault, "settle": self.settle})
 
     def run(self) -> None:
         while self._cloud.poll() is None:
@@ -55,12 +57,16 @@ class Supervisor:
                 began = time.monotonic()
                 self._setbacks.attempt("reading the account", self._account.refresh)
                 reading = time.monotonic() - began
+                # Before the hosts, so that none boots ahead of its rules.
+                self._setbacks.attempt(
+                    "loading the rules", self._firewall.converge, self._account.topology
+                )
                 self._setbacks.attempt("tending the hosts", self._rack.converge)
                 self._setbacks.attempt("tending the network", self._tend_network)
                 self._setbacks.attempt("listing the hosts", self._publish)
                 self._turn.notify_all()
             # The emulator serves one request at a time, and Pulumi should get most of the turns.
-            time.sleep(max(PAUSE_SECONDS, min(4 * reading, 2)))
+            time.sleep(max(PAUSE_SECONDS, min(4 * reading, 4)))
         logging.error("the emulated account has ended; see %s", self._state.log("cloud"))
 
     def fault(self, kind: str, instance_id: str) -> None:
@@ -77,6 +83,11 @@ class Supervisor:
                 booted_again, SHUTDOWN_SECONDS + 60
             ):
                 raise KubespokeError("it did not boot again")
+
+    def settle(self) -> None:
+        with self._turn:
+            self._account.refresh()
+            self._firewall.converge(self._account.topology)
 
     def _publish(self) -> None:
         if (up := self._rack.listing()) != self._up:

@@ -10,8 +10,6 @@ from sandbox.network.passages import passages
 from sandbox.network.ruleset import ruleset
 from sandbox.network.topology import Topology
 
-RULES = "network.nft"
-
 
 class Firewall:
     """An address that the loaded rules do not name reaches no other, and none reaches it."""

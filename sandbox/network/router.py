@@ -1,7 +1,7 @@
-"""The router, which is the supervisor's own network namespace. It forwards everything.
+"""The router, which is the supervisor's own network namespace.
 
 Each host, each load balancer and the operator has a namespace with one link, to the router. So
-every packet between any two of them passes through here.
+every packet between any two of them passes through here, and through the firewall's rules.
 """
 
 import itertools
@@ -32,6 +32,8 @@ class Router:
         self._links: set[Link] = set()
         namespaces.mkdir()
         _ip("link set lo up", *(f"address add {own}/32 dev lo" for own in (ROUTER, METADATA)))
+        # AWS says nothing of an address that nobody has. Linux would answer "unreachable".
+        _ip("route add blackhole default")
         # Both belong to this namespace alone. The second stops a host from posing as another.
         Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
         for scope in ("all", "default"):
