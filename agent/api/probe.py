@@ -7,6 +7,7 @@ import argparse
 import http.client
 import ssl
 import urllib.request
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -25,6 +26,10 @@ def probe_server(
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # the balancer hangs up on an answer that is late
+                super().handle()
+
         def do_GET(self) -> None:
             self.send_response(404 if self.path != "/readyz" else 200 if is_ready() else 503)
             self.send_header("Content-Length", "0")
@@ -38,12 +43,7 @@ def probe_server(
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for option, kind in {
-        "address": str,
-        "port": int,
-        "url": str,
-        "trust": str,
-        "timeout": int,
-    }.items():
+    options = {"address": str, "port": int, "url": str, "trust": str, "timeout": int}
+    for option, kind in options.items():
         parser.add_argument(f"--{option}", type=kind, required=True)
     probe_server(**vars(parser.parse_args())).serve_forever()

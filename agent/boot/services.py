@@ -41,6 +41,7 @@ def render_unit(unit: Unit, address: str) -> str:
     lines = [
         "[Unit]",
         f"Description={unit.description.replace('%', '%%')}",
+        "After=network.target",  # so that at shutdown the network outlasts the draining
         *(f"After={other}.service" for other in unit.after),
         # Without its volume, etcd would start afresh on the root disk.
         *_given("RequiresMountsFor", unit.mount),
