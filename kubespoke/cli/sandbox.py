@@ -62,14 +62,13 @@ def demo(file: FleetOption = None) -> None:
     with reporting() as reporter:
         fleet, running = _up(file, reporter, hosts=True, deploy=True)
         plans = plans_by_wave(fleet)
-        if running.has_hosts:
-            reporter.note("\nChecked just now:")
-            for plan in plans:
-                for finding in tour(plan, Shell(running.command)):
-                    reporter.done(finding)
+        reachable = running.has_hosts and fleet.hub.vpn
+        reporter.note("\nChecked just now:")
+        for finding in tour(plans, Shell(running.command), reachable=reachable):
+            reporter.done(finding)
     program = "kubespoke" if shutil.which("kubespoke") else os.path.relpath(sys.argv[0])
     print("\nTry next:")
-    for suggestion in suggestions(plans, hosts=running.has_hosts):
+    for suggestion in suggestions(plans, reachable=reachable):
         print(f"  {program} sandbox {suggestion}")
 
 
@@ -114,6 +113,12 @@ def fault(kind: Fault, host: Annotated[str, typer.Argument(help=HOST_HELP)]) -> 
     _running().fault(kind.value, host)
 
 
+@app.command()
+def network() -> None:
+    """Wait until the network reflects the account, and print the nftables rules that it runs."""
+    print(_running().settle())
+
+
 def _running() -> Sandbox:
     import sandbox
 
@@ -148,6 +153,9 @@ def _up(
     if deploy:
         shell = Shell(running.command)
         rehearsal.deploy_fleet(fleet, shell, reporter)
-        for plan in rehearsal.plans_by_wave(fleet) if hosts else ():
-            rehearsal.wait_until_serving(plan, shell, reporter)
+        if hosts and not fleet.hub.vpn:
+            reporter.note("hub.vpn is off, so the operator's machine cannot reach the clusters.")
+        elif hosts:
+            for plan in rehearsal.plans_by_wave(fleet):
+                rehearsal.wait_until_serving(plan, shell, reporter)
     return fleet, running

@@ -3,30 +3,66 @@
 import json
 import secrets
 from collections.abc import Iterator
+from itertools import pairwise
 
 from infra.errors import KubespokeError
+from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, StorePlan
 from kubespoke.operations.shell import Shell
 
+_KNOCK = """
+import socket, sys
+socket.setdefaulttimeout(2)
+print("closed" if socket.socket().connect_ex((sys.argv[1], int(sys.argv[2]))) else "open", end="")
+"""
 
-def tour(plan: ClusterPlan, shell: Shell) -> Iterator[str]:
-    for check in (_ready, _members_healthy, _events_apart, _secrets_encrypted):
-        yield f"{plan.name}: {check(plan, shell)}"
+
+def tour(plans: list[ClusterPlan], shell: Shell, *, reachable: bool) -> Iterator[str]:
+    """`reachable` says that hosts run, and that the operator's machine has a way to them."""
+    if reachable:
+        for plan in plans:
+            for check in (_ready, _members_healthy, _events_apart, _secrets_encrypted):
+                yield f"{plan.name}: {check(plan, shell)}"
+        for source, target in pairwise(plans):
+            yield _no_packets(source, target, shell)
+    yield _verified(shell)
 
 
-def suggestions(plans: list[ClusterPlan], *, hosts: bool) -> list[str]:
+def suggestions(plans: list[ClusterPlan], *, reachable: bool) -> list[str]:
     """Arguments of `kubespoke sandbox`."""
     stack = plans[-1].name if plans else "hub"
-    ideas = [f"exec -- pulumi preview -s {stack}", f"exec -- pulumi stack output -s {stack}"]
-    if hosts and plans:
+    ideas = [f"exec -- pulumi preview -s {stack}", "exec -- kubespoke verify"]
+    if reachable and plans:
         member = plans[-1].names.tags(plans[-1].etcd.members[-1].name)["Name"]
         ideas += [
             f"exec -- kubectl --context {stack} get namespaces",
-            "hosts",
+            f"exec -- kubespoke logs {member}",
             f"exec --on {member} -- etcdctl-local endpoint status --cluster -w table",
             f"fault reboot {member}",
+            "hosts",
         ]
     return [*ideas, "down"]
+
+
+def _verified(shell: Shell) -> str:
+    report = json.loads(shell.run("kubespoke", "verify", "--json"))
+    paths = sum(map(len, report["matrix"].values()))
+    return (
+        f"kubespoke verify: the hub reaches {len(report['clusters'])} clusters, "
+        f"and all {paths} paths between them are closed"
+    )
+
+
+def _no_packets(source: ClusterPlan, target: ClusterPlan, shell: Shell) -> str:
+    address = str(target.etcd.members[0].address)
+    knock = ("python3", "-c", _KNOCK, address, str(ports.AGENT))
+    from_hub, from_spoke = shell.run(*knock), shell.run(*knock, on=_first_member(source.etcd))
+    if (from_hub, from_spoke) != ("open", "closed"):
+        raise KubespokeError(
+            f"{address}:{ports.AGENT} of {target.name} should be open to the hub alone, "
+            f"but is {from_hub} to the hub and {from_spoke} to {source.name}"
+        )
+    return f"real packets reach a host of {target.name} from the VPN, and not from {source.name}"
 
 
 def _ready(plan: ClusterPlan, shell: Shell) -> str:
@@ -76,4 +112,8 @@ def _secrets_encrypted(plan: ClusterPlan, shell: Shell) -> str:
 
 
 def _etcdctl(shell: Shell, store: StorePlan, *arguments: str) -> str:
-    return shell.run("etcdctl-local", *arguments, on=str(store.members[0].address))
+    return shell.run("etcdctl-local", *arguments, on=_first_member(store))
+
+
+def _first_member(store: StorePlan) -> str:
+    return str(store.members[0].address)

@@ -1,0 +1,103 @@
+"""Real packets, in the fleet as it is deployed."""
+
+import subprocess
+from itertools import product
+
+import pytest
+
+from tests.waiting import eventually
+
+PORTS = (22, 443, 2379, 2380, 2381, 6080, 6443, 8443, 9440, 10257)
+
+
+def interfaces(demo, vpc_name):
+    [vpc] = demo.tagged("vpcs", Name=vpc_name)
+    in_vpc = [{"Name": "vpc-id", "Values": [vpc["VpcId"]]}]
+    return demo.aws("ec2", "describe_network_interfaces", Filters=in_vpc)["NetworkInterfaces"]
+
+
+def addresses(demo, cluster):
+    """Its hosts', and its load balancer's."""
+    found = interfaces(demo, f"demo-{cluster}-vpc")
+    balancer = [each["PrivateIpAddress"] for each in found if each["Description"].startswith("ELB")]
+    assert len(balancer) == 3
+    return [host["address"] for host in demo.hosts(cluster=cluster)], balancer
+
+
+@pytest.mark.parametrize("cluster", ["alpha", "beta"])
+def test_from_the_vpn_only_the_api_the_issuer_and_the_agents_answer(demo, cluster):
+    hosts, balancer = addresses(demo, cluster)
+    reached = demo.reached(None, product([*hosts, *balancer], PORTS))
+    assert reached == {*product(hosts, [9440]), *product(balancer, [443, 8443])}
+
+
+@pytest.mark.parametrize(("source", "target"), [("alpha", "beta"), ("beta", "alpha")])
+def test_no_host_reaches_the_other_cluster_or_the_hub(demo, source, target):
+    hosts, balancer = addresses(demo, target)
+    hub = [each["PrivateIpAddress"] for each in interfaces(demo, "demo-hub-vpc")]
+    [etcd] = demo.hosts(name=f"demo-{source}-etcd-0")
+    # Something that does answer, to show that the knocking works.
+    own = {"api": {2379}, "etcd": {2380}, "events-etcd": set()}
+    for host in demo.hosts(cluster=source):
+        others = product([*hosts, *balancer, *hub], PORTS)
+        control = set(product([etcd["address"]], own[host["role"]]))
+        assert demo.reached(host["id"], [*others, *control]) == control
+
+
+def test_verify_proves_the_same(demo):
+    report = demo.verify()
+    assert report["matrix"] == {"alpha": {"beta": "isolated"}, "beta": {"alpha": "isolated"}}
+    for standing in report["clusters"].values():
+        assert [standing[key] for key in ("api", "etcd", "into_hub")] == [
+            "reachable",
+            "closed",
+            "closed",
+        ]
+    assert report["ok"]
+
+
+def test_a_cluster_comes_and_goes_without_touching_the_others_or_cutting_a_watch(demo):
+    stacks = ("hub", "alpha", "beta")
+    before = [demo.resources(stack) for stack in stacks]
+    # --raw does not reconnect, so a cut would end it.
+    path = "/api/v1/namespaces/default/configmaps?watch=1&timeoutSeconds=900"
+    watched = demo.directory / "watched"
+    with watched.open("w") as output:
+        watch = demo.start(
+            "exec",
+            "--",
+            "kubectl",
+            "--context=alpha",
+            "get",
+            "--raw",
+            path,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
+
+    def others_are_untouched(mark):
+        for stack in stacks:
+            demo.operator("pulumi", "preview", "-s", stack, "--refresh", "--expect-no-changes")
+        demo.kubectl("alpha", "create", "configmap", mark)
+        eventually(lambda: mark in watched.read_text())
+
+    sizes = {"api_servers": 1, "etcd_members": 1, "events_etcd_members": 1}
+    gamma = {"cidr": "10.66.0.0/16", "max_nodes": 10, "control_plane": sizes}
+    try:
+        eventually(lambda: "kube-root-ca.crt" in watched.read_text())
+        with demo.editing({"clusters.gamma": gamma}):
+            demo.operator("pulumi", "stack", "init", "gamma")
+            demo.up("gamma")
+            others_are_untouched("after-adding")
+            demo.operator("kubespoke", "kubeconfig", "gamma", "--break-glass")
+            demo.wait_until_serving("gamma")
+            assert demo.verify()["matrix"]["gamma"] == {"alpha": "isolated", "beta": "isolated"}
+            demo.operator("pulumi", "state", "unprotect", "--all", "--yes", "-s", "gamma")
+            demo.operator("pulumi", "destroy", "-s", "gamma", "--yes", "--skip-preview")
+        others_are_untouched("after-destroying")
+        assert watch.poll() is None
+    finally:
+        watch.terminate()
+        watch.wait()
+    assert [demo.resources(stack) for stack in stacks] == before
+    eventually(lambda: demo.hosts(cluster="gamma") == [])
