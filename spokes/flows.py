@@ -49,6 +49,8 @@ _FROM_INSIDE = (
     Flow("api", "events-etcd", ports.ETCD_CLIENT, "Events"),
     Flow("etcd", "etcd", ports.ETCD_PEER, "Raft"),
     Flow("events-etcd", "events-etcd", ports.ETCD_PEER, "Raft"),
+    Flow("etcd", "etcd", ports.ETCD_CLIENT, "etcdctl on one member asks the others"),
+    Flow("events-etcd", "events-etcd", ports.ETCD_CLIENT, "etcdctl on one member asks the others"),
     Flow("api", "aws", ports.HTTPS, "The release and keys"),
     Flow("etcd", "aws", ports.HTTPS, "The release, keys and data volume"),
     Flow("events-etcd", "aws", ports.HTTPS, "The release, keys and data volume"),

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +17,9 @@ from infra.release.downloads import Download, cache_directory, fetch
 from kubespoke.operations.project import write_program
 from kubespoke.operations.shell import Reporter, Shell
 
-BOOT_SECONDS = 600
+BOOT_SECONDS = 300
 
+_API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
 _FINISHED_STEP = re.compile(r" (aws:\S+) (\S+) (created|updated|replaced|deleted) ")
 
 
@@ -78,26 +80,28 @@ def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
 
 
 def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:
-    deadline = time.monotonic() + BOOT_SECONDS
+    def all_serving() -> str:
+        shell.kubectl(plan.name, "get", "--raw", "/readyz")
+        listed = json.loads(shell.kubectl(plan.name, "get", "--raw", _API_SERVERS))["endpoints"]
+        seen = f"{plan.name}: {len(listed or ())} of {plan.api.servers} API servers are serving"
+        if len(listed or ()) < plan.api.servers:
+            raise KubespokeError(seen)
+        return seen
+
     reporter.progress(f"{plan.name}: waiting for its hosts to boot")
+    reporter.done(once_booted(all_serving))
+
+
+def once_booted(check: Callable[[], str]) -> str:
+    """What a check says, once the hosts that it needs have come up."""
+    deadline = time.monotonic() + BOOT_SECONDS
     while True:
         try:
-            serving = _serving(plan.name, shell)
-            seen = f"{serving} of {plan.api.servers} API servers are serving"
-            if serving >= plan.api.servers:
-                reporter.done(f"{plan.name}: {seen}")
-                return
+            return check()
         except KubespokeError as error:
-            seen = str(error)
-        if time.monotonic() > deadline:
-            raise KubespokeError(
-                f"{plan.name} was not serving after {BOOT_SECONDS} s: {seen}\n"
-                "`kubespoke sandbox exec --on HOST -- journalctl` shows why"
-            )
+            if time.monotonic() > deadline:
+                raise KubespokeError(
+                    f"after {BOOT_SECONDS} s: {error}\n"
+                    "`kubespoke sandbox exec --on HOST -- journalctl` shows why"
+                ) from error
         time.sleep(2)
-
-
-def _serving(cluster: str, shell: Shell) -> int:
-    shell.kubectl(cluster, "get", "--raw", "/readyz")
-    servers = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
-    return len(json.loads(shell.kubectl(cluster, "get", "--raw", servers))["endpoints"] or ())

@@ -3,11 +3,13 @@
 import json
 import secrets
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 from infra.errors import KubespokeError
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, StorePlan
+from kubespoke.operations.rehearsal import once_booted
 from kubespoke.operations.shell import Shell
 
 _KNOCK = """
@@ -22,7 +24,7 @@ def tour(plans: list[ClusterPlan], shell: Shell, *, reachable: bool) -> Iterator
     if reachable:
         for plan in plans:
             for check in (_ready, _members_healthy, _events_apart, _secrets_encrypted):
-                yield f"{plan.name}: {check(plan, shell)}"
+                yield f"{plan.name}: {once_booted(partial(check, plan, shell))}"
         for source, target in pairwise(plans):
             yield _no_packets(source, target, shell)
     yield _verified(shell)

@@ -33,8 +33,10 @@ def test_only_these_connections_may_come_in(alpha):
         ("alpha-api", "alpha-balancer", 6443),
         ("alpha-api", "alpha-balancer", 6080),
         ("alpha-etcd", "alpha-api", 2379),
+        ("alpha-etcd", "alpha-etcd", 2379),
         ("alpha-etcd", "alpha-etcd", 2380),
         ("alpha-events-etcd", "alpha-api", 2379),
+        ("alpha-events-etcd", "alpha-events-etcd", 2379),
         ("alpha-events-etcd", "alpha-events-etcd", 2380),
     }
 
@@ -55,8 +57,10 @@ def test_only_these_connections_may_go_out(alpha):
         ("alpha-api", "alpha-etcd", 2379),
         ("alpha-api", "alpha-events-etcd", 2379),
         ("alpha-api", "0.0.0.0/0", 443),
+        ("alpha-etcd", "alpha-etcd", 2379),
         ("alpha-etcd", "alpha-etcd", 2380),
         ("alpha-etcd", "0.0.0.0/0", 443),
+        ("alpha-events-etcd", "alpha-events-etcd", 2379),
         ("alpha-events-etcd", "alpha-events-etcd", 2380),
         ("alpha-events-etcd", "0.0.0.0/0", 443),
     }
