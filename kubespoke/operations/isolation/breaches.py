@@ -25,14 +25,16 @@ class Sender:
         router = network.router
         self._possible = router.possible_from(vpc.id)
         self._actual = list(dict.fromkeys(map(router.sent_from, router.subnets_of(vpc.id))))
+        hosts = network.hosts(vpc.id)
+        self._senders = [
+            (reach, [each for each in hosts if router.sent_from(each.subnet).outcome == outcome])
+            for outcome, reach in {reach.outcome: reach for reach in self._actual}.items()
+        ]
 
     def to_spoke(self, name: str, vpc: Vpc) -> Iterator[Case]:
-        routed: dict[Cause, list[Attempt]] = {
-            self._blame(path): [] for reach in self._actual for path in reach.into(vpc.id)
-        }
-        if routed:
-            for path, attempt in self._attempts(vpc):
-                routed[self._blame(path)].append(attempt)
+        routed: dict[Cause, list[Attempt]] = defaultdict(list)
+        for path, attempts in self._attempts(vpc):
+            routed[self._blame(path)] += attempts
         for cause, attempts in routed.items():
             yield Case(cause, "isolation", self._name, name, *_judge(attempts))
         for cause in dict.fromkeys(map(self._blame, self._possible.into(vpc.id))):
@@ -43,7 +45,7 @@ class Sender:
     def to_hub(self, hub: Vpc) -> Iterator[Case]:
         """Replies to the hub need the routes, so groups alone keep spokes out."""
         by_groups = defaultdict(list)
-        for _, attempt in self._attempts(hub):
+        for attempt in (each for _, attempts in self._attempts(hub) for each in attempts):
             receiver = attempt.receiver
             by_groups[receiver.groups or (receiver.subnet.id,)].append(attempt)
         for culprits, attempts in by_groups.items():
@@ -59,11 +61,10 @@ class Sender:
                 yield Case(cause, "into_hub", self._name, HUB, verdict, ports)
         yield from self._doubts("into_hub", HUB, hub)
 
-    def _attempts(self, vpc: Vpc) -> Iterator[tuple[Path, Attempt]]:
-        network = self._network
-        for sender in network.hosts[self._vpc.id]:
-            for path in network.router.sent_from(sender.subnet).into(vpc.id):
-                yield from ((path, each) for each in network.attempts(sender, path, vpc.id))
+    def _attempts(self, vpc: Vpc) -> Iterator[tuple[Path, list[Attempt]]]:
+        for reach, senders in self._senders:
+            for path in reach.into(vpc.id):
+                yield path, [a for s in senders for a in self._network.attempts(s, path, vpc.id)]
 
     def _doubts(self, check: Check, name: str, vpc: Vpc) -> Iterator[Case]:
         found = dict.fromkeys(

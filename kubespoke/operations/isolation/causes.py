@@ -1,7 +1,5 @@
 """Which part of a path is to blame. Paths with the same culprit get equal causes."""
 
-from itertools import dropwhile
-
 from kubespoke.operations.isolation.paths import End, Hop, Path
 from kubespoke.operations.isolation.report import Cause
 from kubespoke.operations.isolation.snapshot import LOCAL, Attachment, Snapshot, Subnet
@@ -11,8 +9,7 @@ RESTORE = "`pulumi up --refresh` on the stack that made it puts back what kubesp
 
 def of_leak(snapshot: Snapshot, path: Path, hub_tables: set[str | None]) -> Cause:
     """`hub_tables` route the hub's packets, so they are right to lead to every spoke."""
-    label = snapshot.label
-    hops = list(dropwhile(lambda hop: isinstance(hop.entry, Subnet), path.hops))
+    label, hops = snapshot.label, path.hops_outside
     if len(hops) > 1 and isinstance(hops[1].entry, Subnet) and hops[1].route.target != LOCAL:
         there, onward, vpc = hops[0], hops[1], hops[1].entry.vpc
         return Cause(

@@ -41,7 +41,7 @@ class Network:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.router = Router(snapshot)
-        self._groups = {group.id: group for group in snapshot.groups}
+        self._groups = {group.id: group.rules for group in snapshot.groups}
         self._members: dict[str, list[Spans]] = defaultdict(list)
         self.interfaces: dict[str, list[Interface]] = defaultdict(list)
         """By VPC."""
@@ -50,7 +50,7 @@ class Network:
                 self.interfaces[subnet.vpc].append(interface)
             for group in interface.groups:
                 self._members[group].append(interface.addresses)
-        self.hosts = {vpc.id: self.alike(self.interfaces[vpc.id]) for vpc in snapshot.vpcs}
+        self.hosts = cache(self._hosts)
         self._rules = cache(self._resolve)
 
     def alike(self, interfaces: Iterable[Interface]) -> list[Hosts]:
@@ -60,16 +60,27 @@ class Network:
         subnets = self.router.subnets
         return [Hosts(subnets[id_], groups, union(all_)) for (id_, groups), all_ in kinds.items()]
 
+    def _hosts(self, vpc: str) -> list[Hosts]:
+        """One subnet stands for all that are routed alike, since every two kinds are tried."""
+        kinds = defaultdict(list)
+        for hosts in self.alike(self.interfaces[vpc]):
+            kinds[hosts.groups, self.router.sent_from(hosts.subnet).outcome].append(hosts)
+        return [
+            all_[0]._replace(addresses=union(h.addresses for h in all_)) for all_ in kinds.values()
+        ]
+
     def ports(self, groups: tuple[str, ...], direction: Direction, peers: Spans) -> Spans:
         """The ports that are open to at least one of these peers."""
-        return union(ports for ports, allowed in self._rules(groups, direction) if allowed & peers)
+        rules = self._rules(groups, direction).items()
+        return union([ports for allowed, ports in rules if allowed & peers])
 
     def peers(self, groups: tuple[str, ...], direction: Direction, port: Spans) -> Spans:
-        return union(allowed for ports, allowed in self._rules(groups, direction) if ports & port)
+        rules = self._rules(groups, direction).items()
+        return union([allowed for allowed, ports in rules if ports & port])
 
     def attempts(self, sender: Hosts, path: Path, vpc: str) -> Iterator[Attempt]:
         """One for each kind of host that the path reaches in a VPC."""
-        for receiver in self.hosts[vpc]:
+        for receiver in self.hosts(vpc):
             if reached := receiver.addresses & path.addresses:
                 legs = self.way_back(sender, path, receiver)
                 answered: bool | None = True
@@ -98,14 +109,13 @@ class Network:
             arriving.append(leg.addresses & (known | reach.lost_sight_of if hoping else known))
         return arriving[0] if all(arriving) else NOTHING
 
-    def _resolve(self, groups: tuple[str, ...], direction: Direction) -> list[tuple[Spans, Spans]]:
-        """Each rule's ports and peers. A group that a rule names stands for its members."""
+    def _resolve(self, groups: tuple[str, ...], direction: Direction) -> dict[Spans, Spans]:
+        """From peers to their ports. A group that a rule names stands for its members."""
         if not groups:
-            return [(EVERYTHING, EVERYTHING)]
-        return [
-            (rule.ports, rule.addresses | union(a for g in rule.groups for a in self._members[g]))
-            for id_ in groups
-            if id_ in self._groups
-            for rule in self._groups[id_].rules
-            if rule.direction == direction
-        ]
+            return {EVERYTHING: EVERYTHING}
+        allowed: dict[Spans, Spans] = defaultdict(Spans)
+        for rule in (rule for id_ in groups for rule in self._groups.get(id_, ())):
+            if rule.direction == direction:
+                members = union(each for group in rule.groups for each in self._members[group])
+                allowed[rule.addresses | members] |= rule.ports
+        return allowed

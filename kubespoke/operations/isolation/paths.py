@@ -1,5 +1,8 @@
 """The ways that packets took, and how each of them ended."""
 
+from collections.abc import Hashable
+from functools import cached_property
+from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from kubespoke.operations.isolation.snapshot import Attachment, Nat, Route, Subnet
@@ -21,6 +24,11 @@ class Path(NamedTuple):
     peering: str | None = None
     in_transit: bool = False
     """Whether the packets came from a gateway, and so bear another VPC's source address."""
+
+    @property
+    def hops_outside(self) -> tuple[Hop, ...]:
+        """From the first gateway on, so without the sender's own tables."""
+        return tuple(dropwhile(lambda hop: isinstance(hop.entry, Subnet), self.hops))
 
 
 class End(NamedTuple):
@@ -56,6 +64,21 @@ class Reach:
                 self._delivered.setdefault(end.at, []).append(path)
                 if not path.nats:
                     self._unchanged[end.at] = self.replies_to(end.at) | path.addresses
+
+    @cached_property
+    def outcome(self) -> Hashable:
+        """Equal for places whose packets fare alike, such as a spoke's zones."""
+        return self.lost_sight_of, frozenset(
+            (
+                vpc,
+                path.addresses,
+                path.nats,
+                path.peering,
+                *(hop.table for hop in path.hops_outside),
+            )
+            for vpc, paths in self._delivered.items()
+            for path in paths
+        )
 
     def into(self, vpc: str) -> list[Path]:
         return self._delivered.get(vpc, [])
