@@ -11,12 +11,13 @@ from infra.errors import KubespokeError
 from infra.release.downloads import Download, conda_forge, unpack
 from sandbox.toolchain.images import Images, build_images
 
+PULUMI_VERSION = "3.125.0"
 PULUMI = conda_forge(
-    "pulumi-core-3.125.0-ha8f183a_0",
+    f"pulumi-core-{PULUMI_VERSION}-ha8f183a_0",
     "37482b5b8b6b31e5f822fde7d46cad144c4f26160a06777fc77d4441c2cd433c",
 )
 PULUMI_PYTHON = conda_forge(
-    "pulumi-sdk-python-3.125.0-ha8f183a_0",
+    f"pulumi-sdk-python-{PULUMI_VERSION}-ha8f183a_0",
     "7eb2ddff2c79a037aaa7d361311f50c5bb29c3e8bd1b2931f3aa8cf0fe72b552",
 )
 AWS_PROVIDER = conda_forge(

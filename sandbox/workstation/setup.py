@@ -1,13 +1,14 @@
 """The files of the operator's machine: its programs, its Pulumi backend and its resolver."""
 
 import shlex
+from importlib.metadata import version
 from pathlib import Path
 
 from infra.release.downloads import cache_directory
 from sandbox.network.addresses import RESOLVER_FILES
 from sandbox.processes import python
 from sandbox.state import DIRECTORY_VARIABLE, State
-from sandbox.toolchain.programs import Toolchain
+from sandbox.toolchain.programs import PULUMI_VERSION, Toolchain
 
 
 def furnish(state: State, toolchain: Toolchain, project: Path) -> dict[str, str]:
@@ -17,17 +18,19 @@ def furnish(state: State, toolchain: Toolchain, project: Path) -> dict[str, str]
     for name, text in RESOLVER_FILES.items():
         (state / "etc" / name).write_text(text)
 
-    programs = state / "bin"
-    for program in (toolchain.kubectl, *toolchain.language_host_directory.iterdir()):
-        (programs / program.name).symlink_to(program)
+    # Pulumi would also find its plugins on PATH, but warns of each one, every time.
+    plugins = state / "pulumi/home/plugins"
+    language_host = plugins / f"language-python-v{PULUMI_VERSION}"
+    language_host.mkdir(parents=True)
+    for program in toolchain.language_host_directory.iterdir():
+        (language_host / program.name).symlink_to(program)
+    aws = plugins / f"resource-aws-v{version('pulumi-aws')}/pulumi-resource-aws"
+    _script(aws, python("sandbox.plugins.aws"))
+
+    (state / "bin/kubectl").symlink_to(toolchain.kubectl)
     stand_ins = state / "pulumi/projects"
-    scripts = {
-        "pulumi": python("sandbox.workstation.pulumi", toolchain.pulumi, stand_ins, project),
-        "pulumi-resource-aws": python("sandbox.plugins.aws"),
-    }
-    for name, argv in scripts.items():
-        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
-        (programs / name).chmod(0o755)
+    pulumi = python("sandbox.workstation.pulumi", toolchain.pulumi, stand_ins, project)
+    _script(state / "bin/pulumi", pulumi)
 
     return {
         DIRECTORY_VARIABLE: str(state.directory),
@@ -41,3 +44,9 @@ def furnish(state: State, toolchain: Toolchain, project: Path) -> dict[str, str]
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
     }
+
+
+def _script(path: Path, argv: list[str]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+    path.chmod(0o755)
