@@ -7,9 +7,12 @@ from typing import Any
 from moto.core.responses import ActionResult
 from moto.core.utils import get_service_model, get_value
 from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models.core import TaggedEC2Resource
 from moto.ec2.responses import EC2Response
 
 from sandbox.cloud.mending import Original, mend
+
+_TAG_FILTERS = ("tag:", "tag-key")
 
 
 def matching(
@@ -21,18 +24,19 @@ def matching(
     """
     found = list(items)
     for name, patterns in call._filters_from_querystring().items():
-        if name not in fields and not (tagged and name.startswith(("tag:", "tag-key"))):
+        if name not in fields and not (tagged and name.startswith(_TAG_FILTERS)):
             raise EC2ClientError("InvalidParameterValue", f"The filter '{name}' is invalid")
         found = [
             item
             for item in found
-            if any(
-                isinstance(value, str) and fnmatchcase(value, pattern)
-                for value in _values(call.ec2_backend, item, name, fields, tagged)
-                for pattern in patterns
-            )
+            if _any_match(_values(call.ec2_backend, item, name, fields, tagged), patterns)
         ]
     return found
+
+
+def _any_match(values: list[Any], patterns: list[str]) -> bool:
+    texts = (value for value in values if isinstance(value, str))
+    return any(fnmatchcase(text, pattern) for text in texts for pattern in patterns)
 
 
 def _values(
@@ -46,14 +50,29 @@ def _values(
 
 @mend(EC2Response)
 def serialized(original: Original, call: Any, answer: ActionResult) -> Any:
-    """A listing comes in pages of MaxResults. moto pages only a few, and those are left to it."""
+    """Every listing obeys tag filters and MaxResults. moto pages a few, which are left to it."""
     result = answer.result
-    asked = "MaxResults" in call.params or "NextToken" in call.params
-    if asked and type(answer) is ActionResult and isinstance(result, dict) and len(result) == 1:
+    if type(answer) is ActionResult and isinstance(result, dict) and len(result) == 1:
         ((key, items),) = result.items()
-        page, token = next_page(call, list(items))
-        answer = ActionResult({key: page, "NextToken": token})
+        if "Filters" in call.params:
+            items = [item for item in items if _has_asked_tags(call, item)]
+            answer = ActionResult({key: items})
+        if "MaxResults" in call.params or "NextToken" in call.params:
+            page, token = next_page(call, list(items))
+            answer = ActionResult({key: page, "NextToken": token})
     return original(call, answer)
+
+
+def _has_asked_tags(call: Any, item: Any) -> bool:
+    """For several kinds of resource, moto passes over a tag filter in silence."""
+    if not isinstance(item, TaggedEC2Resource):
+        return True
+    filters = call._filters_from_querystring()
+    return all(
+        _any_match(_values(call.ec2_backend, item, name, {}, "id"), patterns)
+        for name, patterns in filters.items()
+        if name.startswith(_TAG_FILTERS)
+    )
 
 
 def next_page(call: Any, items: list[Any], default_size: int = 0) -> tuple[list[Any], str | None]:

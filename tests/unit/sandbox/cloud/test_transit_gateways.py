@@ -217,3 +217,14 @@ def test_an_attachment_has_an_interface_in_each_subnet(ec2, vpc, gateway, attach
     assert placed() == [(vpc.subnets[1], "transit_gateway", [])]
     ec2.delete_transit_gateway_vpc_attachment(**attachment)
     assert placed() == []
+
+
+def test_tag_filters_pick_tables_and_attachments(ec2, gateway, tables, attach, name):
+    attachment = attach(gateway)
+    ec2.create_tags(Resources=[tables[1], attachment], Tags=[{"Key": "Name", "Value": name}])
+    for value, count in ((f"{name[:-1]}*", 1), ("another", 0)):
+        asked = {"Filters": [{"Name": "tag:Name", "Values": [value]}]}
+        found = ec2.describe_transit_gateway_route_tables(**asked)["TransitGatewayRouteTables"]
+        assert [table["TransitGatewayRouteTableId"] for table in found] == tables[1:] * count
+        found = ec2.describe_transit_gateway_vpc_attachments(**asked)
+        assert len(found["TransitGatewayVpcAttachments"]) == count
