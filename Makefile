@@ -23,7 +23,7 @@ demo: setup
 	@$(BIN)/kubespoke sandbox demo -f "$(FLEET)"
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check

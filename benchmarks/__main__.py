@@ -1,0 +1,37 @@
+"""Runs the named benchmarks, or all of them. Exits 1 if one misses its target."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import commands, fresh_machine, isolation
+from benchmarks.measuring import Benchmark
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "check": commands.check,
+    "verify": isolation.verify,
+    "preview": commands.preview,
+    "unreachable": commands.unreachable,
+    "demo": fresh_machine.demo,
+    "test": fresh_machine.test,
+}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - BENCHMARKS.keys():
+        print(f"No benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+        return 2
+    print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}")
+    missed = False
+    for name in names or BENCHMARKS:
+        # Not /tmp, which may be in memory: a sandbox keeps its disks here.
+        with tempfile.TemporaryDirectory(prefix="kubespoke-bench-", dir="/var/tmp") as scratch:
+            for figure in BENCHMARKS[name](Path(scratch)):
+                print(figure, flush=True)
+                missed |= figure.value > figure.target
+    return int(missed)
+
+
+sys.exit(main(sys.argv[1:]))

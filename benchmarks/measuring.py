@@ -1,0 +1,63 @@
+"""Figures, and the ways to take them."""
+
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    name: str
+    value: float
+    target: float
+    unit: str
+
+    def __str__(self) -> str:
+        verdict = "ok  " if self.value <= self.target else "MISS"
+        return f"{verdict} {self.name}: {self.value:.2f} {self.unit} (at most {self.target:g})"
+
+
+Benchmark = Callable[[Path], Iterator[Figure]]
+"""Given a scratch directory."""
+
+
+def seconds(
+    *argv: str | Path, cwd: Path = ROOT, env: Mapping[str, str] | None = None, refusal: str = ""
+) -> float:
+    """The wall time of a command, which must succeed, or else fail with `refusal`."""
+    started = time.monotonic()
+    result = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True, check=False)
+    if bool(result.returncode) != bool(refusal) or refusal not in result.stderr:
+        sys.exit(f"{' '.join(map(str, argv))} went wrong:\n{result.stdout[-4000:]}{result.stderr}")
+    return time.monotonic() - started
+
+
+@contextmanager
+def memory_samples() -> Iterator[list[float]]:
+    """Every second, the GiB in use (as PSS) by all processes that are newer than this block."""
+    older, samples, done = set(psutil.process_iter()), list[float](), threading.Event()
+
+    def sample() -> None:
+        while not done.wait(1):
+            total = 0
+            for process in set(psutil.process_iter()) - older:
+                with suppress(psutil.Error):
+                    total += process.memory_full_info().pss
+            samples.append(total / 2**30)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        sampler.join()
