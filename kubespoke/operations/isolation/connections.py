@@ -51,6 +51,7 @@ class Network:
             for group in interface.groups:
                 self._members[group].append(interface.addresses)
         self.hosts = cache(self._hosts)
+        self.ports = cache(self._ports)
         self._rules = cache(self._resolve)
 
     def alike(self, interfaces: Iterable[Interface]) -> list[Hosts]:
@@ -69,7 +70,7 @@ class Network:
             all_[0]._replace(addresses=union(h.addresses for h in all_)) for all_ in kinds.values()
         ]
 
-    def ports(self, groups: tuple[str, ...], direction: Direction, peers: Spans) -> Spans:
+    def _ports(self, groups: tuple[str, ...], direction: Direction, peers: Spans) -> Spans:
         """The ports that are open to at least one of these peers."""
         rules = self._rules(groups, direction).items()
         return union([ports for allowed, ports in rules if allowed & peers])
