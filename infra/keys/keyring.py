@@ -72,17 +72,19 @@ class Keyring:
         return [Key(**key) for key in read_versioned(stored, FORMAT, secret_id)["keys"]]
 
     def _create(self, name: str, tags: dict[str, str]) -> None:
-        secret_id = self._prefix + name
+        secret_id, key = self._prefix + name, _generate(name)
         try:
             self._client.create_secret(
                 Name=secret_id,
-                SecretString=json.dumps({"format": FORMAT, "keys": [asdict(_generate(name))]}),
+                SecretString=json.dumps({"format": FORMAT, "keys": [asdict(key)]}),
                 # With one token and two values, AWS refuses the second writer.
                 ClientRequestToken=hashlib.sha256(secret_id.encode()).hexdigest(),
                 Tags=[{"Key": key, "Value": value} for key, value in tags.items()],
             )
         except self._client.exceptions.ResourceExistsException:
             return  # the first writer's key stands, and is the one that we read next
+        # Secrets Manager may take a moment to serve a secret that it has just stored.
+        self._known[name] = [key]
 
 
 def _generate(name: str) -> Key:

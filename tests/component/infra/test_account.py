@@ -42,6 +42,13 @@ def test_the_second_of_two_writers_takes_the_firsts_key(account):
     assert second.authority("etcd-ca") == first.authority("etcd-ca")
 
 
+def test_a_new_key_is_known_without_reading_it_back(account):
+    keyring = account.keyring("fresh/")
+    keyring.create_if_missing("etcd-ca", {"a": "b"})
+    keyring._read = lambda secret_id: pytest.fail("it was read back")
+    assert keyring.authority("etcd-ca") == account.keyring("fresh/").authority("etcd-ca")
+
+
 def test_a_key_that_is_being_deleted_is_never_made_anew(account):
     account.keyring("deleted/").create_if_missing("encryption", {"a": "b"})
     secrets = account.session.client("secretsmanager")
