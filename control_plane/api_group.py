@@ -11,6 +11,8 @@ from control_plane.site import Site
 from infra.aws.component import Component
 from infra.aws.host_role import HostRole
 from infra.plan.cluster import ClusterPlan
+from infra.plan.names import LAUNCH_HOOK
+from infra.plan.timers import TIMERS
 
 ROOT_DEVICE = "/dev/xvda"  # as Debian's images name it
 ROOT_DISK_GIB = 50  # the audit log may take 20
@@ -28,6 +30,7 @@ class ApiGroup(Component):
     ) -> None:
         super().__init__("ApiGroup", name, opts)
         names = release.names
+        timers = TIMERS[plan.timers]
         tags = names.tags("api", "api")
         statements = release.policies.api(release.specs["api"])
         role = HostRole(name, names, "api", statements, self.child())
@@ -57,6 +60,8 @@ class ApiGroup(Component):
             tags=tags,
             opts=self.child(),
         )
+        # Room for one host more and none fewer: each successor comes before its predecessor goes.
+        most = 100 + 100 // plan.api.servers
         group = aws.autoscaling.Group(
             name,
             name=names.group("api"),
@@ -70,6 +75,33 @@ class ApiGroup(Component):
             # Readiness routes and never terminates. With the balancer's checks here, an etcd
             # outage would get every server replaced.
             health_check_type="EC2",
+            health_check_grace_period=timers.warm_up,
+            # EC2's checks pass on a host whose server cannot start, so the hook holds each new host
+            # until its healer vouches for it. A hook added later would miss the first hosts.
+            initial_lifecycle_hooks=[
+                {
+                    "name": LAUNCH_HOOK,
+                    "lifecycle_transition": "autoscaling:EC2_INSTANCE_LAUNCHING",
+                    "default_result": "ABANDON",
+                    "heartbeat_timeout": timers.launch_timeout,
+                }
+            ],
+            default_instance_warmup=timers.warm_up,
+            instance_maintenance_policy={
+                "min_healthy_percentage": 100,
+                "max_healthy_percentage": most,
+            },
+            # No auto_rollback: the provider switches the template before it starts a refresh, so
+            # a rollback would return to the bad version.
+            instance_refresh={
+                "strategy": "Rolling",
+                "preferences": {
+                    "min_healthy_percentage": 100,
+                    "max_healthy_percentage": most,
+                    "instance_warmup": str(timers.warm_up),
+                    "skip_matching": True,
+                },
+            },
             wait_for_capacity_timeout="0",
             tags=[
                 {"key": key, "value": value, "propagate_at_launch": False}

@@ -48,6 +48,15 @@ class Balancer(Component):
                 # With it on, a host that calls its own balancer times out.
                 preserve_client_ip="false",
                 deregistration_delay=timers.shutdown_delay,
+                # A server that is leaving ends its own connections, once their requests are done.
+                # By default the balancer would reset them as soon as its probe fails.
+                connection_termination=False,
+                target_health_states=[
+                    {
+                        "enable_unhealthy_connection_termination": False,
+                        "unhealthy_draining_interval": timers.stop_timeout,
+                    }
+                ],
                 health_check={
                     **probe,
                     "matcher": "200",

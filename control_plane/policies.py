@@ -18,7 +18,19 @@ class Policies:
     partition: str
 
     def api(self, spec: HostSpec) -> list[Statement]:
-        return self._boot(spec, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY)
+        # By name, since the group's ARN is known only after the role that its hosts need.
+        name = f"autoScalingGroup:*:autoScalingGroupName/{self.names.group('api')}"
+        group = [self._arn("autoscaling", name)]
+        here = {"aws:RequestedRegion": self.names.region}
+        return [
+            *self._boot(spec, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY),
+            _allow("autoscaling:CompleteLifecycleAction", group),
+            _allow("autoscaling:RecordLifecycleActionHeartbeat", group),
+            _allow("autoscaling:SetInstanceHealth", group),
+            # AWS cannot narrow these two to a resource.
+            _allow("autoscaling:DescribeAutoScalingGroups", ["*"], StringEquals=here),
+            _allow("elasticloadbalancing:DescribeTargetHealth", ["*"], StringEquals=here),
+        ]
 
     def etcd(self, spec: HostSpec, store: str) -> list[Statement]:
         markers = [f"{self._bucket}/stores/{store}/*"]

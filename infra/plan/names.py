@@ -6,6 +6,7 @@ from dataclasses import dataclass
 FLEET_TAG = "kubespoke:fleet"
 CLUSTER_TAG = "kubespoke:cluster"
 ROLE_TAG = "kubespoke:role"
+LAUNCH_HOOK = "ready"
 
 _LIMITS = {"load-balancer": 32, "target-group": 32, "bucket": 63, "role": 64, "group": 255}
 

@@ -17,6 +17,7 @@ AGENT_DIRECTORY = "/opt/kubespoke/agent"
 PROGRAM_DIRECTORY = "/usr/local/bin"
 CONFIG_DIRECTORY = "/etc/kubespoke"
 REFERENCES_FILE = f"{CONFIG_DIRECTORY}/references.json"
+INSTANCE_ID_FILE = f"{CONFIG_DIRECTORY}/instance-id"
 
 BOOT_UNIT = "kubespoke-boot"
 CHANNEL = "kubespoke-channel"

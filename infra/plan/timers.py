@@ -1,4 +1,4 @@
-"""One set of numbers for the load balancer, the API server and systemd.
+"""One set of numbers for the load balancer, the API server, systemd, the group and its healers.
 
 They must keep their order: the balancer notices that a server is leaving, then the server stops
 taking requests, and only then may systemd kill it.
@@ -19,6 +19,14 @@ class Timers:
     probe_threshold: int
     margin: int
     watch_drain: int
+    launch_timeout: int
+    """How long a new host has to become ready, once both stores answer."""
+    warm_up: int
+    """From a new host's admission to the end of the host that it replaces. The balancer registers
+    it only then, which can take minutes."""
+    heal_interval: int
+    heal_threshold: int
+    """How long a host may stay unready by a fault of its own."""
 
     @property
     def probe_detection(self) -> int:
@@ -35,8 +43,26 @@ class Timers:
 
 TIMERS = {
     "safe": Timers(
-        probe_interval=10, probe_timeout=6, probe_threshold=2, margin=20, watch_drain=60
+        probe_interval=10,
+        probe_timeout=6,
+        probe_threshold=2,
+        margin=20,
+        watch_drain=60,
+        launch_timeout=900,
+        warm_up=300,
+        heal_interval=15,
+        heal_threshold=300,
     ),
-    # 5 s and 2 probes are the least that a Network Load Balancer accepts.
-    "fast": Timers(probe_interval=5, probe_timeout=3, probe_threshold=2, margin=2, watch_drain=5),
+    "fast": Timers(
+        # 5 s and 2 probes are the least that a Network Load Balancer accepts.
+        probe_interval=5,
+        probe_timeout=3,
+        probe_threshold=2,
+        margin=2,
+        watch_drain=5,
+        launch_timeout=120,
+        warm_up=20,
+        heal_interval=3,
+        heal_threshold=40,
+    ),
 }

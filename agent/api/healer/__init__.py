@@ -1,0 +1,1 @@
+"""Admits its own host to the group once it is ready, and has broken hosts replaced."""

@@ -1,0 +1,70 @@
+"""Looks, decides and acts, for as long as the host lives."""
+
+import argparse
+import json
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from agent.api.healer.checks import has_quorum, serving
+from agent.api.healer.decision import Memory, Verdict, decide
+from agent.api.healer.scaling import Scaling
+from agent.api.healer.view import View
+from infra.errors import KubespokeError
+from infra.plan.spec import INSTANCE_ID_FILE
+
+FORMAT = 1
+# The journal's last line is the healer's state. Saying it again keeps it from being rotated away.
+REPEAT_SECONDS = 300
+# The next look is the retry. A late one would act on a view that is no longer true.
+BRISK = Config(retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=10)
+
+parser = argparse.ArgumentParser(description=__doc__)
+for name in ("address", "region", "group", "hook", "target-group", "etcd", "events-etcd"):
+    parser.add_argument(f"--{name}", required=True)
+for name in ("probe-port", "issuer-port", "timeout", "interval", "threshold"):
+    parser.add_argument(f"--{name}", type=int, required=True)
+options = parser.parse_args()
+
+session = botocore.session.get_session()
+scaling = Scaling(
+    autoscaling=session.create_client("autoscaling", options.region, config=BRISK),
+    balancing=session.create_client("elbv2", options.region, config=BRISK),
+    group=options.group,
+    hook=options.hook,
+    target_group=options.target_group,
+)
+me = Path(INSTANCE_ID_FILE).read_text(encoding="utf-8").strip()
+own_checks = (
+    f"http://{options.address}:{options.probe_port}/readyz",
+    f"https://{options.address}:{options.issuer_port}/healthz",
+)
+
+
+def look() -> View:
+    return View(
+        me=me,
+        serving=serving(own_checks, options.timeout),
+        etcd=has_quorum(options.etcd.split(","), options.timeout),
+        events_etcd=has_quorum(options.events_etcd.split(","), options.timeout),
+        # Last, so that it is fresh: another healer may have acted while we waited for etcd.
+        group=scaling.describe(),
+        time=time.monotonic(),
+    )
+
+
+memory, said, said_at = Memory(), None, 0.0
+while True:
+    try:
+        verdict, memory = decide(look(), memory, options.threshold)
+        scaling.carry_out(verdict)
+    except (KubespokeError, BotoCoreError, ClientError) as error:
+        verdict = Verdict("held", "aws-error", str(error))
+    if verdict != said or time.monotonic() - said_at > REPEAT_SECONDS:
+        print(json.dumps({"event": "healing", "format": FORMAT, **asdict(verdict)}), flush=True)
+        said, said_at = verdict, time.monotonic()
+    time.sleep(options.interval)
