@@ -11,6 +11,7 @@ from typing import Any
 import boto3
 from botocore.config import Config
 
+from sandbox.cloud import observations
 from sandbox.cloud.changes import PATH
 from sandbox.hosts.instances import Instance, Volume, read_instances, read_volumes
 from sandbox.network.balancers import Balancer, read_balancers
@@ -37,6 +38,7 @@ class Account:
         self._regions: dict[str, Region] = {}
         self._clients: dict[tuple[str, str], Any] = {}
         self._making_client = threading.Lock()
+        self._reported = b""
 
     def refresh(self) -> None:
         """Reads again the regions in which something has changed."""
@@ -50,6 +52,13 @@ class Account:
                 self.volumes = {k: v for each in regions for k, v in each.volumes.items()}
                 self.balancers = {k: v for each in regions for k, v in each.balancers.items()}
                 self.topology = Topology.joined(each.topology for each in regions)
+
+    def report(self, probes: dict[str, dict[str, str]], frozen: list[str]) -> None:
+        """Tells the account what its health checks would find, if that is news."""
+        body = json.dumps({"probes": probes, "frozen": frozen}, sort_keys=True).encode()
+        if body != self._reported:
+            urllib.request.urlopen(self.endpoint + observations.PATH, body, timeout=60).close()
+            self._reported = body
 
     def stop(self, instance: Instance) -> None:
         self._client("ec2", instance.region).stop_instances(InstanceIds=[instance.id])
@@ -69,6 +78,15 @@ class Account:
             InstanceId=instance.id, Attribute="userData"
         )
         return base64.b64decode(attribute.get("UserData", {}).get("Value", "")) or None
+
+    def target_lifecycle_state(self, instance: Instance) -> str | None:
+        if "aws:autoscaling:groupName" not in instance.tags:
+            return None
+        found = self._client("autoscaling", instance.region).describe_auto_scaling_instances(
+            InstanceIds=[instance.id]
+        )["AutoScalingInstances"]
+        stays = found and not found[0]["LifecycleState"].startswith("Terminating")
+        return "InService" if stays else "Terminated"
 
     def role(self, instance: Instance) -> str | None:
         arn = self._role_arn(instance)

@@ -63,6 +63,7 @@ class Supervisor:
                 )
                 self._setbacks.attempt("tending the hosts", self._rack.converge)
                 self._setbacks.attempt("tending the network", self._tend_network)
+                self._setbacks.attempt("reporting health", self._report_health)
                 self._setbacks.attempt("listing the hosts", self._publish)
                 self._turn.notify_all()
             # The emulator serves one request at a time, and Pulumi should get most of the turns.
@@ -93,6 +94,13 @@ class Supervisor:
         if (up := self._rack.listing()) != self._up:
             self._state.write("hosts", up)
             self._up = up
+
+    def _report_health(self) -> None:
+        appliances = self._appliances.values()
+        self._account.report(
+            probes={arn: found for each in appliances for arn, found in each.probes.items()},
+            frozen=[id_ for id_, machine in self._rack.machines.items() if machine.frozen],
+        )
 
     def _tend_network(self) -> None:
         balancers = self._account.balancers

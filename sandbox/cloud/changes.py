@@ -1,6 +1,6 @@
 """Tells a watcher where something has changed, so that an idle account is not read over and over.
 
-This is the one thing served here that AWS does not have.
+AWS has nothing like it.
 """
 
 import io
@@ -43,9 +43,12 @@ class Changes:
 
         return self._services(environ, count)
 
+    def note(self, region: str) -> None:
+        self._regions[region] += 1
+
     def _count(self, region: str, call: dict[str, str]) -> None:
         action = call.get("Action", "")
         if not action.startswith(("Describe", "Get", "Search")):
-            self._regions[region] += 1
+            self.note(region)
         if action in ("StopInstances", "RebootInstances"):
             self._restarts.update(id_ for key, id_ in call.items() if key.startswith("InstanceId."))

@@ -2,8 +2,10 @@
 
 import functools
 import io
+import json
 import logging
 import threading
+import time
 from collections.abc import Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -19,9 +21,12 @@ from werkzeug.exceptions import Forbidden
 from werkzeug.serving import BaseWSGIServer, make_server
 from werkzeug.wsgi import get_input_stream
 
+from sandbox.cloud import observations
 from sandbox.cloud.changes import Changes
 from sandbox.cloud.mending import Original, apply_all, mend
 from sandbox.cloud.sts.gate import Gate
+from sandbox.cloud.ticker import TICK_SECONDS, tick
+from sandbox.setbacks import Setbacks
 
 # moto lists the hundreds of methods of a service anew for each request.
 vars(responses)["method_names_from_class"] = functools.cache(
@@ -43,8 +48,10 @@ class Account:
     """Answers one request at a time: moto has no locks, and AWS's conditional writes are atomic."""
 
     def __init__(self) -> None:
-        self._services = Gate(Changes(DomainDispatcherApplication(create_backend_app)))
+        self._changes = Changes(DomainDispatcherApplication(create_backend_app))
+        self._services = Gate(self._changes)
         self._turn = threading.Lock()
+        threading.Thread(target=self._keep_time, daemon=True).start()
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         if environ["REQUEST_METHOD"] == "CONNECT":
@@ -52,7 +59,22 @@ class Account:
         # Bodies travel outside the turn, so that a slow or frozen host holds up nobody else.
         environ["wsgi.input"] = io.BytesIO(get_input_stream(environ).read())
         with self._turn:
+            if environ["PATH_INFO"] == observations.PATH:
+                observations.OBSERVED.take(json.load(environ["wsgi.input"]), time.time())
+                start("204 No Content", [])
+                return []
             return list(self._services(environ, start))
+
+    def _keep_time(self) -> None:
+        setbacks = Setbacks()
+        while True:
+            time.sleep(TICK_SECONDS)
+            setbacks.attempt("a tick", self._tick)
+
+    def _tick(self) -> None:
+        with self._turn:
+            for region in tick(time.time()):
+                self._changes.note(region)
 
 
 class Handler(MotoRequestHandler):

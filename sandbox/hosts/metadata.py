@@ -21,6 +21,7 @@ CREDENTIALS = "meta-data/iam/security-credentials"
 
 class Source(Protocol):
     def user_data(self, instance: Instance) -> bytes | None: ...
+    def target_lifecycle_state(self, instance: Instance) -> str | None: ...
     def role(self, instance: Instance) -> str | None: ...
     def credentials(self, instance: Instance) -> Mapping[str, str]: ...
 
@@ -50,6 +51,8 @@ class MetadataService(ThreadingHTTPServer):
     def look_up(self, instance: Instance, path: str) -> bytes | str | None:
         if path == "user-data":
             return self._source.user_data(instance)
+        if path == "meta-data/autoscaling/target-lifecycle-state":
+            return self._source.target_lifecycle_state(instance)
         if path.startswith(CREDENTIALS) and (role := self._source.role(instance)):
             if path == f"{CREDENTIALS}/{role}":
                 return json.dumps(dict(self._source.credentials(instance)))

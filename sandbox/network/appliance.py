@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import math
 import os
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from contextlib import suppress
 
 from sandbox.kernel.syscalls import in_network
 from sandbox.network import haproxy
-from sandbox.network.balancers import Balancer
+from sandbox.network.balancers import Balancer, Listener
 from sandbox.network.router import Router
 from sandbox.state import State
 from sandbox.waiting import wait_for
@@ -19,6 +20,7 @@ from sandbox.waiting import wait_for
 class Appliance:
     def __init__(self, balancer: Balancer, state: State, router: Router, argv: list[str]) -> None:
         self.addresses = balancer.addresses
+        self.probes: dict[str, dict[str, str]] = {}  # the verdicts, by target group and target
         self._directory = state / "balancers" / balancer.name
         self._directory.mkdir(parents=True, exist_ok=True)
         self._log = state.log(f"balancer-{balancer.name}")
@@ -27,12 +29,14 @@ class Appliance:
         self._link = router.connect(balancer.name, list(balancer.addresses.values()))
         self._processes: list[subprocess.Popen[bytes]] = []  # the last one takes new connections
         self._loaded = ""
-        self._delays: dict[str, int] = {}  # of the registered servers
-        self._draining: dict[str, float] = {}  # until when
+        self._registered: dict[str, Listener] = {}
+        self._since: dict[str, float] = {}
+        self._draining: dict[str, float] = {}  # when its connections are cut
 
     def converge(self, balancer: Balancer) -> None:
         if not balancer.listeners:
             self._halt()
+            self.probes = {}
             return
         alive = bool(self._processes) and self._processes[-1].poll() is None
         if not alive or haproxy.configuration(balancer) != self._loaded:
@@ -43,21 +47,34 @@ class Appliance:
             for listener in balancer.listeners
             for target in listener.targets
         }
+        now = time.monotonic()
         for server, (listener, target) in wanted.items():
             if self._draining.pop(server, None):
                 self._ask(*haproxy.weigh(server, haproxy.WEIGHT))
-            elif server not in self._delays:
+            elif server not in self._registered:
                 logging.info("%s: registering %s", balancer.name, server)
                 self._ask(*haproxy.register(balancer, listener, target))
-            self._delays[server] = listener.deregistration_delay
-        for server in self._delays.keys() - wanted.keys():
+            self._registered[server] = listener
+            self._since.setdefault(server, now)
+        for server in self._registered.keys() - wanted.keys():
             logging.info("%s: draining %s", balancer.name, server)
             self._ask(*haproxy.weigh(server, 0))
-            self._draining[server] = time.monotonic() + self._delays.pop(server)
+            listener = self._registered.pop(server)
+            delay = listener.deregistration_delay if listener.cuts_drained else math.inf
+            self._draining[server] = now + delay
+        self._since = {server: self._since[server] for server in wanted}
+
+        stats = self._stats()
         for server, deadline in list(self._draining.items()):
-            if time.monotonic() > deadline:
+            if now > deadline or not haproxy.connections(server, stats):
                 self._ask(*haproxy.remove(server))
                 del self._draining[server]
+        before, self.probes = self.probes, {each.target_group: {} for each in balancer.listeners}
+        for server, (listener, target) in wanted.items():
+            last = before.get(listener.target_group, {}).get(target.id, "initial")
+            self.probes[listener.target_group][target.id] = haproxy.verdict(
+                last, stats[server], listener.probe, now - self._since[server]
+            )
 
     def remove(self) -> None:
         self._halt()
@@ -89,16 +106,19 @@ class Appliance:
         self._processes.append(process)
         self._loaded = haproxy.configuration(balancer)
         self._draining = {}
-        self._delays = {
-            server: listener.deregistration_delay
+        self._registered = {
+            server: listener
             for listener in balancer.listeners
             for target in listener.targets
             if (server := haproxy.server(listener, target)) in healthy
         }
 
     def _healthy(self) -> set[str]:
+        return {server for server, stat in self._stats().items() if stat["status"].startswith("UP")}
+
+    def _stats(self) -> dict[str, dict[str, str]]:
         rows = csv.DictReader(self._ask("show stat").removeprefix("# ").splitlines())
-        return {f"{r['pxname']}/{r['svname']}" for r in rows if r["status"].startswith("UP")}
+        return {f"{row['pxname']}/{row['svname']}": row for row in rows}
 
     def _ask(self, *commands: str) -> str:
         directory = os.open(self._directory, os.O_RDONLY)  # its path may be too long for a socket

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
     from sandbox.hosts.instances import Instance
 
+NOT_CARRIED = ("Elb.RegistrationInProgress", "Target.DeregistrationInProgress")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Probe:
@@ -27,6 +29,7 @@ class Probe:
 
 @dataclass(frozen=True, kw_only=True, order=True)
 class Target:
+    id: str
     address: str
     port: int
     zone: str
@@ -35,10 +38,12 @@ class Target:
 @dataclass(frozen=True, kw_only=True)
 class Listener:
     port: int
+    target_group: str
     probe: Probe
     targets: frozenset[Target]
     deregistration_delay: int
     cuts_unhealthy: bool
+    cuts_drained: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,19 +98,22 @@ def _read_listener(
     targets = set()
     for health in elb.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]:
         name, target_port = health["Target"]["Id"], health["Target"].get("Port", group["Port"])
-        if health["TargetHealth"]["State"] == "draining":
+        if health["TargetHealth"].get("Reason") in NOT_CARRIED:
             continue
         if group.get("TargetType") == "ip":
-            targets.add(Target(address=name, port=target_port, zone=""))
+            targets.add(Target(id=name, address=name, port=target_port, zone=""))
         elif host := running.get(name):
-            targets.add(Target(address=host.address, port=target_port, zone=host.zone))
+            targets.add(Target(id=name, address=host.address, port=target_port, zone=host.zone))
     probe_port = group.get("HealthCheckPort", "traffic-port")
     cuts = attributes.get("target_health_state.unhealthy.connection_termination.enabled")
     return Listener(
         port=port,
+        target_group=arn,
         targets=frozenset(targets),
         deregistration_delay=int(attributes.get("deregistration_delay.timeout_seconds", 300)),
         cuts_unhealthy=cuts != "false",
+        cuts_drained=attributes.get("deregistration_delay.connection_termination.enabled")
+        == "true",
         probe=Probe(
             protocol=group.get("HealthCheckProtocol", "TCP"),
             port=int(probe_port) if probe_port.isdecimal() else None,

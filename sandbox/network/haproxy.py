@@ -4,9 +4,9 @@ A listener has two backends with the same targets: one that probes them, and one
 which it fails open.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from sandbox.network.balancers import Balancer, Listener, Target
+from sandbox.network.balancers import Balancer, Listener, Probe, Target
 
 SOCKET = "admin.sock"
 WEIGHT = 100  # the higher, the more evenly `random` spreads
@@ -70,6 +70,19 @@ def weigh(probed: str, weight: int) -> list[str]:
     return [f"set server {each} weight {weight}" for each in (probed, _unprobed(probed))]
 
 
+def connections(probed: str, stats: Mapping[str, Mapping[str, str]]) -> int:
+    return sum(int(stats[each]["scur"]) for each in (probed, _unprobed(probed)) if each in stats)
+
+
+def verdict(before: str, stat: Mapping[str, str], probe: Probe, age: float) -> str:
+    """A new target is down to HAProxy, but `initial` to AWS until enough probes agree."""
+    if stat["status"].startswith("UP"):
+        return "healthy"
+    failing = not stat["check_status"].endswith(("OK", "INI"))
+    overdue = age >= probe.interval * probe.unhealthy_threshold
+    return "unhealthy" if before != "initial" or (failing and overdue) else "initial"
+
+
 def remove(probed: str) -> list[str]:
     return [
         f"{command} server {each}"
@@ -79,7 +92,8 @@ def remove(probed: str) -> list[str]:
 
 
 def _name(target: Target) -> str:
-    return f"{target.address}_{target.port}"
+    """Not by address: a replacement may get its predecessor's, and must not get its health."""
+    return f"{target.id}_{target.port}"
 
 
 def _unprobed(probed: str) -> str:

@@ -3,8 +3,8 @@ from dataclasses import replace
 from sandbox.network import dns, haproxy
 from sandbox.network.balancers import Balancer, Listener, Probe, Target
 
-A = Target(address="10.0.0.9", port=6443, zone="a")
-B = Target(address="10.0.1.9", port=6443, zone="b")
+A = Target(id="i-a", address="10.0.0.9", port=6443, zone="a")
+B = Target(id="i-b", address="10.0.1.9", port=6443, zone="b")
 PROBE = Probe(
     protocol="HTTPS",
     port=8443,
@@ -16,7 +16,13 @@ PROBE = Probe(
     unhealthy_threshold=4,
 )
 LISTENER = Listener(
-    port=443, probe=PROBE, targets=frozenset({A, B}), deregistration_delay=30, cuts_unhealthy=True
+    target_group="api",
+    cuts_drained=False,
+    port=443,
+    probe=PROBE,
+    targets=frozenset({A, B}),
+    deregistration_delay=30,
+    cuts_unhealthy=True,
 )
 
 
@@ -44,7 +50,7 @@ def test_the_probe_is_the_target_groups_and_comes_from_the_targets_zone():
         "  option httpchk\n"
         "  http-check send meth GET uri '/readyz?exclude=etcd' ver HTTP/1.1 hdr Host target\n"
         "  http-check expect status 200-299\n"
-        "  server 10.0.1.9_6443 10.0.1.9:6443 source 10.0.1.4 weight 100 check inter 5s rise 2"
+        "  server i-b_6443 10.0.1.9:6443 source 10.0.1.4 weight 100 check inter 5s rise 2"
         " fall 4 port 8443 check-ssl verify none on-marked-down shutdown-sessions\n"
         "backend open-443\n"
     ) in haproxy.configuration(balancer(), healthy={haproxy.server(LISTENER, B)})
@@ -64,6 +70,6 @@ def test_a_change_of_targets_needs_no_reload():
 
 def test_a_new_target_has_no_weight_until_it_is_marked_down():
     commands = haproxy.register(balancer(), LISTENER, A)
-    server = "set server probed-443/10.0.0.9_6443"
+    server = "set server probed-443/i-a_6443"
     assert commands[0].endswith(" weight 0")
     assert commands.index(f"{server} health down") < commands.index(f"{server} weight 100")

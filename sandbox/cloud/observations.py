@@ -1,0 +1,20 @@
+"""What only the supervisor can see, as it last told the account: probe results and frozen hosts."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+PATH = "/_sandbox/observations"
+
+
+@dataclass
+class Observations:
+    probes: dict[str, dict[str, str]] = field(default_factory=dict)
+    """`initial`, `healthy` or `unhealthy`, by target group and target."""
+    frozen_since: dict[str, float] = field(default_factory=dict)
+
+    def take(self, report: dict[str, Any], now: float) -> None:
+        self.probes = report["probes"]
+        self.frozen_since = {id_: self.frozen_since.get(id_, now) for id_ in report["frozen"]}
+
+
+OBSERVED = Observations()

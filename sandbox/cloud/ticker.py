@@ -1,0 +1,23 @@
+"""What the account does by itself as time passes."""
+
+from collections.abc import Iterator
+
+from moto.autoscaling.models import autoscaling_backends
+from moto.elbv2.models import elbv2_backends
+
+from sandbox.cloud import targets
+from sandbox.cloud.clients import ACCOUNT_ID
+
+TICK_SECONDS = 0.2
+
+
+def tick(now: float) -> Iterator[str]:
+    """Yields a region each time that its instances or targets change."""
+    for region, elb in list(elbv2_backends[ACCOUNT_ID].items()):
+        for group in elb.target_groups.values():
+            if targets.step(group, now):
+                yield region
+    for region, scaling in list(autoscaling_backends[ACCOUNT_ID].items()):
+        for record in scaling.autoscaling_groups.values():
+            if record.scaler.step(now):  # type: ignore[attr-defined]  # given by a mend
+                yield region
