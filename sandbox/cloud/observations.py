@@ -10,10 +10,17 @@ PATH = "/_sandbox/observations"
 class Observations:
     probes: dict[str, dict[str, str]] = field(default_factory=dict)
     """`initial`, `healthy` or `unhealthy`, by target group and target."""
+    unhealthy_since: dict[tuple[str, str], float] = field(default_factory=dict)
     frozen_since: dict[str, float] = field(default_factory=dict)
 
     def take(self, report: dict[str, Any], now: float) -> None:
         self.probes = report["probes"]
+        self.unhealthy_since = {
+            (group, id_): self.unhealthy_since.get((group, id_), now)
+            for group, verdicts in self.probes.items()
+            for id_, verdict in verdicts.items()
+            if verdict == "unhealthy"
+        }
         self.frozen_since = {id_: self.frozen_since.get(id_, now) for id_ in report["frozen"]}
 
 

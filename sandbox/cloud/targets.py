@@ -8,7 +8,7 @@ from moto.elbv2.models import ELBv2Backend, FakeHealthStatus, FakeTargetGroup
 from sandbox.cloud.mending import Original, mend
 from sandbox.cloud.observations import OBSERVED
 
-REGISTRATION_SECONDS = 3
+REGISTRATION_SECONDS = 2
 """How long a new target gets neither probes nor traffic. AWS can take minutes."""
 
 DESCRIPTIONS = {
@@ -36,7 +36,16 @@ def health(group: Any, id_: str) -> tuple[str, str]:
     if group.arn not in OBSERVED.probes and not group.load_balancer_arns:
         return "unused", "Target.NotInUse"
     state = OBSERVED.probes.get(group.arn, {}).get(id_, "initial")
+    if state == "unhealthy" and _keeps_connections(group, id_):
+        return "unhealthy.draining", PROBED[state]
     return state, PROBED.get(state, "")
+
+
+def _keeps_connections(group: Any, id_: str) -> bool:
+    cuts = group.attributes.get("target_health_state.unhealthy.connection_termination.enabled")
+    interval = group.attributes.get("target_health_state.unhealthy.draining_interval_seconds", 0)
+    unhealthy_for = time.time() - OBSERVED.unhealthy_since[group.arn, id_]
+    return cuts == "false" and unhealthy_for < int(interval)
 
 
 def step(group: Any, now: float) -> bool:

@@ -1,5 +1,8 @@
 import pytest
 
+from sandbox.account import Account
+from tests.waiting import eventually
+
 
 @pytest.fixture
 def balancer(aws, vpc, name):
@@ -44,3 +47,34 @@ def test_instance_targets_see_the_clients_address_by_default(aws, vpc, name):
     arn = made["TargetGroups"][0]["TargetGroupArn"]
     attributes = aws("elbv2").describe_target_group_attributes(TargetGroupArn=arn)["Attributes"]
     assert {"Key": "preserve_client_ip.enabled", "Value": "true"} in attributes
+
+
+def test_a_target_registers_shows_what_its_probes_find_and_drains(aws, environment, run, vpc, name):
+    elb, id_ = aws("elbv2"), run(SubnetId=vpc.subnets[0])
+    made = elb.create_target_group(Name=name, Protocol="TCP", Port=1, VpcId=vpc.id)
+    arn = made["TargetGroups"][0]["TargetGroupArn"]
+    target = {"TargetGroupArn": arn, "Targets": [{"Id": id_}]}
+
+    def health():
+        found = elb.describe_target_health(TargetGroupArn=arn)["TargetHealthDescriptions"]
+        return [(it["TargetHealth"]["State"], it["TargetHealth"].get("Reason")) for it in found]
+
+    def configure(key, value):
+        attributes = [{"Key": key, "Value": value}]
+        elb.modify_target_group_attributes(TargetGroupArn=arn, Attributes=attributes)
+
+    def probe(verdict):
+        Account(environment["AWS_ENDPOINT_URL"]).report({arn: {id_: verdict}}, frozen=[])
+        return health()
+
+    elb.register_targets(**target)
+    assert health() == [("initial", "Elb.RegistrationInProgress")]
+    eventually(lambda: health() == [("unused", "Target.NotInUse")])
+    assert probe("initial") == [("initial", "Elb.InitialHealthChecking")]
+    assert probe("healthy") == [("healthy", None)]
+    assert probe("unhealthy") == [("unhealthy", "Target.FailedHealthChecks")]
+    configure("target_health_state.unhealthy.connection_termination.enabled", "false")
+    configure("target_health_state.unhealthy.draining_interval_seconds", "300")
+    assert health() == [("unhealthy.draining", "Target.FailedHealthChecks")]
+    elb.deregister_targets(**target)
+    assert health() == [("draining", "Target.DeregistrationInProgress")]

@@ -26,6 +26,9 @@ class Source:
     def user_data(self, instance):
         return b"#!/bin/sh\n"
 
+    def target_lifecycle_state(self, instance):
+        return "InService"
+
     def role(self, instance):
         return instance.profile
 
@@ -68,6 +71,7 @@ def test_a_host_learns_about_itself(service):
         "meta-data/local-ipv4": "127.0.0.1",
         "meta-data/placement/region": "eu-west-1",
         "meta-data/placement/availability-zone": "eu-west-1b",
+        "meta-data/autoscaling/target-lifecycle-state": "InService",
         "user-data": "#!/bin/sh\n",
     }
     assert {path: get(service, path)[1] for path in expected} == expected

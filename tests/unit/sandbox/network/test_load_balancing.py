@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from sandbox.network import dns, haproxy
 from sandbox.network.balancers import Balancer, Listener, Probe, Target
 
@@ -73,3 +75,19 @@ def test_a_new_target_has_no_weight_until_it_is_marked_down():
     server = "set server probed-443/i-a_6443"
     assert commands[0].endswith(" weight 0")
     assert commands.index(f"{server} health down") < commands.index(f"{server} weight 100")
+
+
+@pytest.mark.parametrize(
+    ("before", "status", "check", "age", "after"),
+    [
+        ("initial", "DOWN", "L7STS", 19, "initial"),
+        ("initial", "DOWN", "L7STS", 20, "unhealthy"),
+        ("initial", "DOWN 1/2", "L7OK", 20, "initial"),
+        ("initial", "UP", "L7OK", 10, "healthy"),
+        ("healthy", "UP 1/4", "L4CON", 60, "healthy"),
+        ("healthy", "DOWN", "L4CON", 60, "unhealthy"),
+        ("unhealthy", "DOWN 1/2", "L7OK", 60, "unhealthy"),
+    ],
+)
+def test_a_target_is_initial_until_enough_probes_agree(before, status, check, age, after):
+    assert haproxy.verdict(before, {"status": status, "check_status": check}, PROBE, age) == after
