@@ -5,6 +5,9 @@ from typing import Any
 
 PATH = "/_sandbox/observations"
 
+STATUS_CHECK_SECONDS = 30
+"""How long a host hangs before it counts as impaired. AWS takes some minutes."""
+
 
 @dataclass
 class Observations:
@@ -22,6 +25,9 @@ class Observations:
             if verdict == "unhealthy"
         }
         self.frozen_since = {id_: self.frozen_since.get(id_, now) for id_ in report["frozen"]}
+
+    def is_impaired(self, instance: str, now: float) -> bool:
+        return now >= self.frozen_since.get(instance, now) + STATUS_CHECK_SECONDS
 
 
 OBSERVED = Observations()

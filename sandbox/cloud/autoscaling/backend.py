@@ -20,8 +20,8 @@ from sandbox.cloud.autoscaling.model import (
     Template,
 )
 from sandbox.cloud.ec2.instances import launch
-from sandbox.cloud.ec2.status import is_impaired
 from sandbox.cloud.mending import Original, mend
+from sandbox.cloud.observations import OBSERVED
 
 
 class Scaler:
@@ -92,7 +92,7 @@ class Scaler:
         return self._instances[instance].state in ("pending", "running")
 
     def is_impaired(self, instance: str) -> bool:
-        return is_impaired(instance, time.time())
+        return OBSERVED.is_impaired(instance, time.time())
 
     def register(self, instance: str) -> None:
         for group in self._target_groups:

@@ -109,7 +109,8 @@ class Group:
     def _launch(self, now: float, settings: Settings, cloud: Cloud) -> None:
         """The ceiling is the policy's or the refresh's. MaxSize bounds only what is desired."""
         percentages = self.refresh.percentages if self.refresh else settings.policy
-        room = percentages.of(settings.desired)[1] - len(self.staying)
+        healthy = sum(not self._is_sick(member, settings) for member in self.staying)
+        room = percentages.of(settings.desired)[1] - healthy
         cause = f"an instance was launched {_FOR_CAPACITY}"
         if self.refresh:
             cause = "an instance was launched in response to an instance refresh"

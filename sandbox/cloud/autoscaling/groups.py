@@ -10,7 +10,7 @@ from moto.core.responses import ActionResult
 
 from sandbox.cloud.autoscaling.backend import find_group, percentages, resolve
 from sandbox.cloud.autoscaling.hooks import read_hook
-from sandbox.cloud.autoscaling.model import TERMINATE_AND_LAUNCH, Activity, Percentages
+from sandbox.cloud.autoscaling.model import TERMINATE_AND_LAUNCH, Activity, Percentages, Template
 from sandbox.cloud.mending import Original, mend
 
 # Settings that AWS shows again and moto forgets, by their names in requests and in its model.
@@ -103,13 +103,10 @@ def check_percentages(given: Percentages) -> None:
         )
 
 
-def find_template(call: Any, named: dict[str, str]) -> Any:
-    ec2 = call.autoscaling_backend.ec2_backend
-    for template in ec2.launch_templates.values():
-        if named.get("LaunchTemplateId", named.get("LaunchTemplateName")) in (
-            template.id,
-            template.name,
-        ):
+def find_template(call: Any, named: dict[str, str]) -> Template:
+    wanted = named.get("LaunchTemplateId", named.get("LaunchTemplateName"))
+    for template in call.autoscaling_backend.ec2_backend.launch_templates.values():
+        if wanted in (template.id, template.name):
             return resolve(template, named.get("Version") or "$Default")
     raise ValidationError("The specified launch template does not exist")
 

@@ -92,6 +92,7 @@ class Member:
     def leave(self, now: float, cause: str) -> None:
         if self.in_service_at is None:
             self.activities[-1].end(now, "Cancelled", f"The launch did not finish: {cause}.")
+            # A launch that is merely called off ends at once, so that a destroy needs no host.
             self.runs_termination_hooks = self.fault is not None
         self.state = "Terminating"
         self.waits.clear()

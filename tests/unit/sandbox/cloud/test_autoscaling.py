@@ -3,6 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from sandbox.account import Account
+from sandbox.hosts.instances import read_instances
 from tests.waiting import eventually
 
 POLICY = {"MinHealthyPercentage": 100, "MaxHealthyPercentage": 200}
@@ -115,6 +117,20 @@ def test_scaling_in_frees_the_target_and_the_interface(group, interfaces):
     (left,) = group.versions()
     assert group.registered() == {left}
     assert [item["Attachment"]["InstanceId"] for item in interfaces()] == [left]
+
+
+def test_the_metadata_tells_an_instance_when_it_is_to_be_terminated(
+    aws, ec2, environment, group, monkeypatch
+):
+    monkeypatch.setattr("boto3.client", lambda service, *_, **__: aws(service))
+    account = Account(environment["AWS_ENDPOINT_URL"])
+    ids = list(group.versions())
+    instances = {each.id: each for each in read_instances(ec2, {})}
+    aws("autoscaling").terminate_instance_in_auto_scaling_group(
+        InstanceId=ids[1], ShouldDecrementDesiredCapacity=False
+    )
+    states = [account.target_lifecycle_state(instances[id_]) for id_ in ids]
+    assert states == ["InService", "Terminated"]
 
 
 def test_a_capacity_beyond_the_maximum_is_refused(group, refused):

@@ -186,3 +186,9 @@ def test_a_launch_that_ec2_refuses_is_recorded_and_tried_again():
     ]
     world.full = False
     assert world.run(5) == {0: "InService"}
+
+
+def test_unhealthy_instances_do_not_count_against_the_ceiling():
+    world = World(policy=Percentages(100, 150))
+    world.impaired |= {0, 1}
+    assert world.run(1) == {0: "InService", 1: "InService", 2: "Pending", 3: "Pending"}
