@@ -107,7 +107,10 @@ class ApiGroup(Component):
                 {"key": key, "value": value, "propagate_at_launch": False}
                 for key, value in tags.items()
             ],
-            opts=self.child(depends_on=site.needs_of("api")),
+            # These hooks can change only with a new group, which would stop every server at once.
+            opts=self.child(
+                depends_on=site.needs_of("api"), ignore_changes=["initialLifecycleHooks"]
+            ),
         )
         self.name = group.name
         self.register_outputs({"name": self.name})

@@ -11,17 +11,18 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
+def answers(url: str, tls: ssl.SSLContext, timeout: float) -> bool:
+    try:
+        with urllib.request.urlopen(url, timeout=timeout, context=tls):
+            return True
+    except (OSError, http.client.HTTPException):
+        return False
+
+
 def probe_server(
     address: str, port: int, url: str, trust: str, timeout: int
 ) -> ThreadingHTTPServer:
     tls = ssl.create_default_context(cafile=trust)
-
-    def is_ready() -> bool:
-        try:
-            with urllib.request.urlopen(url, timeout=timeout, context=tls):
-                return True
-        except (OSError, http.client.HTTPException):
-            return False
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -31,7 +32,8 @@ def probe_server(
                 super().handle()
 
         def do_GET(self) -> None:
-            self.send_response(404 if self.path != "/readyz" else 200 if is_ready() else 503)
+            known = self.path == "/readyz"
+            self.send_response(404 if not known else 200 if answers(url, tls, timeout) else 503)
             self.send_header("Content-Length", "0")
             self.end_headers()
 

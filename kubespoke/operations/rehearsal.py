@@ -14,6 +14,7 @@ from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.release.catalog import PACKAGED_KUBERNETES, api_programs, etcd_programs
 from infra.release.contents import agent_libraries
 from infra.release.downloads import Download, cache_directory, fetch
+from kubespoke.operations import settling
 from kubespoke.operations.project import write_program
 from kubespoke.operations.shell import Reporter, Shell
 
@@ -86,6 +87,8 @@ def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> N
         seen = f"{plan.name}: {len(listed or ())} of {plan.api.servers} API servers are serving"
         if len(listed or ()) < plan.api.servers:
             raise KubespokeError(seen)
+        # Only the operator's machine can reach the account.
+        shell.run("python", "-m", settling.__name__, plan.fleet, plan.name, plan.region)
         return seen
 
     reporter.progress(f"{plan.name}: waiting for its hosts to boot")

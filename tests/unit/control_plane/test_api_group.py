@@ -1,3 +1,7 @@
+import math
+
+import pytest
+
 from tests.unit.mocks import user_data
 
 
@@ -18,6 +22,34 @@ def test_a_failing_probe_terminates_nothing(alpha):
     group = alpha.one("autoscaling.Group")
     assert group["targetGroupArns"] == [targets.id for targets in alpha.of("lb.TargetGroup")]
     assert group["healthCheckType"] == "EC2"
+
+
+def test_a_new_host_is_abandoned_unless_its_healer_completes_the_hook(alpha):
+    group = alpha.one("autoscaling.Group")
+    [hook] = group["initialLifecycleHooks"]
+    assert hook["lifecycleTransition"] == "autoscaling:EC2_INSTANCE_LAUNCHING"
+    assert hook["defaultResult"] == "ABANDON"
+    assert group.ignore_changes == ["initialLifecycleHooks"]
+    flags = alpha.one("kubespoke.Release")["specs"]["api"]["units"]["kubespoke-healer"]["flags"]
+    assert (flags["group"], flags["hook"]) == (group["name"], hook["name"])
+    assert flags["target-group"] == alpha.of("lb.TargetGroup")[0]["name"]
+
+
+@pytest.mark.parametrize("stack", ["alpha", "frontier"])
+def test_healing_and_rolling_launch_one_host_before_they_terminate_one(request, stack):
+    group = request.getfixturevalue(stack).one("autoscaling.Group")
+    size, refresh = group["desiredCapacity"], group["instanceRefresh"]["preferences"]
+    for bounds in (group["instanceMaintenancePolicy"], refresh):
+        assert bounds["minHealthyPercentage"] == 100
+        assert math.ceil(size * bounds["maxHealthyPercentage"] / 100) == size + 1
+    assert refresh["skipMatching"] is True
+    assert "autoRollback" not in refresh
+
+
+def test_the_balancer_cuts_no_connection_of_a_server_that_is_leaving(alpha):
+    for targets in alpha.of("lb.TargetGroup"):
+        assert targets["connectionTermination"] is False
+        assert targets["targetHealthStates"][0]["enableUnhealthyConnectionTermination"] is False
 
 
 def test_hosts_require_imdsv2_and_encrypt_their_disk(alpha):

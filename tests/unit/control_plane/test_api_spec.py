@@ -34,3 +34,11 @@ def test_the_balancer_notices_then_the_server_stops_then_systemd_may_kill_it(tmp
     probe = TIMERS[timers]
     assert probe.probe_interval * probe.probe_threshold + probe.probe_timeout < delay
     assert delay + 60 < unit.stop_seconds
+
+
+@pytest.mark.parametrize("timers", TIMERS.values(), ids=TIMERS)
+def test_a_successor_is_in_the_balancer_before_its_warm_up_ends_or_a_healer_blames_it(timers):
+    assert timers.probe_detection < timers.warm_up <= timers.heal_threshold
+    # A longer gap between two looks would restart the healer's clocks at each.
+    slowest_look = timers.heal_interval + 4 * timers.probe_timeout
+    assert slowest_look < timers.heal_threshold < timers.launch_timeout

@@ -40,9 +40,20 @@ def test_every_hosts_channel_trusts_only_an_authority_that_no_host_may_read(alph
         assert [arn for arn in secrets if "operator-ca" in arn or "*" in arn] == []
 
 
-def test_an_api_host_only_reads(alpha):
-    actions = {statement["Action"] for statement in statements(alpha, "alpha-api")}
-    assert actions == {"s3:GetObject", "secretsmanager:GetSecretValue"}
+def test_an_api_host_changes_nothing_but_the_hosts_of_its_own_group(alpha):
+    name = alpha.one("autoscaling.Group")["name"]
+    own = (
+        f"arn:aws:autoscaling:us-east-1:012345678901:autoScalingGroup:*:autoScalingGroupName/{name}"
+    )
+    granted = {s["Action"]: s["Resource"] for s in statements(alpha, "alpha-api")}
+    del granted["s3:GetObject"], granted["secretsmanager:GetSecretValue"]
+    assert granted == {
+        "autoscaling:CompleteLifecycleAction": [own],
+        "autoscaling:RecordLifecycleActionHeartbeat": [own],
+        "autoscaling:SetInstanceHealth": [own],
+        "autoscaling:DescribeAutoScalingGroups": ["*"],
+        "elasticloadbalancing:DescribeTargetHealth": ["*"],
+    }
 
 
 def test_a_member_may_add_only_its_own_stores_markers_and_attach_only_its_volumes(alpha):

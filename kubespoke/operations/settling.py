@@ -1,0 +1,38 @@
+"""Whether an API group has come to rest. As a program, it asks about one and exits 1 if not."""
+
+import sys
+
+from agent.api.healer.scaling import Scaling
+from agent.api.healer.view import Group
+from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.errors import KubespokeError
+from infra.plan.names import LAUNCH_HOOK, ClusterNames
+
+
+def api_group(account: LiveAccount, names: ClusterNames) -> Group:
+    with plain_errors(f"describe the API servers of {names.cluster}"):
+        return Scaling(
+            autoscaling=account.session.client("autoscaling", config=PATIENT),
+            balancing=account.session.client("elbv2", config=PATIENT),
+            group=names.group("api"),
+            hook=LAUNCH_HOOK,
+            target_group=names.target_group,
+        ).describe()
+
+
+def check_settled(group: Group) -> None:
+    done = [each for each in group.servers if each.ready and each.current and not each.condemned]
+    if not len(done) == len(group.servers) == group.size:
+        hosts = "".join(
+            f"\n  {each.id}: {each.lifecycle}, {each.target}{'' if each.current else ', outdated'}"
+            for each in group.servers
+        )
+        raise KubespokeError(f"{len(done)} of {group.size} API servers are in service{hosts}")
+
+
+if __name__ == "__main__":
+    cluster = ClusterNames(*sys.argv[1:])
+    try:
+        check_settled(api_group(LiveAccount.connect(cluster.region), cluster))
+    except KubespokeError as error:
+        sys.exit(str(error))
