@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from infra.plan.names import ClusterNames
 from tests.fleets import DEMO, ROOT, edited
 from tests.waiting import eventually
 
@@ -71,6 +72,50 @@ class Driver:
             seconds=240,
             interval=1,
         )
+
+    def group(self, cluster):
+        """The cluster's Auto Scaling group of API servers."""
+        name = ClusterNames("demo", cluster, "us-east-1").group("api")
+        answer = self.aws(
+            "autoscaling", "describe_auto_scaling_groups", AutoScalingGroupNames=[name]
+        )
+        return answer["AutoScalingGroups"][0]
+
+    def refreshes(self, cluster):
+        """The latest comes first."""
+        name = self.group(cluster)["AutoScalingGroupName"]
+        answer = self.aws("autoscaling", "describe_instance_refreshes", AutoScalingGroupName=name)
+        return answer["InstanceRefreshes"]
+
+    def settled(self, cluster, without=()):
+        """The API hosts' ids, once just the planned number serve, all on the current template."""
+
+        def at_rest():
+            group = self.group(cluster)
+            ids = {host["InstanceId"] for host in group["Instances"]}
+            assert len(ids) == group["DesiredCapacity"], group["Instances"]
+            assert ids.isdisjoint(without), group["Instances"]
+            for host in group["Instances"]:
+                assert (host["LifecycleState"], host["HealthStatus"]) == ("InService", "Healthy")
+                assert host["LaunchTemplate"]["Version"] == group["LaunchTemplate"]["Version"]
+            for arn in group["TargetGroupARNs"]:
+                answer = self.aws("elbv2", "describe_target_health", TargetGroupArn=arn)
+                states = [t["TargetHealth"]["State"] for t in answer["TargetHealthDescriptions"]]
+                assert states == ["healthy"] * len(ids), states
+            assert all("EndTime" in refresh for refresh in self.refreshes(cluster))
+            return ids
+
+        return eventually(at_rest, seconds=420, interval=2)
+
+    @contextmanager
+    def rolled(self, cluster, edits):
+        """Applies edits that start a refresh. Afterwards it undoes them, and waits for that too."""
+        try:
+            with self.editing(edits):
+                yield self.up(cluster)
+        finally:
+            self.up(cluster)
+            self.settled(cluster)
 
     def wait_until_booted(self, host):
         active = ("systemctl", "is-active", "kubespoke-boot")

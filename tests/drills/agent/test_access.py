@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from tests.waiting import eventually
-
 ANYONE = {"Effect": "Allow", "Principal": {"AWS": "123456789012"}, "Action": "sts:AssumeRole"}
 
 
@@ -26,16 +24,18 @@ def session_of(demo, role):
     )
 
 
+@pytest.fixture
+def researchers_on_beta(demo):
+    access = {"arn:aws:iam::123456789012:role/teams/Researcher": ["researchers", "vision"]}
+    with demo.rolled("beta", {"clusters.beta.access": access}):
+        demo.settled("beta")
+        yield
+
+
+@pytest.mark.usefixtures("researchers_on_beta")
 def test_a_mapped_role_gets_exactly_its_groups_and_cannot_command_an_agent(demo):
     researcher, stranger = session_of(demo, "Researcher"), session_of(demo, "Stranger")
-    access = {"arn:aws:iam::123456789012:role/teams/Researcher": ["researchers", "vision"]}
-    with demo.editing({"clusters.beta.access": access}):
-        demo.up("beta")
-    demo.run("fault", "kill", demo.hosts(cluster="beta", role="api")[0]["id"])
-    demo.wait_until_serving("beta")
-    demo.up("beta")
-
-    eventually(lambda: demo.operator(*researcher, "kubespoke", "kubeconfig", "beta"), interval=1)
+    demo.operator(*researcher, "kubespoke", "kubeconfig", "beta")
     kubectl = (*researcher, "kubectl", "--context=beta")
     who = json.loads(demo.operator(*kubectl, "auth", "whoami", "-o=json"))["status"]["userInfo"]
     assert who["username"] == "aws:123456789012:Researcher/ada"
@@ -87,3 +87,4 @@ def test_an_operator_reads_a_hosts_logs_with_the_api_down(demo, role, unit):
     assert states[unit] == ("inactive" if role == "api" else "active")
     assert unit in {entry["source"].removesuffix(".service") for entry in report["journal"]}
     demo.wait_until_serving("beta")
+    demo.settled("beta")

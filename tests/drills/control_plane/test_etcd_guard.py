@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.drills.traffic import steady_client
 from tests.waiting import eventually
 
 ALPHA = "clusters.alpha"
@@ -24,18 +25,18 @@ def etcd_of(demo, cluster):
     return members
 
 
-def test_a_new_image_instance_type_and_version_stop_no_member(demo):
-    before = etcd_of(demo, "alpha")
+def test_a_new_image_instance_type_and_version_stop_no_member_and_fail_no_request(demo):
+    before, servers = etcd_of(demo, "beta"), demo.settled("beta")
     edits = {
         "defaults.image": "ami-0fedcba9876543210",
         "defaults.kubernetes": "1.33.4",
-        f"{ALPHA}.control_plane.etcd_type": "m7i.2xlarge",
+        "clusters.beta.control_plane.etcd_type": "m7i.2xlarge",
     }
-    with demo.editing(edits):
-        output = demo.up("alpha")
-    assert "aws:ec2:LaunchTemplate alpha-api updated" in output
-    assert etcd_of(demo, "alpha") == before
-    demo.up("alpha")
+    with steady_client(demo, "beta") as traffic, demo.rolled("beta", edits) as output:
+        assert "aws:ec2:LaunchTemplate beta-api updated" in output
+    assert etcd_of(demo, "beta") == before
+    assert demo.settled("beta").isdisjoint(servers)
+    assert traffic.failures() == []
 
 
 @pytest.mark.parametrize(

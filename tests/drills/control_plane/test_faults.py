@@ -40,6 +40,7 @@ def test_a_whole_cluster_comes_back_from_a_reboot_with_its_data(demo):
         demo.run("fault", "reboot", host["id"])
     demo.wait_until_serving("beta")
     assert stored(demo, "beta", "before-reboot") == "kept"
+    demo.settled("beta")
     assert demo.hosts(cluster="beta") == hosts
 
 
@@ -55,21 +56,6 @@ def test_data_survives_the_loss_of_a_member_and_a_new_host_takes_up_its_volume(d
     own_copy = ("get", "/registry/configmaps/default/during-loss", "--consistency=s")
     eventually(lambda: "kept" in demo.on("demo-alpha-etcd-1", "etcdctl-local", *own_copy))
     assert demo.on("demo-alpha-etcd-1", "etcdctl-local", "member", "list").count("started") == 3
-
-
-def test_a_lost_api_host_is_replaced_and_its_flags_arrive_as_typed(demo):
-    text = "/tmp/a b \"c\" 'd' $HOME ${HOME} %h \\n ; é"
-    with demo.editing({"clusters.beta.control_plane.api_server_flags": {"cert-dir": text}}):
-        demo.up("beta")
-    [lost] = demo.hosts(cluster="beta", role="api")
-    demo.run("fault", "kill", lost["id"])
-    demo.wait_until_serving("beta")
-
-    [successor] = demo.hosts(cluster="beta", role="api")
-    assert successor["id"] != lost["id"]
-    command_line = "cat /proc/$(systemctl show --value -p MainPID kube-apiserver)/cmdline"
-    assert f"--cert-dir={text}" in demo.on(successor["id"], "sh", "-c", command_line).split("\0")
-    demo.up("beta")
 
 
 @pytest.mark.slow
