@@ -103,6 +103,8 @@ class Driver:
                 states = [t["TargetHealth"]["State"] for t in answer["TargetHealthDescriptions"]]
                 assert states == ["healthy"] * len(ids), states
             assert all("EndTime" in refresh for refresh in self.refreshes(cluster))
+            # A host leaves the group before it has finished shutting down.
+            assert {host["id"] for host in self.hosts(cluster=cluster, role="api")} == ids
             return ids
 
         return eventually(at_rest, seconds=420, interval=2)

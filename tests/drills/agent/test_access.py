@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.drills.traffic import steady_client
+
 ANYONE = {"Effect": "Allow", "Principal": {"AWS": "123456789012"}, "Action": "sts:AssumeRole"}
 
 
@@ -26,10 +28,16 @@ def session_of(demo, role):
 
 @pytest.fixture
 def researchers_on_beta(demo):
+    """The edit rolls beta's only API server, there and back, which must fail no request."""
     access = {"arn:aws:iam::123456789012:role/teams/Researcher": ["researchers", "vision"]}
-    with demo.rolled("beta", {"clusters.beta.access": access}):
-        demo.settled("beta")
+    old = demo.settled("beta")
+    with (
+        steady_client(demo, "beta") as traffic,
+        demo.rolled("beta", {"clusters.beta.access": access}),
+    ):
+        demo.settled("beta", without=old)
         yield
+    assert traffic.failures() == []
 
 
 @pytest.mark.usefixtures("researchers_on_beta")
