@@ -24,20 +24,18 @@ def etcd_of(demo, cluster):
     return members
 
 
-def test_a_new_image_instance_type_and_version_stop_no_member(demo):
-    before = etcd_of(demo, "alpha")
+@pytest.mark.parametrize("cluster", ["beta", pytest.param("alpha", marks=pytest.mark.slow)])
+def test_a_new_image_instance_type_and_version_stop_no_member(demo, cluster):
+    before, old_servers = etcd_of(demo, cluster), demo.settled(cluster)
     edits = {
         "defaults.image": "ami-0fedcba9876543210",
         "defaults.kubernetes": "1.33.4",
-        f"{ALPHA}.control_plane.etcd_type": "m7i.2xlarge",
+        f"clusters.{cluster}.control_plane.etcd_type": "m7i.2xlarge",
     }
-    # Rolling the API servers there and back takes minutes, and has drills of its own.
-    others = [urn for urn in demo.resources("alpha") if ":LaunchTemplate::" not in urn]
-    with demo.editing(edits):
-        output = demo.up("alpha", *(f"--target={urn}" for urn in others))
-    assert "kubespoke:index:Release alpha" in output
-    assert etcd_of(demo, "alpha") == before
-    demo.up("alpha")
+    with demo.rolled(cluster, edits):
+        demo.settled(cluster, without=old_servers)
+        assert '"gitVersion": "v1.33.4' in demo.kubectl(cluster, "get", "--raw", "/version")
+        assert etcd_of(demo, cluster) == before
 
 
 @pytest.mark.parametrize(
@@ -77,7 +75,7 @@ def test_no_kind_of_destroy_stops_etcd_or_cuts_it_off(demo):
     assert "it is protected" in demo.operator(*destroy, "--skip-preview", succeeds=False)
     # This one takes all that protection does not shield.
     demo.operator(*destroy, "--skip-preview", "--exclude-protected")
-    eventually(lambda: demo.hosts(cluster="alpha", role="api") == [])
+    eventually(lambda: demo.hosts(cluster="alpha", role="api") == [], seconds=180, interval=1)
 
     assert (etcd_of(demo, "alpha"), connections()) == before
     health = "etcdctl-local endpoint health --cluster 2>&1"
@@ -85,3 +83,4 @@ def test_no_kind_of_destroy_stops_etcd_or_cuts_it_off(demo):
 
     demo.run("up", "-f", demo.fleet)
     assert "before-destroy" in demo.kubectl("alpha", "get", "namespaces")
+    demo.settled("alpha")

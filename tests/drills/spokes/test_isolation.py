@@ -100,4 +100,4 @@ def test_a_cluster_comes_and_goes_without_touching_the_others_or_cutting_a_watch
         watch.terminate()
         watch.wait()
     assert [demo.resources(stack) for stack in stacks] == before
-    eventually(lambda: demo.hosts(cluster="gamma") == [])
+    eventually(lambda: demo.hosts(cluster="gamma") == [], seconds=180, interval=1)
