@@ -88,7 +88,7 @@ def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> N
         if len(listed or ()) < plan.api.servers:
             raise KubespokeError(seen)
         # Only the operator's machine can reach the account.
-        shell.run("python", "-m", settling.__name__, plan.fleet, plan.name, plan.region)
+        shell.run("python", "-P", "-m", settling.__name__, plan.fleet, plan.name, plan.region)
         return seen
 
     reporter.progress(f"{plan.name}: waiting for its hosts to boot")
