@@ -6,6 +6,9 @@ from dataclasses import dataclass
 FLEET_TAG = "kubespoke:fleet"
 CLUSTER_TAG = "kubespoke:cluster"
 ROLE_TAG = "kubespoke:role"
+POOL_TAG = "kubespoke:pool"
+POOL_LABEL = "kubespoke.io/pool"
+"""On Nodes."""
 LAUNCH_HOOK = "ready"
 
 _LIMITS = {"load-balancer": 32, "target-group": 32, "bucket": 63, "role": 64, "group": 255}
@@ -79,6 +82,9 @@ class ClusterNames:
     def group(self, role: str) -> str:
         """A security group or an Auto Scaling group."""
         return aws_name("group", self.fleet, self.cluster, role)
+
+    def pool_group(self, pool: str) -> str:
+        return aws_name("group", self.fleet, self.cluster, "pool", pool)
 
     def role(self, role: str) -> str:
         """IAM names are shared by all regions."""

@@ -1,11 +1,18 @@
-"""The TCP ports of a control plane."""
+"""The TCP ports of a cluster's hosts."""
 
 HTTPS = 443
 API_BALANCER = 443
 API_SERVER = 6443
 API_PROBE = 6080
+CONTROLLER_MANAGER = 10257
+SCHEDULER = 10259
 ISSUER = 8443  # on the balancer and on API hosts
 AGENT = 9440  # the operator channel, on every host
+AGENT_METRICS = 9441
 ETCD_CLIENT = 2379
 ETCD_PEER = 2380
 ETCD_METRICS = 2381
+PROMETHEUS = 9090
+ALERTMANAGER = 9093
+KUBELET = 10250
+NODE_EXPORTER = 9100
