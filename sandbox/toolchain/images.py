@@ -57,8 +57,8 @@ class Images:
 def build_images(report: Callable[[str], None]) -> Images:
     _install_machine_packages(report)
     return Images(
-        host=_build("host", "minbase", HOST_PACKAGES, report),
-        appliances=_build("network", "extract", APPLIANCE_PACKAGES, report),
+        host=debian_tree("host", "minbase", HOST_PACKAGES, report),
+        appliances=debian_tree("network", "extract", APPLIANCE_PACKAGES, report),
     )
 
 
@@ -78,7 +78,7 @@ def _install_machine_packages(report: Callable[[str], None]) -> None:
         _run("install packages", [*apt, "install", "--yes", "--no-install-recommends", *missing])
 
 
-def _build(
+def debian_tree(
     name: str, variant: str, packages: tuple[str, ...], report: Callable[[str], None]
 ) -> Path:
     recipe = [
