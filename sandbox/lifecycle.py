@@ -11,6 +11,7 @@ from sandbox import processes
 from sandbox.handle import Sandbox
 from sandbox.kernel import cgroups, loop_devices
 from sandbox.network.addresses import CLOUD_PORT, ROUTER
+from sandbox.registry.store import Store
 from sandbox.requirements import why_hosts_cannot_boot
 from sandbox.state import Claim, State, state_directory
 from sandbox.waiting import wait_for
@@ -38,7 +39,9 @@ def current() -> Sandbox | None:
 def start(
     *, project: Path, environment: Mapping[str, str], hosts: bool, report: Callable[[str], None]
 ) -> Sandbox:
-    from sandbox.toolchain.programs import install  # slow to import, and only needed here
+    # Slow to import, and only needed here.
+    from sandbox.registry.images import add_stand_ins
+    from sandbox.toolchain.programs import install
 
     if hosts and (reason := why_hosts_cannot_boot()):
         raise KubespokeError(reason)
@@ -46,6 +49,8 @@ def start(
     with state.locked():
         _make_room(state, report)
     toolchain = install(with_images=hosts, report=report)
+    if hosts:
+        add_stand_ins(Store(), report)
     with state.locked():
         _make_room(state, report)  # another start may have got there during the downloads
         report("starting the emulated AWS account")

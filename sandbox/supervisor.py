@@ -25,6 +25,8 @@ from sandbox.network.dns import Dns
 from sandbox.network.firewall import Firewall
 from sandbox.network.router import Router
 from sandbox.processes import python
+from sandbox.registry import server as registry
+from sandbox.registry.store import Store
 from sandbox.setbacks import Setbacks
 from sandbox.state import State
 from sandbox.toolchain.images import Images
@@ -49,6 +51,7 @@ class Supervisor:
         self._account = Account(f"http://{ROUTER}:{CLOUD_PORT}")
         self._rack = Rack(state, self._account, self._router, cgroup, images.host)
         MetadataService((METADATA, 80), self._rack.at, self._account)
+        registry.serve(Store())
         control.serve(state, {"fault": self.fault, "settle": self.settle})
 
     def run(self) -> None:

@@ -16,7 +16,13 @@ _AR_HEADER_BYTES = 60
 
 
 def extract(package: Path, target: Path) -> None:
-    {".conda": _extract_conda, ".deb": _extract_deb}[package.suffix](package, target)
+    unpacker = {".conda": _extract_conda, ".deb": _extract_deb}.get(package.suffix, _extract_tar)
+    unpacker(package, target)
+
+
+def _extract_tar(package: Path, target: Path) -> None:
+    with tarfile.open(package) as files:
+        _extract_all(files, target)
 
 
 def _extract_conda(package: Path, target: Path) -> None:

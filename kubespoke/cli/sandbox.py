@@ -119,6 +119,28 @@ def network() -> None:
     print(_running().settle())
 
 
+@app.command()
+def image(
+    name: Annotated[str, typer.Argument(help="What pods call it, such as example.com/trainer:1.")],
+    package: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A Debian 12 package to install.")
+    ] = None,
+    copy: Annotated[
+        list[str] | None, typer.Option(metavar="SOURCE:TARGET", help="A file or folder to add.")
+    ] = None,
+) -> None:
+    """Build a Debian image for the sandbox's registry, which is all that its nodes can reach."""
+    import sandbox
+    from sandbox.registry.images import add_debian_image
+    from sandbox.registry.store import Store
+
+    if reason := sandbox.why_hosts_cannot_boot():
+        raise KubespokeError(reason)
+    pairs = (each.rpartition(":") for each in copy or ())
+    copies = {target: Path(source or target) for source, _, target in pairs}
+    print(f"Nodes can pull {add_debian_image(Store(), name, package or (), copies, print)}")
+
+
 def _running() -> Sandbox:
     import sandbox
 

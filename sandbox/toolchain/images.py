@@ -55,14 +55,14 @@ class Images:
 
 
 def build_images(report: Callable[[str], None]) -> Images:
-    _install_machine_packages(report)
+    install_machine_packages(report)
     return Images(
         host=debian_tree("host", "minbase", HOST_PACKAGES, report),
         appliances=debian_tree("network", "extract", APPLIANCE_PACKAGES, report),
     )
 
 
-def _install_machine_packages(report: Callable[[str], None]) -> None:
+def install_machine_packages(report: Callable[[str], None]) -> None:
     missing = [
         package
         for package, program in MACHINE_PACKAGES.items()

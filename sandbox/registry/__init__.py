@@ -1,0 +1,1 @@
+"""What stands for every container registry: images built on this machine, and served to nodes."""

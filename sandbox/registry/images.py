@@ -1,0 +1,104 @@
+"""Images made of packaged programs: stand-ins for those that kubespoke names, and a user's own."""
+
+import io
+import re
+import subprocess
+import tarfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path, PurePosixPath
+
+from infra.errors import BadInputError
+from infra.release.downloads import Download, unpack
+from sandbox.registry.store import Store, full_name
+from sandbox.toolchain.images import debian_tree, install_machine_packages
+
+COREDNS = Download(
+    url="https://conda.anaconda.org/conda-forge/linux-64/coredns-1.8.4-ha8f183a_0.tar.bz2",
+    sha256="c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",
+)
+
+_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+")
+_ACCOUNTS = {
+    "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+    "etc/group": "root:x:0:\nnogroup:x:65534:\n",
+}
+
+
+def add_stand_ins(store: Store, report: Callable[[str], None]) -> None:
+    busybox = debian_tree("busybox", "extract", ("busybox-static",), report) / "bin/busybox"
+    coredns = unpack(COREDNS) / "bin/coredns"
+
+    def shell(layer: tarfile.TarFile) -> None:
+        layer.add(busybox, "bin/busybox")
+        for applet in subprocess.check_output([busybox, "--list"], text=True).split():
+            if applet != "busybox":
+                _add(layer, f"bin/{applet}", tarfile.SYMTYPE, link="busybox")
+        _add(layer, "tmp", tarfile.DIRTYPE, mode=0o1777)
+        _add(layer, "root", tarfile.DIRTYPE, mode=0o700)
+        for path, text in _ACCOUNTS.items():
+            _add(layer, path, tarfile.REGTYPE, mode=0o644, content=text.encode())
+
+    def dns(layer: tarfile.TarFile) -> None:
+        layer.add(coredns, "coredns")
+
+    pause = {"Entrypoint": ["/bin/sleep", str(2**31 - 1)], "User": "65535:65535"}
+    store.add("registry.k8s.io/pause:3.10", busybox, shell, pause)
+    store.add("docker.io/library/busybox:1.37.0", busybox, shell, {"Cmd": ["sh"]})
+    server = {"Entrypoint": ["/coredns"], "User": "65532:65532"}
+    store.add("registry.k8s.io/coredns/coredns:v1.12.1", coredns, dns, server)
+
+
+def add_debian_image(
+    store: Store,
+    name: str,
+    packages: Iterable[str],
+    copies: Mapping[str, Path],
+    report: Callable[[str], None],
+) -> str:
+    """Debian 12 with these packages, and with files or folders copied to paths in it."""
+    name, packages = full_name(name), tuple(sorted({"ca-certificates", *packages}))
+    for package in packages:
+        if not _PACKAGE.fullmatch(package):
+            raise BadInputError(f"{package!r} is no Debian package's name; give one such as curl")
+    for target, source in copies.items():
+        if not source.exists():
+            raise BadInputError(f"{source} does not exist; name a file or folder to copy")
+        if not target.startswith("/") or ".." in PurePosixPath(target).parts:
+            raise BadInputError(f"{target!r} is no path in an image; give one such as /app")
+    install_machine_packages(report)
+    tree = debian_tree("container", "minbase", packages, report)
+
+    def fill(layer: tarfile.TarFile) -> None:
+        for top in sorted(tree.iterdir()):
+            layer.add(top, top.name, recursive=top.name != "dev")
+        for target, source in copies.items():
+            layer.add(source.resolve(), target.lstrip("/") or ".", filter=_owned_by_root)
+
+    stamps = [(target, _stamps(source)) for target, source in copies.items()]
+    store.add(name, (tree, stamps), fill, {"Cmd": ["bash"]})
+    return name
+
+
+def _stamps(source: Path) -> list[tuple[Path, int]]:
+    files = [source.resolve(), *sorted(source.rglob("*"))]
+    return [(file, file.lstat().st_ctime_ns) for file in files]
+
+
+def _owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = "root"
+    return entry
+
+
+def _add(
+    layer: tarfile.TarFile,
+    path: str,
+    kind: bytes,
+    *,
+    mode: int = 0o777,
+    link: str = "",
+    content: bytes = b"",
+) -> None:
+    entry = tarfile.TarInfo(path)
+    entry.type, entry.mode, entry.linkname, entry.size = kind, mode, link, len(content)
+    layer.addfile(entry, io.BytesIO(content))
