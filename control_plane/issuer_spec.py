@@ -3,15 +3,31 @@
 import json
 from dataclasses import replace
 
+from control_plane.api_configs import LOCAL_API
 from control_plane.daemon import daemon
+from infra.keys.joining import PROFILES
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import cluster_id
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
-from infra.plan.spec import CONFIG_DIRECTORY, Certificate, HostSpec
+from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG
+from infra.plan.spec import (
+    CONFIG_DIRECTORY,
+    INSTANCE_ID_FILE,
+    Certificate,
+    HostSpec,
+    certificate_file,
+    key_file,
+    trust_file,
+)
+from infra.plan.timers import TIMERS
 
 ISSUER = "kubespoke-issuer"
+KUBERNETES_TAG = "kubespoke:kubernetes"
+"""On API hosts, so that each issuer knows the versions of all."""
 
+_REAPER = "node-reaper"
+_HOSTS = f"{CONFIG_DIRECTORY}/hosts.json"
 _ACCESS = f"{CONFIG_DIRECTORY}/access.json"
 # Rates are for 10 s on one host. Five hosts then stay under STS's 600 calls a second.
 _LIMITS = {"rate": "1000", "rate-per-key": "60", "concurrency": "64"}
@@ -20,6 +36,10 @@ _LIMITS = {"rate": "1000", "rate-per-key": "60", "concurrency": "64"}
 def with_issuer(spec: HostSpec, plan: ClusterPlan, account: str) -> HostSpec:
     leaf = Certificate(
         authority=KUBERNETES_CA, common_name=ISSUER, server=True, behind_balancer=True
+    )
+    # No built-in role lets a user delete Nodes, and this must work before any add-on exists.
+    reaper = Certificate(
+        authority=KUBERNETES_CA, common_name=ISSUER, groups=["system:masters"], client=True
     )
     unit = daemon(
         "Kubernetes certificates for AWS identities",
@@ -31,11 +51,33 @@ def with_issuer(spec: HostSpec, plan: ClusterPlan, account: str) -> HostSpec:
             "secret-prefix": plan.names.secret_prefix,
             "access": _ACCESS,
             **_LIMITS,
+            "hosts": _HOSTS,
+            "api": LOCAL_API,
+            "trust": trust_file("kubernetes"),
+            "client-certificate": certificate_file(_REAPER),
+            "client-key": key_file(_REAPER),
+            "instance-id-file": INSTANCE_ID_FILE,
+            "sweep-interval": str(2 * TIMERS[plan.timers].heal_interval),
         },
     )
+    files = {_ACCESS: dict(plan.access), _HOSTS: _hosts(plan, account)}
     return replace(
         spec,
-        certificates=spec.certificates | {ISSUER: leaf},
-        files=spec.files | {_ACCESS: json.dumps(dict(plan.access), indent=2) + "\n"},
+        certificates=spec.certificates | {ISSUER: leaf, _REAPER: reaper},
+        files=spec.files
+        | {path: json.dumps(data, indent=2) + "\n" for path, data in files.items()},
         units=spec.units | {ISSUER: unit},
     )
+
+
+def _hosts(plan: ClusterPlan, account: str) -> dict[str, object]:
+    """It names no pool, so that adding one rolls no API host."""
+    return {
+        "account": account,
+        "bucket": plan.names.bucket(account),
+        "roles": {plan.names.role(role): role for role in PROFILES},
+        "tags": {FLEET_TAG: plan.fleet, CLUSTER_TAG: plan.name},
+        "role_tag": ROLE_TAG,
+        "kubernetes_tag": KUBERNETES_TAG,
+        "kubernetes": plan.kubernetes,
+    }

@@ -3,7 +3,7 @@
 import json
 
 from agent.boot.host import Host
-from agent.boot.install import PRIVATE
+from agent.boot.leaves import PRIVATE
 from infra.keys.certificates import public_key_pem
 from infra.keys.names import ENCRYPTION_KEY, SERVICE_ACCOUNT_KEY
 from infra.plan.spec import (

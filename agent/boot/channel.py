@@ -4,10 +4,13 @@ from dataclasses import replace
 
 from agent.boot.host import Host
 from agent.boot.install import install
+from agent.boot.leaves import due_leaves, install_leaves
 from agent.boot.services import start_services
 
 
 def open_channel(host: Host) -> None:
+    # All that the issuer signs comes in one request, so that a join costs it one STS call.
+    install_leaves(host, {name: each for name, each in due_leaves(host).items() if each.profile})
     host = replace(host, spec=host.spec.channel())
     install(host)
     start_services(host)

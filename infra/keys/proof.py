@@ -61,7 +61,9 @@ def sts_endpoint(region: str) -> str:
     return session.create_client("sts", region, config=plain).meta.endpoint_url.rstrip("/") + "/"
 
 
-def prove(credentials: ReadOnlyCredentials, cluster: str, certificate_request: str) -> Proof:
+def prove(
+    credentials: ReadOnlyCredentials, cluster: str, certificate_request: str, endpoint: str = ""
+) -> Proof:
     proof = Proof(
         certificate_request=certificate_request,
         request_sha256=digest(certificate_request),
@@ -69,7 +71,7 @@ def prove(credentials: ReadOnlyCredentials, cluster: str, certificate_request: s
         session_token=credentials.token or "",
     )
     region = region_of(cluster)
-    call = AWSRequest("POST", sts_endpoint(region), proof.headers(), STS_CALL)
+    call = AWSRequest("POST", endpoint or sts_endpoint(region), proof.headers(), STS_CALL)
     SigV4Auth(credentials, "sts", region).add_auth(call)
     return replace(
         proof, date=call.headers["X-Amz-Date"], authorization=call.headers["Authorization"]

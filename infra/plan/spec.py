@@ -20,6 +20,7 @@ REFERENCES_FILE = f"{CONFIG_DIRECTORY}/references.json"
 INSTANCE_ID_FILE = f"{CONFIG_DIRECTORY}/instance-id"
 
 BOOT_UNIT = "kubespoke-boot"
+RENEWAL_UNIT = "kubespoke-renewal"
 CHANNEL = "kubespoke-channel"
 """The name of the operator channel's unit, of its certificate and of its trust file."""
 
@@ -57,6 +58,9 @@ class Certificate:
     names: list[str] = field(default_factory=list)
     """Further DNS names and addresses."""
     behind_balancer: bool = False
+    groups: list[str] = field(default_factory=list)
+    profile: str | None = None
+    """With one, the issuer signs the leaf, and chooses its subject, usage and names."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +81,10 @@ class Unit:
     stop_seconds: int = 90
     as_root: bool = False
     """Root's user id, with none of its capabilities."""
+    privileged: bool = False
+    """Root with all of its capabilities, and the whole filesystem."""
+    reloads_leaves: bool = False
+    """It takes up a renewed certificate by itself. Any other unit is restarted for one."""
 
     def arguments(self, address: str) -> list[str]:
         flags = self.flags | dict.fromkeys(self.address_flags, address)

@@ -6,8 +6,12 @@ from pathlib import Path
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
+from agent.api.issuer.ec2 import BRISK, Ec2
+from agent.api.issuer.hosts import Hosts
+from agent.api.issuer.inventory import Inventory
 from agent.api.issuer.limits import Limits
 from agent.api.issuer.people import People
+from agent.api.issuer.reaper import Reaper
 from agent.api.issuer.server import Issuer
 from agent.api.issuer.sts import Sts
 from agent.boot.host import PATIENT
@@ -25,6 +29,13 @@ options = daemon_options(
     rate=int,
     rate_per_key=int,
     concurrency=int,
+    hosts=Path,
+    api=str,
+    trust=str,
+    client_certificate=str,
+    client_key=str,
+    instance_id_file=Path,
+    sweep_interval=float,
 )
 region = region_of(options.cluster)
 # The authority's key lives in this process alone, and a core dump would put it on disk.
@@ -35,11 +46,27 @@ try:
 except (KubespokeError, BotoCoreError, ClientError) as error:
     sys.exit(f"cannot read the key of {KUBERNETES_CA}: {error}")
 
+ec2 = Ec2(boto3.client("ec2", region, config=BRISK))
+hosts = Hosts(**json.loads(options.hosts.read_bytes()))
 issuer = Issuer(
     cluster=options.cluster,
+    address=options.address,
     authority=authority,
     people=People(json.loads(options.access.read_bytes())),
+    hosts=hosts,
     sts=Sts(sts_endpoint(region)),
+    inventory=Inventory(ec2, {**hosts.tags, hosts.role_tag: "api"}),
     limits=Limits(options.rate, options.rate_per_key, options.concurrency),
 )
-serve(issuer.application(), options)
+reaper = Reaper(
+    ec2=ec2,
+    api=options.api,
+    trust=options.trust,
+    certificate=options.client_certificate,
+    key=options.client_key,
+    instance_id_file=options.instance_id_file,
+    interval=options.sweep_interval,
+)
+application = issuer.application()
+application.cleanup_ctx.append(reaper.sweeps)
+serve(application, options)

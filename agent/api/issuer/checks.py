@@ -10,9 +10,11 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from agent.api.issuer.refusal import RefusalError
 from infra.keys.certificates import PublicKey
+from infra.keys.joining import Claim, split_requests
 from infra.keys.proof import FORMAT, Proof, digest
 
 MAX_SKEW = timedelta(minutes=5)
+MAX_REQUESTS = 8
 
 # Matched whole, so that STS cannot find other signed headers in it than we do.
 _AUTHORIZATION = re.compile(
@@ -50,17 +52,14 @@ def access_key(proof: Proof) -> str:
     return _authorization(proof)["key"]
 
 
-def check_binding(proof: Proof, cluster: str) -> None:
+def check_binding(proof: Proof, cluster: str, fix: str) -> None:
     """If STS then accepts the signature, it was made just now, for this request and cluster."""
     signed = _authorization(proof)["signed"].split(";")
     if unsigned := sorted({"host", *proof.headers()}.difference(signed)):
         message = f"the signature does not cover {', '.join(unsigned)}; sign every header"
         raise RefusalError(401, "unsigned-header", message)
     if proof.cluster != cluster:
-        message = (
-            f"the request was signed for {proof.cluster}, and this is {cluster}; "
-            "run `kubespoke kubeconfig` again"
-        )
+        message = f"the request was signed for {proof.cluster}, and this is {cluster}; {fix}"
         raise RefusalError(401, "other-cluster", message)
     if proof.request_sha256 != digest(proof.certificate_request):
         message = "the signature is for another certificate request; sign the one that you send"
@@ -70,8 +69,12 @@ def check_binding(proof: Proof, cluster: str) -> None:
 
 def requested_key(proof: Proof) -> PublicKey:
     """The key is all that counts: the subject and extensions that it asks for are never read."""
+    return key_of(proof.certificate_request)
+
+
+def key_of(certificate_request: str) -> PublicKey:
     try:
-        request = x509.load_pem_x509_csr(proof.certificate_request.encode())
+        request = x509.load_pem_x509_csr(certificate_request.encode())
         key = _sound(request.public_key())
         held = request.is_signature_valid
     except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
@@ -81,8 +84,19 @@ def requested_key(proof: Proof) -> PublicKey:
     return key
 
 
+def claims(proof: Proof) -> tuple[list[str], list[Claim]]:
+    """A host's certificate requests, and what each says."""
+    requests = split_requests(proof.certificate_request)
+    if not 1 <= len(requests) <= MAX_REQUESTS:
+        raise malformed(f"certificate_request must hold 1 to {MAX_REQUESTS} requests in PEM")
+    found = [claim for each in requests if (claim := Claim.read(each))]
+    if len(found) != len(requests):
+        raise malformed("each request must name one instance id, one address and one profile")
+    return requests, found
+
+
 def malformed(problem: str) -> RefusalError:
-    return RefusalError(400, "malformed", f"{problem}; send what `kubespoke credential` sends")
+    return RefusalError(400, "malformed", f"{problem}; send what kubespoke itself sends")
 
 
 def _authorization(proof: Proof) -> re.Match[str]:

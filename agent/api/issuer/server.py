@@ -1,60 +1,115 @@
-"""The issuer's one request, from its first byte to a certificate."""
+"""The issuer's requests, from their first byte to a certificate."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from agent.api.issuer import checks
+from agent.api.issuer.hosts import Hosts, identity
+from agent.api.issuer.inventory import Inventory
+from agent.api.issuer.joins import Joins
 from agent.api.issuer.limits import Limits
 from agent.api.issuer.people import People
 from agent.api.issuer.refusal import RefusalError
 from agent.api.issuer.sts import Sts
 from agent.serving import record
+from infra.keys import joining
 from infra.keys.certificates import KeyPair, certify
-from infra.keys.proof import FORMAT, PATH
+from infra.keys.joining import Claim
+from infra.keys.proof import FORMAT, PATH, Proof, region_of
 
 # Kubernetes cannot revoke a certificate, so this is how long a removed role keeps its groups.
 LIFETIME = timedelta(hours=1)
+# A host renews with a third of it left at the least, so it outlasts ten days without an issuer.
+HOST_LIFETIME = timedelta(days=30)
 MAX_BYTES = 16 * 1024
 BODY_SECONDS = 5
+
+_INSTANCE = "instance"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Issuer:
     cluster: str
+    address: str
     authority: KeyPair
     people: People
+    hosts: Hosts
     sts: Sts
+    inventory: Inventory
     limits: Limits
+    joins: Joins = field(default_factory=Joins)
 
     def application(self) -> web.Application:
-        app = web.Application(client_max_size=MAX_BYTES, handler_args={"auto_decompress": False})
-        app.cleanup_ctx.append(self.sts.connections)
-        app.add_routes([web.post(PATH, self._answer), web.get("/healthz", _alive)])
+        app = web.Application(
+            client_max_size=MAX_BYTES,
+            handler_args={"auto_decompress": False},
+            middlewares=[self._refusing],
+        )
+        app.cleanup_ctx.extend([self.sts.connections, self.inventory.rounds])
+        app.add_routes([web.post(PATH, self._for_person), web.post(joining.PATH, self._for_host)])
+        app.add_routes([web.get(joining.JOINS, self._joins), web.get("/healthz", _alive)])
         return app
 
-    async def _answer(self, request: web.Request) -> web.Response:
+    @web.middleware
+    async def _refusing(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            certificate = await self._issue(await _body(request))
+            return await handler(request)
         except RefusalError as refusal:
             why = {"reason": refusal.reason, "message": refusal.message}
-            record("refused", status=refusal.status, **why)
+            if instance := request.get(_INSTANCE):
+                self.joins.note(instance, refusal.reason, refusal.message)
+            who = {"instance": instance} if instance else {}
+            record("refused", status=refusal.status, **who, **why)
             wait = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
             return web.json_response({"format": FORMAT, **why}, status=refusal.status, headers=wait)
-        return web.json_response({"format": FORMAT, "certificate": certificate})
 
-    async def _issue(self, body: bytes) -> str:
-        proof = checks.parse(body)
-        checks.check_binding(proof, self.cluster)
+    async def _for_person(self, request: web.Request) -> web.Response:
+        proof = checks.parse(await _body(request))
+        checks.check_binding(proof, self.cluster, "run `kubespoke kubeconfig` again")
         with self.limits.admit(checks.access_key(proof)):
             key = checks.requested_key(proof)
             caller = await self.sts.signer(proof)
         user, groups = self.people.admit(caller)
         leaf = certify(self.authority, key, user, groups=groups, lifetime=LIFETIME, client=True)
         record("granted", caller=caller, user=user, groups=groups, request=proof.request_sha256)
-        return leaf
+        return web.json_response({"format": FORMAT, "certificate": leaf})
+
+    async def _for_host(self, request: web.Request) -> web.Response:
+        proof = checks.parse(await _body(request))
+        requests, claims = checks.claims(proof)
+        # As yet only a claim. But a wrong clock or role must show under the instance's name.
+        request[_INSTANCE] = instance = claims[0].instance_id
+        audience = joining.audience(self.hosts.bucket, region_of(self.cluster))
+        checks.check_binding(proof, audience, "check the balancer in the instance's user data")
+        with self.limits.admit(checks.access_key(proof)):
+            keys = [checks.key_of(each) for each in requests]
+            caller = await self.sts.signer(proof)
+        role = self.hosts.role_of(caller, claims)
+        self.hosts.check(await self.inventory.look_up(instance), role, claims)
+        leaves = [
+            certify(self.authority, key, lifetime=HOST_LIFETIME, **identity(claim))
+            for key, claim in zip(keys, claims, strict=True)
+        ]
+        self._note_grant(caller, proof, claims)
+        release = self.hosts.release(self.inventory.api_hosts)
+        return web.json_response({"format": FORMAT, "certificates": leaves, "kubernetes": release})
+
+    def _note_grant(self, caller: str, proof: Proof, claims: Sequence[Claim]) -> None:
+        profiles = sorted({claim.profile for claim in claims})
+        message = f"it was given certificates: {', '.join(profiles)}"
+        self.joins.note(claims[0].instance_id, joining.GRANTED, message)
+        record("granted", caller=caller, profiles=profiles, request=proof.request_sha256)
+
+    async def _joins(self, request: web.Request) -> web.Response:
+        """For this host's own channel. All other callers arrive from other addresses."""
+        if request.remote != self.address:
+            raise RefusalError(403, "not-local", "only operators may ask; use `kubespoke status`")
+        return web.json_response({"format": FORMAT, "joins": self.joins.latest})
 
 
 async def _alive(_: web.Request) -> web.Response:

@@ -1,0 +1,70 @@
+"""A host's own certificates: when each is due, and where a new one comes from."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+
+from agent.boot.host import Host
+from agent.boot.joining import fetch_leaves
+from infra.keys.certificates import KeyPair, issue, load_key
+from infra.plan.spec import Certificate, certificate_file, key_file
+
+LEAF_LIFETIME = timedelta(days=365)
+PRIVATE = 0o640
+"""For root, and for the services through the directory's group."""
+
+
+def read_leaf(host: Host, name: str) -> x509.Certificate | None:
+    """None if it is missing or damaged, or if a crash has left it with its successor's key."""
+    try:
+        leaf = x509.load_pem_x509_certificate(host.path(certificate_file(name)).read_bytes())
+        key = load_key(host.path(key_file(name)).read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError):
+        return None
+    return leaf if leaf.public_key() == key.public_key() else None
+
+
+def is_due(leaf: x509.Certificate | None, certificate: Certificate) -> bool:
+    if leaf is None:
+        return True
+    # The serial number is random, so hosts that launched together do not renew together.
+    share = leaf.serial_number % 10_000 / 10_000
+    least, spread = (10, 5) if certificate.profile else (120, 30)
+    return leaf.not_valid_after_utc - datetime.now(UTC) < timedelta(days=least + share * spread)
+
+
+def due_leaves(host: Host) -> dict[str, Certificate]:
+    every = host.spec.certificates
+    return {name: each for name, each in every.items() if is_due(read_leaf(host, name), each)}
+
+
+def install_leaves(host: Host, certificates: Mapping[str, Certificate]) -> None:
+    for name, leaf in _new_leaves(host, certificates):
+        host.write(key_file(name), leaf.key, PRIVATE)
+        host.write(certificate_file(name), leaf.certificate)
+
+
+def _new_leaves(
+    host: Host, certificates: Mapping[str, Certificate]
+) -> Iterator[tuple[str, KeyPair]]:
+    for name, certificate in certificates.items():
+        if not certificate.profile:
+            yield name, _sign(host, certificate)
+    if profiles := {name: each.profile for name, each in certificates.items() if each.profile}:
+        yield from fetch_leaves(host, profiles).items()
+
+
+def _sign(host: Host, certificate: Certificate) -> KeyPair:
+    serves = [host.address, "127.0.0.1", "localhost"] if certificate.server else []
+    if certificate.behind_balancer and host.references.balancer:
+        serves.append(host.references.balancer)
+    # The authority's key stays in memory, and is gone when the agent ends.
+    return issue(
+        host.keyring.authority(certificate.authority),
+        certificate.common_name,
+        lifetime=LEAF_LIFETIME,
+        groups=certificate.groups,
+        client=certificate.client,
+        serves=[*serves, *certificate.names],
+    )

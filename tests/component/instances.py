@@ -1,0 +1,84 @@
+"""Nodes and monitors on loopback: instances of the emulated account, with their role's keys."""
+
+import json
+from dataclasses import replace
+
+from control_plane.channel_spec import with_channel
+from infra.keys.joining import PROFILES
+from infra.keys.names import KUBERNETES_CA
+from infra.plan.spec import INSTANCE_ID_FILE, Certificate
+from tests.component.people import assume
+
+ISSUER = "kubespoke-issuer"
+
+
+def launch(cluster, role, *, address=None, tags=None):
+    """The id and address of a new instance, tagged as the cluster's own."""
+    ec2 = cluster.account.session.client("ec2")
+    tags = cluster.plan.names.tags(role, role) | (tags or {})
+    listed = [{"Key": key, "Value": value} for key, value in tags.items()]
+    placement = {}
+    if address:
+        block = f"{address.rpartition('.')[0]}.0/24"
+        vpc = ec2.create_vpc(CidrBlock=block)["Vpc"]["VpcId"]
+        subnet = ec2.create_subnet(VpcId=vpc, CidrBlock=block)["Subnet"]["SubnetId"]
+        placement = {"SubnetId": subnet, "PrivateIpAddress": address}
+    [instance] = ec2.run_instances(
+        ImageId=cluster.plan.image,
+        InstanceType="m7i.large",
+        MinCount=1,
+        MaxCount=1,
+        TagSpecifications=[{"ResourceType": "instance", "Tags": listed}],
+        **placement,
+    )["Instances"]
+    return instance["InstanceId"]
+
+
+def as_instance(cluster, machine, role, **options):
+    """Makes a machine the instance that EC2 lists at its address."""
+    instance = launch(cluster, role, address=machine.host.address, **options)
+    machine.host = replace(machine.host, instance_id=instance)
+    machine.host.write(INSTANCE_ID_FILE, instance)
+    return machine
+
+
+def start_issuer(cluster, *flags, machine=None):
+    machine = machine or as_instance(cluster, cluster.machine("api"), "api")
+    machine.install()
+    machine.start_daemon(ISSUER, *flags)
+    return machine
+
+
+def joiner(cluster, issuer, role="node", **options):
+    """A machine whose spec has each of its role's profiles, and the channel."""
+    leaves = {
+        profile: Certificate(authority=KUBERNETES_CA, common_name=profile, profile=profile)
+        for profile in PROFILES[role]
+    }
+    bare = replace(
+        cluster.specs["api"],
+        role=role,
+        programs={},
+        files={},
+        units={},
+        trust={"kubernetes": [KUBERNETES_CA]},
+        certificates=leaves,
+    )
+    cluster.specs[role] = with_channel(bare, role)
+    machine = cluster.machine(role)
+    references = replace(machine.host.references, balancer=issuer.host.address)
+    machine.host = replace(machine.host, references=references)
+    return as_instance(cluster, machine, role, **options)
+
+
+def role_keys(cluster, role_name, session):
+    """What EC2 would give an instance. The role may read the cluster's bucket, and no secret."""
+    keys = assume(cluster.account, role_name, session)
+    bucket = f"arn:aws:s3:::{cluster.bucket}/*"
+    statement = {"Effect": "Allow", "Action": "s3:GetObject", "Resource": bucket}
+    cluster.account.session.client("iam").put_role_policy(
+        RoleName=role_name,
+        PolicyName="host",
+        PolicyDocument=json.dumps({"Version": "2012-10-17", "Statement": [statement]}),
+    )
+    return keys
