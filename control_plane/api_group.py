@@ -6,6 +6,7 @@ import pulumi
 import pulumi_aws as aws
 
 from control_plane.balancer import Balancer
+from control_plane.issuer_spec import KUBERNETES_TAG
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.component import Component
@@ -55,7 +56,8 @@ class ApiGroup(Component):
                 }
             ],
             tag_specifications=[
-                {"resource_type": kind, "tags": tags} for kind in ("instance", "volume")
+                {"resource_type": "instance", "tags": tags | {KUBERNETES_TAG: plan.kubernetes}},
+                {"resource_type": "volume", "tags": tags},
             ],
             tags=tags,
             opts=self.child(),

@@ -3,13 +3,19 @@
 from dataclasses import replace
 
 from control_plane.daemon import daemon
+from infra.keys.joining import PROFILES, SERVING
 from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
 from infra.plan import ports
 from infra.plan.spec import BOOT_UNIT, CHANNEL, Certificate, HostSpec, trust_file
 
 
 def with_channel(spec: HostSpec, role: str) -> HostSpec:
-    leaf = Certificate(authority=HOST_AUTHORITIES[role], common_name=CHANNEL, server=True)
+    leaf = Certificate(
+        authority=HOST_AUTHORITIES[role],
+        common_name=CHANNEL,
+        server=True,
+        profile=SERVING if role in PROFILES else None,
+    )
     unit = daemon(
         "The operator channel",
         "agent.channel",

@@ -25,6 +25,7 @@ _SHARED_SOURCES = (
     "infra/files.py",
     "infra/keys/*.py",
     "infra/plan/__init__.py",
+    "infra/plan/ports.py",
     "infra/plan/spec.py",
     "infra/release/__init__.py",
     "infra/release/bucket.py",
