@@ -1,6 +1,6 @@
-"""What each kind of host may do in AWS."""
+"""What each kind of host may do in AWS, and the parts from which any role's policy is built."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,11 @@ from infra.plan.spec import HostSpec
 Statement = dict[str, Any]
 
 
+def allow(action: str, resources: Iterable[str], **conditions: Mapping[str, Any]) -> Statement:
+    statement: Statement = {"Effect": "Allow", "Action": action, "Resource": list(resources)}
+    return statement | ({"Condition": conditions} if conditions else {})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Policies:
     names: ClusterNames
@@ -18,58 +23,65 @@ class Policies:
     partition: str
 
     def api(self, spec: HostSpec) -> list[Statement]:
-        # By name, since the group's ARN is known only after the role that its hosts need.
-        name = f"autoScalingGroup:*:autoScalingGroupName/{self.names.group('api')}"
-        group = [self._arn("autoscaling", name)]
-        here = {"aws:RequestedRegion": self.names.region}
+        group = [self.group("api")]
         return [
-            *self._boot(spec, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY),
-            _allow("autoscaling:CompleteLifecycleAction", group),
-            _allow("autoscaling:RecordLifecycleActionHeartbeat", group),
-            _allow("autoscaling:SetInstanceHealth", group),
-            # AWS cannot narrow these two to a resource.
-            _allow("autoscaling:DescribeAutoScalingGroups", ["*"], StringEquals=here),
-            _allow("elasticloadbalancing:DescribeTargetHealth", ["*"], StringEquals=here),
+            *self.boot(spec, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY),
+            allow("autoscaling:CompleteLifecycleAction", group),
+            allow("autoscaling:RecordLifecycleActionHeartbeat", group),
+            allow("autoscaling:SetInstanceHealth", group),
+            self.in_region("autoscaling:DescribeAutoScalingGroups"),
+            self.in_region("elasticloadbalancing:DescribeTargetHealth"),
+            # The issuer looks up the instance that asks for a certificate.
+            self.in_region("ec2:DescribeInstances"),
         ]
 
     def etcd(self, spec: HostSpec, store: str) -> list[Statement]:
-        markers = [f"{self._bucket}/stores/{store}/*"]
-        own = {FLEET_TAG: self.names.fleet, CLUSTER_TAG: self.names.cluster, ROLE_TAG: store}
+        markers = [f"{self.bucket}/stores/{store}/*"]
         return [
-            *self._boot(spec),
-            _allow("s3:GetObject", markers),
+            *self.boot(spec),
+            allow("s3:GetObject", markers),
             # Without it, S3 answers 403 for a marker that is not there, in place of 404.
-            _allow("s3:ListBucket", [self._bucket]),
+            allow("s3:ListBucket", [self.bucket]),
             # A host may add a marker, but never change one.
-            _allow("s3:PutObject", markers, Null={"s3:if-none-match": "false"}),
-            _allow(
-                "ec2:AttachVolume",
-                [self._arn("ec2", "instance/*"), self._arn("ec2", "volume/*")],
-                StringEquals={f"aws:ResourceTag/{tag}": value for tag, value in own.items()},
-            ),
+            allow("s3:PutObject", markers, Null={"s3:if-none-match": "false"}),
+            self.attach_volume(store),
         ]
 
-    def _boot(self, spec: HostSpec, *other_keys: str) -> list[Statement]:
-        keys = {leaf.authority for leaf in spec.certificates.values()}.union(other_keys)
-        # Secrets Manager adds six random characters to a secret's ARN.
-        secrets = (f"secret:{self.names.secret_prefix}{key}-??????" for key in sorted(keys))
+    def boot(self, spec: HostSpec, *other_keys: str) -> list[Statement]:
+        """What a host needs to apply its spec. The issuer's certificates take no key."""
+        own = {leaf.authority for leaf in spec.certificates.values() if not leaf.profile}
         folders = ("release", "specs", "trust")
-        return [
-            _allow("s3:GetObject", (f"{self._bucket}/{folder}/*" for folder in folders)),
-            _allow(
-                "secretsmanager:GetSecretValue",
-                (self._arn("secretsmanager", secret) for secret in secrets),
-            ),
-        ]
+        statements = [allow("s3:GetObject", (f"{self.bucket}/{folder}/*" for folder in folders))]
+        # IAM refuses a statement with no resource.
+        if keys := sorted(own.union(other_keys)):
+            statements.append(allow("secretsmanager:GetSecretValue", map(self.secret, keys)))
+        return statements
+
+    def attach_volume(self, role: str) -> Statement:
+        """To attach a volume of that role in this cluster to a host of the same."""
+        own = {FLEET_TAG: self.names.fleet, CLUSTER_TAG: self.names.cluster, ROLE_TAG: role}
+        return allow(
+            "ec2:AttachVolume",
+            [self.arn("ec2", "instance/*"), self.arn("ec2", "volume/*")],
+            StringEquals={f"aws:ResourceTag/{tag}": value for tag, value in own.items()},
+        )
+
+    def in_region(self, action: str) -> Statement:
+        """For an action that AWS cannot narrow to a resource."""
+        return allow(action, ["*"], StringEquals={"aws:RequestedRegion": self.names.region})
 
     @property
-    def _bucket(self) -> str:
+    def bucket(self) -> str:
         return f"arn:{self.partition}:s3:::{self.names.bucket(self.account)}"
 
-    def _arn(self, service: str, resource: str) -> str:
+    def secret(self, key: str) -> str:
+        # Secrets Manager adds six random characters to a secret's ARN.
+        return self.arn("secretsmanager", f"secret:{self.names.secret_prefix}{key}-??????")
+
+    def group(self, role: str) -> str:
+        # By name, since the group's ARN is known only after the role that its hosts need.
+        name = f"autoScalingGroup:*:autoScalingGroupName/{self.names.group(role)}"
+        return self.arn("autoscaling", name)
+
+    def arn(self, service: str, resource: str) -> str:
         return f"arn:{self.partition}:{service}:{self.names.region}:{self.account}:{resource}"
-
-
-def _allow(action: str, resources: Iterable[str], **conditions: dict[str, str]) -> Statement:
-    statement: Statement = {"Effect": "Allow", "Action": action, "Resource": list(resources)}
-    return statement | ({"Condition": conditions} if conditions else {})

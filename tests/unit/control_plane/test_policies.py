@@ -53,6 +53,7 @@ def test_an_api_host_changes_nothing_but_the_hosts_of_its_own_group(alpha):
         "autoscaling:SetInstanceHealth": [own],
         "autoscaling:DescribeAutoScalingGroups": ["*"],
         "elasticloadbalancing:DescribeTargetHealth": ["*"],
+        "ec2:DescribeInstances": ["*"],
     }
 
 
