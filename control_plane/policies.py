@@ -49,10 +49,11 @@ class Policies:
 
     def boot(self, spec: HostSpec, *other_keys: str) -> list[Statement]:
         """What a host needs to apply its spec. The issuer's certificates take no key."""
+        own = {leaf.authority for leaf in spec.certificates.values() if not leaf.profile}
         folders = ("release", "specs", "trust")
         statements = [allow("s3:GetObject", (f"{self.bucket}/{folder}/*" for folder in folders))]
         # IAM refuses a statement with no resource.
-        if keys := sorted({*spec.signing_authorities, *other_keys}):
+        if keys := sorted(own.union(other_keys)):
             statements.append(allow("secretsmanager:GetSecretValue", map(self.secret, keys)))
         return statements
 
