@@ -21,7 +21,12 @@ def with_channel(spec: HostSpec, role: str) -> HostSpec:
         "agent.channel",
         port=ports.AGENT,
         certificate=CHANNEL,
-        flags={"trust": trust_file(CHANNEL), "units": ",".join([BOOT_UNIT, CHANNEL, *spec.units])},
+        flags={
+            "trust": trust_file(CHANNEL),
+            "units": ",".join([BOOT_UNIT, CHANNEL, *spec.units]),
+            "role": spec.role,
+            "root": "/",
+        },
     )
     return replace(
         spec,

@@ -2,33 +2,56 @@
 
 import asyncio
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agent.channel.journal import read_logs
-from agent.channel.protocol import FORMAT, LOGS, LogQuery
+from agent.channel.protocol import FORMAT, MAX_BODY_BYTES, TASKS
+from agent.channel.routes import Asked, Route, routes_of
+from agent.channel.runner import Runner
 from agent.serving import record
 from infra.errors import BadInputError, KubespokeError
 
 
-def application(units: Sequence[str]) -> web.Application:
-    async def logs(request: web.Request) -> web.Response:
-        query = LogQuery.parse(request.query)
-        report = await asyncio.to_thread(read_logs, units, query)
-        return web.json_response({"format": FORMAT, **report})
+def application(role: str, units: Sequence[str], root: Path, address: str) -> web.Application:
+    def handler(route: Route) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            data = await _body(request) if route.method == "POST" else dict(request.query)
+            asked = Asked(root=root, address=address, data=data)
+            answer = await asyncio.to_thread(route.answer, asked)
+            return web.json_response({"format": FORMAT, **answer})
 
-    app = web.Application(middlewares=[_accountable])
-    app.add_routes([web.get(LOGS, logs)])
+        return handle
+
+    app = web.Application(middlewares=[_accountable], client_max_size=MAX_BODY_BYTES)
+    routes = [*routes_of(role, units), Route("POST", TASKS, Runner().answer)]
+    app.add_routes(web.route(route.method, route.path, handler(route)) for route in routes)
     return app
+
+
+async def _body(request: web.Request) -> dict[str, Any]:
+    try:
+        body = await request.json()
+    except (ValueError, RecursionError, web.HTTPRequestEntityTooLarge):
+        body = None
+    if not isinstance(body, dict):
+        raise BadInputError(f"the body must be a JSON object of at most {MAX_BODY_BYTES} bytes")
+    if "task" in body:
+        record("ordered", operator=_operator(request), task=str(body["task"])[:80])
+    return body
+
+
+def _operator(request: web.Request) -> str | None:
+    subject = request.get_extra_info("peercert", {}).get("subject", ())
+    return dict(pair for part in subject for pair in part).get("commonName")
 
 
 @web.middleware
 async def _accountable(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Records who asked for what, and tells them plainly what went wrong."""
-    subject = request.get_extra_info("peercert", {}).get("subject", ())
-    operator = dict(pair for part in subject for pair in part).get("commonName")
-    record("asked", operator=operator, method=request.method, path=request.path_qs[:500])
+    record("asked", operator=_operator(request), method=request.method, path=request.path_qs[:500])
     try:
         return await handler(request)
     except KubespokeError as error:

@@ -2,24 +2,30 @@
 
 import ssl
 import tempfile
+import threading
+import time
+import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from agent.channel.protocol import FORMAT
+from agent.channel.protocol import FORMAT, TASKS
 from infra.aws.account import LiveAccount, plain_errors
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
 from infra.plan import ports
+from infra.plan.names import ClusterNames
 from infra.plan.spec import read_versioned
 from kubespoke.operations.authorities import operator_name, published_bundle
 from kubespoke.operations.hosts import FleetHost
-from kubespoke.operations.reach import call, trusting
+from kubespoke.operations.reach import ANSWER_SECONDS, UnavailableError, call, trusting
 
 LIFETIME = timedelta(minutes=15)
+SILENCE_SECONDS = 60
+"""How long a task's host, or the VPN, may be away before we give up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,9 +33,18 @@ class Channel:
     host: FleetHost
     tls: ssl.SSLContext
 
-    def ask(self, path: str, parameters: dict[str, str]) -> dict[str, Any]:
-        query = f"{path}?{urlencode(parameters)}"
-        status, content = call(self.host.address, ports.AGENT, self.tls, query)
+    def ask(
+        self,
+        path: str,
+        parameters: dict[str, str] | None = None,
+        *,
+        body: dict[str, Any] | None = None,
+        seconds: float = ANSWER_SECONDS,
+    ) -> dict[str, Any]:
+        """A GET, or a POST of `body`. `seconds` is for connecting and the answer together."""
+        query = f"{path}?{urlencode(parameters)}" if parameters else path
+        address = self.host.address
+        status, content = call(address, ports.AGENT, self.tls, query, body, seconds=seconds)
         try:
             answer = read_versioned(content, FORMAT, f"the answer of {self.host.id}")
         except ValueError:
@@ -41,6 +56,40 @@ class Channel:
             kind = BadInputError if status == 400 else KubespokeError
             raise kind(f"{self.host.id}: {answer['message']}")
         return answer
+
+
+class Channels:
+    """Channels to many hosts, from many threads, for longer than one certificate lasts."""
+
+    def __init__(self, account: LiveAccount) -> None:
+        self._account = account
+        self._signing = threading.Lock()
+        self._known: dict[tuple[ClusterNames, str], tuple[float, ssl.SSLContext]] = {}
+
+    def to(self, host: FleetHost) -> Channel:
+        kind = (host.names, host.role)
+        with self._signing:
+            # The wall clock, which unlike the monotonic one runs on while a laptop sleeps.
+            if kind not in self._known or time.time() > self._known[kind][0]:
+                renewal = time.time() + LIFETIME.total_seconds() / 2
+                self._known[kind] = (renewal, channel_to(self._account, host).tls)
+            return Channel(host=host, tls=self._known[kind][1])
+
+    def run(self, host: FleetHost, task: str, /, **arguments: Any) -> dict[str, Any]:
+        """Has a host carry out a task, and waits. The task goes on even if we do not."""
+        body = {"id": uuid.uuid4().hex, "instance": host.id, "task": task, "arguments": arguments}
+        heard = time.monotonic()
+        while True:
+            try:
+                answer = self.to(host).ask(TASKS, body=body)
+            except UnavailableError:
+                if time.monotonic() - heard > SILENCE_SECONDS:
+                    raise
+                time.sleep(1)
+                continue
+            if answer["done"]:
+                return dict(answer["result"])
+            heard = time.monotonic()
 
 
 def channel_to(account: LiveAccount, host: FleetHost) -> Channel:
