@@ -39,11 +39,19 @@ def trusting(bundle: str) -> ssl.SSLContext:
 
 
 def call(
-    host: str, port: int, tls: ssl.SSLContext, path: str, body: object = None
+    host: str,
+    port: int,
+    tls: ssl.SSLContext,
+    path: str,
+    body: object = None,
+    *,
+    seconds: float = ANSWER_SECONDS,
 ) -> tuple[int, bytes]:
     """The status and content of the answer to a GET, or to a POST of `body` as JSON."""
+    deadline = time.monotonic() + seconds
     with closing(http.client.HTTPConnection(host, port)) as connection:
-        connection.sock = connect(host, port, tls)
+        connection.sock = connect(host, port, tls, seconds)
+        connection.sock.settimeout(_left(deadline))
         try:
             if body is None:
                 connection.request("GET", path)
@@ -54,7 +62,7 @@ def call(
             return response.status, response.read()
         except TimeoutError as error:
             raise UnavailableError(
-                f"{host}:{port} took the request, but gave no answer in {ANSWER_SECONDS} s; "
+                f"{host}:{port} took the request, but gave no answer in {seconds:g} s; "
                 "check the VPN and try again"
             ) from error
         except (OSError, http.client.HTTPException) as error:
@@ -64,8 +72,10 @@ def call(
             ) from error
 
 
-def connect(host: str, port: int, tls: ssl.SSLContext) -> ssl.SSLSocket:
-    deadline = time.monotonic() + CONNECT_SECONDS
+def connect(
+    host: str, port: int, tls: ssl.SSLContext, seconds: float = ANSWER_SECONDS
+) -> ssl.SSLSocket:
+    deadline = time.monotonic() + min(seconds, CONNECT_SECONDS)
     addresses = _resolve(host, port)
     answered: OSError | None = None
     for tried, address in enumerate(addresses):
