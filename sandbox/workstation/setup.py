@@ -18,14 +18,7 @@ def furnish(state: State, toolchain: Toolchain, project: Path) -> dict[str, str]
     for name, text in RESOLVER_FILES.items():
         (state / "etc" / name).write_text(text)
 
-    # Pulumi would also find its plugins on PATH, but warns of each one, every time.
-    plugins = state / "pulumi/home/plugins"
-    language_host = plugins / f"language-python-v{PULUMI_VERSION}"
-    language_host.mkdir(parents=True)
-    for program in toolchain.language_host_directory.iterdir():
-        (language_host / program.name).symlink_to(program)
-    aws = plugins / f"resource-aws-v{version('pulumi-aws')}/pulumi-resource-aws"
-    _script(aws, python("sandbox.plugins.aws"))
+    install_plugins(state / "pulumi/home", toolchain.language_host_directory)
 
     (state / "bin/kubectl").symlink_to(toolchain.kubectl)
     stand_ins = state / "pulumi/projects"
@@ -44,6 +37,18 @@ def furnish(state: State, toolchain: Toolchain, project: Path) -> dict[str, str]
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
     }
+
+
+def install_plugins(home: Path, language_host_directory: Path) -> None:
+    """Pulumi would also find them on PATH, but warns of each one, every time."""
+    plugins = home / "plugins"
+    language_host = plugins / f"language-python-v{PULUMI_VERSION}"
+    language_host.mkdir(parents=True)
+    for program in language_host_directory.iterdir():
+        (language_host / program.name).symlink_to(program)
+    for name in ("aws", "kubernetes"):
+        plugin = plugins / f"resource-{name}-v{version(f'pulumi-{name}')}/pulumi-resource-{name}"
+        _script(plugin, python(f"sandbox.plugins.{name}"))
 
 
 def _script(path: Path, argv: list[str]) -> None:

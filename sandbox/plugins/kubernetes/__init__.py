@@ -1,0 +1,1 @@
+"""Stands in for Pulumi's `kubernetes` plugin, with server-side apply."""

@@ -1,0 +1,53 @@
+"""When a step is done with an object."""
+
+import time
+
+from infra.errors import KubespokeError
+from sandbox.plugins.kubernetes.cluster import Cluster, describe
+from sandbox.plugins.properties import Properties
+
+_SECONDS = 600
+
+
+def annotation(wanted: Properties, name: str) -> str | None:
+    found: str | None = wanted["metadata"].get("annotations", {}).get(f"pulumi.com/{name}")
+    return found
+
+
+def wait_until_ready(cluster: Cluster, live: Properties) -> Properties:
+    deadline = time.monotonic() + int(annotation(live, "timeoutSeconds") or _SECONDS)
+    while annotation(live, "skipAwait") != "true" and not is_ready(live):
+        if time.monotonic() > deadline:
+            raise KubespokeError(f"{describe(live)} did not become ready: {live.get('status')}")
+        time.sleep(0.25)
+        live = cluster.get(live) or live
+    return live
+
+
+def wait_until_gone(cluster: Cluster, wanted: Properties) -> None:
+    deadline = time.monotonic() + _SECONDS
+    while cluster.get(wanted):
+        if time.monotonic() > deadline:
+            raise KubespokeError(f"{describe(wanted)} is still there; look at its finalizers")
+        time.sleep(0.25)
+
+
+def is_ready(live: Properties) -> bool:
+    status = live.get("status", {})
+    true = {each["type"] for each in status.get("conditions") or () if each["status"] == "True"}
+    match live["kind"]:
+        case "CustomResourceDefinition":
+            return "Established" in true
+        case "Job":
+            return "Complete" in true
+        case "Pod":
+            return "Ready" in true or status.get("phase") == "Succeeded"
+        case "Deployment" | "StatefulSet":
+            wanted, counts = live["spec"]["replicas"], ("updatedReplicas", "readyReplicas")
+        case "DaemonSet":
+            wanted = status.get("desiredNumberScheduled")
+            counts = ("updatedNumberScheduled", "numberReady")
+        case _:
+            return True
+    seen = status.get("observedGeneration") == live["metadata"]["generation"]
+    return seen and all(status.get(count, 0) == wanted for count in counts)
