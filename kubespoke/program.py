@@ -9,8 +9,11 @@ from hub import Hub, HubLink
 from infra.aws.provider import connect, create_provider
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet, load_fleet
+from infra.keys.proof import cluster_id
+from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
+from kubespoke.operations.stack_access import reachable_kubeconfig
 from spokes import Spoke
 
 HUB_STACK = "hub"
@@ -33,9 +36,13 @@ def _stack(fleet: Fleet, stack: str) -> Outputs:
         return _hub(fleet)
     if stack in fleet.clusters:
         return _cluster(fleet, stack)
+    addons = {addons_stack(name): name for name in fleet.clusters}
+    if stack in addons:
+        return _addons(fleet, addons[stack])
     raise BadInputError(
         f"the fleet {fleet.name} has no stack named {stack}; use one of "
-        f"{', '.join([HUB_STACK, *fleet.clusters])}, or add {stack} under `clusters`"
+        f"{', '.join([HUB_STACK, *fleet.clusters, *addons])}, "
+        f"or add {stack.partition('.')[0]} under `clusters`"
     )
 
 
@@ -72,6 +79,19 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
     hub_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{HUB_STACK}"
     hub = HubLink.from_stack(pulumi.StackReference(HUB_STACK, stack_name=hub_stack))
     return Spoke(name, plan, hub, account, _in_region(fleet)).outputs
+
+
+def _addons(fleet: Fleet, name: str) -> Outputs:
+    # Here, so that the other stacks do not pay for the Kubernetes SDK.
+    from spokes.addons import catalog, stack
+
+    plan, account = plan_cluster(fleet, name), connect(fleet.region)
+    manifests = catalog.render(plan, account.id, account.partition)
+    kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
+    identifier = cluster_id(account.id, plan.region, plan.fleet, name)
+    provider = stack.create_provider(identifier, kubeconfig)
+    stack.Addons(name, manifests, pulumi.ResourceOptions(providers=[provider]))
+    return {}
 
 
 def _in_region(fleet: Fleet) -> pulumi.ResourceOptions:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
+from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.release.catalog import PACKAGED_KUBERNETES, api_programs, etcd_programs
 from infra.release.contents import agent_libraries
@@ -21,7 +22,7 @@ from kubespoke.operations.shell import Reporter, Shell
 BOOT_SECONDS = 300
 
 _API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
-_FINISHED_STEP = re.compile(r" (aws:\S+) (\S+) (created|updated|replaced|deleted) ")
+_FINISHED_STEP = re.compile(r" ((?:aws|kubernetes):\S+) (\S+) (created|updated|replaced|deleted) ")
 
 
 def plans_by_wave(fleet: Fleet) -> list[ClusterPlan]:
@@ -64,6 +65,11 @@ def deploy_fleet(fleet: Fleet, shell: Shell, reporter: Reporter) -> None:
         shell.run(*kubeconfig)
 
 
+def deploy_addons(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:
+    """Call it once the cluster serves."""
+    _deploy_stack(addons_stack(plan.name), shell, reporter)
+
+
 def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
     up = ("pulumi", "up", "-s", stack, "--yes", "--skip-preview")
     reporter.command(shlex.join(up))
@@ -77,7 +83,7 @@ def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
             reporter.progress(f"{steps}: {step[3]} {step[1]} {step[2]}")
 
     shell.run(*up, watch=watch)
-    reporter.done(f"{stack}: {steps} AWS resources changed in {time.monotonic() - started:.0f} s")
+    reporter.done(f"{stack}: {steps} resources changed in {time.monotonic() - started:.0f} s")
 
 
 def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:

@@ -1,0 +1,69 @@
+"""Admission policies. They run inside the API server, so no webhook has to be up for them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from spokes.addons.manifests import Manifest, manifest
+
+_API = "admissionregistration.k8s.io/v1"
+
+CONTAINERS = (
+    "variables.pod.?containers.orValue([]) + variables.pod.?initContainers.orValue([])"
+    " + variables.pod.?ephemeralContainers.orValue([])"
+)
+"""In CEL, given a pod's spec as the variable `pod`."""
+
+
+def literal(value: object) -> str:
+    """Text, and lists and maps of it, in CEL."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def writes(group: str, *resources: str, operations: Iterable[str] = ("CREATE", "UPDATE")) -> Any:
+    return {
+        "apiGroups": [group],
+        "apiVersions": ["*"],
+        "operations": list(operations),
+        "resources": list(resources),
+    }
+
+
+def check(expression: str, message: str) -> Manifest:
+    """Both are CEL."""
+    return {"expression": expression, "messageExpression": message, "reason": "Forbidden"}
+
+
+def policy(
+    name: str,
+    rules: Iterable[Manifest],
+    checks: Iterable[Manifest],
+    *,
+    when: Mapping[str, str] | None = None,
+    variables: Mapping[str, str] | None = None,
+    against: tuple[str, str] | None = None,
+    refuse: bool = True,
+    fail_open: bool = False,
+) -> list[Manifest]:
+    """A policy and its binding.
+
+    With `against`, an API version and a kind, the checks run once for each such object in the
+    request's namespace, which they see as `params`.
+    """
+    spec: Manifest = {
+        "failurePolicy": "Ignore" if fail_open else "Fail",
+        "matchConstraints": {"resourceRules": list(rules)},
+        "validations": list(checks),
+    }
+    for key, named in (("matchConditions", when), ("variables", variables)):
+        if named:
+            spec[key] = [{"name": each, "expression": text} for each, text in named.items()]
+    actions = ["Deny"] if refuse else ["Warn", "Audit"]
+    bound: Manifest = {"policyName": name, "validationActions": actions}
+    if against:
+        spec["paramKind"] = {"apiVersion": against[0], "kind": against[1]}
+        bound["paramRef"] = {"selector": {}, "parameterNotFoundAction": "Allow"}
+    return [
+        manifest(_API, "ValidatingAdmissionPolicy", name, spec=spec),
+        manifest(_API, "ValidatingAdmissionPolicyBinding", name, spec=bound),
+    ]

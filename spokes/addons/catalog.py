@@ -1,0 +1,26 @@
+"""Every object of a cluster's add-ons."""
+
+from infra.plan.addons import SMOKE_NAMESPACE
+from infra.plan.cluster import ClusterPlan
+from spokes.addons import coredns, daemonsets, fairness, host_access, priorities, rbac
+from spokes.addons.manifests import Manifest, manifest
+
+FOUNDATIONS = ("Namespace", "CustomResourceDefinition")
+"""Other objects need them first, and people's work would be deleted with them."""
+
+_BUILT_IN = {None, "default", "kube-node-lease", "kube-public", "kube-system"}
+
+
+def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]:
+    """In an order in which they can be applied."""
+    objects = [
+        *rbac.objects(plan.addons),
+        *priorities.objects(),
+        *fairness.objects(plan.addons),
+        *daemonsets.objects(plan.addons),
+        *host_access.objects(plan.addons.system_namespaces, ()),
+        *coredns.objects(plan),
+    ]
+    used = {SMOKE_NAMESPACE, *(each["metadata"].get("namespace") for each in objects)}
+    namespaces = [manifest("v1", "Namespace", name) for name in sorted(used - _BUILT_IN)]
+    return sorted([*namespaces, *objects], key=lambda each: each["kind"] not in FOUNDATIONS)
