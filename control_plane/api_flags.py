@@ -14,6 +14,8 @@ from infra.plan.spec import (
 )
 from infra.plan.timers import TIMERS
 
+_WITHOUT_ENDPOINTS = "*,-endpoints-controller,-endpointslice-mirroring-controller"
+
 
 def api_server_flags(plan: ClusterPlan) -> dict[str, str]:
     timers = TIMERS[plan.timers]
@@ -80,6 +82,7 @@ def controller_manager_flags(plan: ClusterPlan) -> dict[str, str]:
         "kube-api-burst": str(2 * plan.api.controller_qps),
         "endpoint-updates-batch-period": "500ms",
         "endpointslice-updates-batch-period": "500ms",
+        **({} if plan.addons.legacy_endpoints else {"controllers": _WITHOUT_ENDPOINTS}),
         # The default is a directory that the controller manager tries to create.
         "flex-volume-plugin-dir": "/tmp/flex-volumes",
     }

@@ -6,11 +6,11 @@ import os
 import pulumi
 import pulumi_aws as aws
 
-from infra.aws.account import Account, LiveAccount
+from infra.aws.account import LiveAccount
 from infra.errors import BadInputError
 
 
-def connect(region: str) -> Account:
+def connect(region: str) -> LiveAccount:
     """The account that `create_provider` will reach. It registers no resource."""
     # A setting that only one of the two obeyed could send them to different accounts.
     settings = json.loads(os.environ.get("PULUMI_CONFIG") or "{}")

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from infra.fleet import people, values
+from infra.fleet.addons import Group, GuardRails
 from infra.fleet.section import Section
 from infra.fleet.values import network, number
 from infra.plan.addresses import BLOCK_PREFIX, FIXED_PREFIX
@@ -59,6 +60,10 @@ class Cluster(Section):
     access: Annotated[dict[people.Principal, people.KubernetesGroups], _MAY_BE_BLANK] = Field(
         default_factory=dict
     )
+    groups: Annotated[dict[people.KubernetesGroup, Group], _MAY_BE_BLANK] = Field(
+        default_factory=dict
+    )
+    guard_rails: GuardRails = GuardRails()
     control_plane: ControlPlane = ControlPlane()
     pools: Annotated[dict[str, Pool], _MAY_BE_BLANK] = Field(default_factory=dict)
 

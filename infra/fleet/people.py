@@ -77,6 +77,5 @@ def _some(groups: tuple[str, ...]) -> tuple[str, ...]:
 Principal = Annotated[str, PlainValidator(_principal)]
 SamlProvider = Annotated[str, PlainValidator(_saml_provider)]
 SamlGroup = Annotated[str, PlainValidator(_saml_group)]
-KubernetesGroups = Annotated[
-    tuple[Annotated[str, PlainValidator(_kubernetes_group)], ...], AfterValidator(_some)
-]
+KubernetesGroup = Annotated[str, PlainValidator(_kubernetes_group)]
+KubernetesGroups = Annotated[tuple[KubernetesGroup, ...], AfterValidator(_some)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from infra.fleet import people, values
+from infra.fleet.addon_rules import check_addons
 from infra.fleet.model import Cluster, Fleet, Hub, Pool
 from infra.fleet.report import FieldPath, Report, dotted
 from infra.fleet.section import where_readable
@@ -36,6 +37,7 @@ def check_rules(fleet: Fleet, report: Report) -> None:
     # Largest first: where many share a host type, the one suggestion then suits them all.
     for at, cluster in sorted(clusters_of(fleet), key=lambda entry: -_nodes(entry[1])):
         _name(at, report)
+        check_addons(at, cluster, report)
         for rule in (_packaged_version, _api_server_type, _etcd_type, _pool_total, _access):
             with where_readable():
                 rule(at, cluster, report)

@@ -6,6 +6,7 @@ from typing import Any, cast, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from infra.fleet.addons import GuardRails
 from infra.fleet.model import Cluster, ControlPlane, Fleet, Hub, Pool
 from infra.fleet.report import FieldPath, Report
 from infra.fleet.section import Section
@@ -14,6 +15,7 @@ _HOMES: dict[type[Section], str] = {
     Cluster: "in a cluster or under defaults",
     ControlPlane: "under a cluster's control_plane",
     Pool: "in a pool",
+    GuardRails: "under a cluster's guard_rails",
     Hub: "under hub",
     Fleet: "at the top of the file",
 }

@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv4Network
 from infra.errors import BadInputError
 from infra.fleet import Cluster, Fleet
 from infra.plan import sizing
+from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
 from infra.plan.names import ClusterNames
 
@@ -71,6 +72,7 @@ class ClusterPlan:
     """The first is the VPC's primary block."""
     zones: tuple[ZonePlan, ...]
     nat_zones: tuple[str, ...]
+    addons: AddonsPlan
     api: ApiPlan
     etcd: StorePlan
     events_etcd: StorePlan
@@ -121,6 +123,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         vpc_blocks=vpc_blocks(cluster.cidr, (pool.cidr for pool in cluster.pools.values())),
         zones=tuple(_zone(cluster.cidr, zone) for zone in zones),
         nat_zones=tuple(zones if cluster.nat == "per-zone" else etcd_zones[:1]),
+        addons=plan_addons(cluster),
         api=_api(cluster, size),
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),

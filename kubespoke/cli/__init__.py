@@ -9,6 +9,7 @@ import typer
 
 from infra.errors import KubespokeError
 from kubespoke.cli import check, credential, diagram, init, kubeconfig, logs, sandbox, verify, vpn
+from kubespoke.cli.stack_credential import stack_credential
 
 app = typer.Typer(
     help="Very large Kubernetes clusters for ML training on AWS, with Pulumi.",
@@ -21,6 +22,7 @@ app.command()(diagram.diagram)
 app.command()(verify.verify)
 app.command()(kubeconfig.kubeconfig)
 app.command(hidden=True)(credential.credential)
+app.command(hidden=True)(stack_credential)
 app.command()(logs.logs)
 app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")

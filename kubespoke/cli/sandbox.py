@@ -180,4 +180,5 @@ def _up(
         elif hosts:
             for plan in rehearsal.plans_by_wave(fleet):
                 rehearsal.wait_until_serving(plan, shell, reporter)
+                rehearsal.deploy_addons(plan, shell, reporter)
     return fleet, running
