@@ -1,0 +1,29 @@
+"""The channel's question to its own host's issuer."""
+
+import http.client
+import ssl
+from contextlib import closing
+from typing import Any
+
+from agent.channel.routes import Asked
+from infra.errors import KubespokeError
+from infra.keys.joining import JOINS
+from infra.keys.proof import FORMAT
+from infra.plan import ports
+from infra.plan.spec import read_versioned, trust_file
+
+
+def joins(asked: Asked) -> dict[str, Any]:
+    connection = http.client.HTTPSConnection(
+        asked.address,
+        ports.ISSUER,
+        timeout=3,
+        source_address=(asked.address, 0),  # it answers no other
+        context=ssl.create_default_context(cafile=asked.path(trust_file("kubernetes"))),
+    )
+    try:
+        with closing(connection):
+            connection.request("GET", JOINS)
+            return read_versioned(connection.getresponse().read(), FORMAT, "the issuer's answer")
+    except (OSError, http.client.HTTPException, ValueError) as error:
+        raise KubespokeError(f"its issuer does not answer ({error})") from error

@@ -1,0 +1,7 @@
+"""What an operator may ask of an API host alone."""
+
+from agent.api.issuer.local import joins
+from agent.channel.routes import Route
+from infra.keys.joining import JOINS
+
+ROUTES = [Route("GET", JOINS, joins)]
