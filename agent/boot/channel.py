@@ -6,6 +6,7 @@ from agent.boot.host import Host
 from agent.boot.install import install
 from agent.boot.leaves import due_leaves, install_leaves
 from agent.boot.services import start_services
+from agent.boot.timer import start_timer
 
 
 def open_channel(host: Host) -> None:
@@ -14,3 +15,4 @@ def open_channel(host: Host) -> None:
     host = replace(host, spec=host.spec.channel())
     install(host)
     start_services(host)
+    start_timer(host)

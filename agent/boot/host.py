@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import boto3
 from botocore.config import Config
@@ -16,7 +17,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.keys.keyring import Keyring
-from infra.plan.spec import HostSpec, References
+from infra.plan.spec import REFERENCES_FILE, SPEC_FILE, HostSpec, References, read_versioned
 from infra.release.bucket import Bucket
 
 PATIENT = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
@@ -29,6 +30,18 @@ class Host:
     instance_id: str
     address: str
     root: Path = Path("/")
+
+    @classmethod
+    def on_disk(cls, root: Path, address: str, instance_id: str = "") -> Self:
+        """The host as its boot left it."""
+        references, spec = (root / each.lstrip("/") for each in (REFERENCES_FILE, SPEC_FILE))
+        return cls(
+            references=References(**read_versioned(references.read_bytes(), 1, REFERENCES_FILE)),
+            spec=HostSpec.decode(spec.read_bytes()),
+            instance_id=instance_id,
+            address=address,
+            root=root,
+        )
 
     @cached_property
     def session(self) -> boto3.Session:

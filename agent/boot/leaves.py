@@ -39,10 +39,21 @@ def due_leaves(host: Host) -> dict[str, Certificate]:
     return {name: each for name, each in every.items() if is_due(read_leaf(host, name), each)}
 
 
-def install_leaves(host: Host, certificates: Mapping[str, Certificate]) -> None:
+def leaf_files(host: Host, certificates: Mapping[str, Certificate]) -> dict[str, str]:
+    """The content of each file of new leaves."""
+    files: dict[str, str] = {}
     for name, leaf in _new_leaves(host, certificates):
-        host.write(key_file(name), leaf.key, PRIVATE)
-        host.write(certificate_file(name), leaf.certificate)
+        files |= {key_file(name): leaf.key, certificate_file(name): leaf.certificate}
+    return files
+
+
+def write_keys(host: Host, files: Mapping[str, str]) -> None:
+    for path, text in files.items():
+        host.write(path, text, 0o644 if path.endswith((".crt", ".pub")) else PRIVATE)
+
+
+def install_leaves(host: Host, certificates: Mapping[str, Certificate]) -> None:
+    write_keys(host, leaf_files(host, certificates))
 
 
 def _new_leaves(
@@ -60,7 +71,7 @@ def _sign(host: Host, certificate: Certificate) -> KeyPair:
     if certificate.behind_balancer and host.references.balancer:
         serves.append(host.references.balancer)
     # The authority's key stays in memory, and is gone when the agent ends.
-    return issue(
+    leaf = issue(
         host.keyring.authority(certificate.authority),
         certificate.common_name,
         lifetime=LEAF_LIFETIME,
@@ -68,3 +79,8 @@ def _sign(host: Host, certificate: Certificate) -> KeyPair:
         client=certificate.client,
         serves=[*serves, *certificate.names],
     )
+    if not certificate.behind_balancer:
+        return leaf
+    # Running pods and people's kubeconfigs keep the bundle that they started with.
+    chain = leaf.certificate + host.keyring.bridge(certificate.authority)
+    return KeyPair(certificate=chain, key=leaf.key)

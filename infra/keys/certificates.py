@@ -33,15 +33,34 @@ def new_key(*, rsa_key: bool = False) -> PrivateKey:
     return ec.generate_private_key(ec.SECP256R1())
 
 
-def create_authority(name: str, *, rsa_key: bool = False) -> KeyPair:
+def create_authority(name: str, *, rsa_key: bool = False, bridgeable: bool = False) -> KeyPair:
     key = new_key(rsa_key=rsa_key)
     subject = _subject(name)
     builder = (
         _builder(subject, subject, key.public_key(), key, AUTHORITY_LIFETIME)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=int(bridgeable)), critical=True)
         .add_extension(_key_usage(authority=True), critical=True)
     )
     return KeyPair(certificate=_sign(builder, key), key=key_pem(key))
+
+
+def bridge(authority: KeyPair, successor: KeyPair) -> str:
+    """The successor, signed by the authority, so that whoever trusts only that accepts its leaves.
+
+    Empty if the authority may sign no other.
+    """
+    old, new = (
+        x509.load_pem_x509_certificate(p.certificate.encode()) for p in (authority, successor)
+    )
+    if not old.extensions.get_extension_for_class(x509.BasicConstraints).value.path_length:
+        return ""
+    signer, key = load_key(authority.key), load_key(successor.key).public_key()
+    builder = (
+        _builder(new.subject, old.subject, key, signer, AUTHORITY_LIFETIME)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(_key_usage(authority=True), critical=True)
+    )
+    return _sign(builder, signer)
 
 
 def issue(
@@ -120,6 +139,10 @@ def public_key_pem(private_pem: str) -> str:
     return public.public_bytes(
         serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
     ).decode()
+
+
+def common_name_of(name: x509.Name) -> str:
+    return "".join(str(part.value) for part in name.get_attributes_for_oid(NameOID.COMMON_NAME))
 
 
 def _subject(common_name: str, groups: Sequence[str] = ()) -> x509.Name:

@@ -17,6 +17,7 @@ AGENT_DIRECTORY = "/opt/kubespoke/agent"
 PROGRAM_DIRECTORY = "/usr/local/bin"
 CONFIG_DIRECTORY = "/etc/kubespoke"
 REFERENCES_FILE = f"{CONFIG_DIRECTORY}/references.json"
+SPEC_FILE = f"{CONFIG_DIRECTORY}/spec.json"
 INSTANCE_ID_FILE = f"{CONFIG_DIRECTORY}/instance-id"
 
 BOOT_UNIT = "kubespoke-boot"
@@ -28,6 +29,7 @@ CHANNEL = "kubespoke-channel"
 SERVICE_ACCOUNT_KEY_FILE = f"{CONFIG_DIRECTORY}/pki/service-account.key"
 SERVICE_ACCOUNT_PUBLIC_KEYS_FILE = f"{CONFIG_DIRECTORY}/pki/service-account.pub"
 ENCRYPTION_CONFIG_FILE = f"{CONFIG_DIRECTORY}/pki/encryption.json"
+SHARED_KEY_IDS_FILE = f"{CONFIG_DIRECTORY}/pki/shared-key-ids.json"
 
 ETCD_MOUNT = "/var/lib/etcd"
 ETCD_DATA_DIRECTORY = f"{ETCD_MOUNT}/data"
@@ -83,8 +85,6 @@ class Unit:
     """Root's user id, with none of its capabilities."""
     privileged: bool = False
     """Root with all of its capabilities, and the whole filesystem."""
-    reloads_leaves: bool = False
-    """It takes up a renewed certificate by itself. Any other unit is restarted for one."""
 
     def arguments(self, address: str) -> list[str]:
         flags = self.flags | dict.fromkeys(self.address_flags, address)

@@ -1,0 +1,104 @@
+"""New leaves and keys for a running host. It needs no Kubernetes API and no valid leaf.
+
+The timer renews leaves alone. Authorities change only at an operator's word, host by host, since
+most programs must restart for them.
+"""
+
+import fcntl
+import subprocess
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from cryptography import x509
+
+from agent.boot.host import Host, boot
+from agent.boot.key_files import shared_key_files
+from agent.boot.leaves import due_leaves, leaf_files, read_leaf, write_keys
+from agent.boot.readers import RELOAD_LEAVES, mark_stale, readers, restart_stale
+from agent.boot.survey import installed_units, served
+from infra.errors import KubespokeError
+from infra.plan.spec import BOOT_UNIT, SHARED_KEY_IDS_FILE, certificate_file, trust_file
+from infra.release.bucket import bundle_key
+
+# Less than any leaf has when it is renewed, and more than when the monitor alerts.
+_LAST_DAYS = timedelta(days=9)
+
+
+def renew(host: Host) -> None:
+    with _alone(host):
+        mark_stale(host, _not_reloaded(host))
+        due = {
+            name: certificate
+            for name, certificate in due_leaves(host).items()
+            if host.path(certificate_file(name)).exists()  # the first one is the boot's to make
+        }
+        restarted = _replace(host, leaf_files(host, due), spare=RELOAD_LEAVES)
+    if due or restarted:
+        print(f"renewed: {', '.join(due) or 'none'}; restarted: {', '.join(restarted) or 'none'}")
+
+
+def take_up_keys(host: Host) -> dict[str, Any]:
+    """Brings trust files, leaves and shared keys to what the cluster has now."""
+    if _is_booting():
+        raise KubespokeError("it is still booting; `kubespoke logs` shows why")
+    with _alone(host):
+        certificates, trust = host.spec.certificates, host.spec.trust
+        names = {each.authority for each in certificates.values()}.union(*trust.values())
+        bundles = {name: host.bucket.read(bundle_key(name)).decode() for name in names}
+        files = {trust_file(name): "".join(map(bundles.__getitem__, trust[name])) for name in trust}
+        if host.path(SHARED_KEY_IDS_FILE).exists():
+            files |= shared_key_files(host)
+        outdated = {
+            name: certificate
+            for name, certificate in certificates.items()
+            if not _signed_by_first(read_leaf(host, name), bundles[certificate.authority])
+        }
+        # Even a program that reloads its leaf keeps the connections that it made with the old.
+        return {"restarted": _replace(host, files | leaf_files(host, outdated))}
+
+
+def _replace(host: Host, files: Mapping[str, str], spare: Collection[str] = ()) -> list[str]:
+    changed = {path: text for path, text in files.items() if not _holds(host, path, text)}
+    mark_stale(host, readers(host, changed).difference(spare))
+    write_keys(host, changed)
+    return restart_stale(host, installed_units(host))
+
+
+def _holds(host: Host, path: str, text: str) -> bool:
+    return host.path(path).exists() and host.path(path).read_bytes() == text.encode()
+
+
+def _signed_by_first(leaf: x509.Certificate | None, bundle: str) -> bool:
+    signer = x509.load_pem_x509_certificate(bundle.encode())
+    return leaf is not None and leaf.issuer == signer.subject
+
+
+def _not_reloaded(host: Host) -> set[str]:
+    """Units that still serve a leaf near its end, although an earlier run replaced its file."""
+    on_disk = {read_leaf(host, name) for name in host.spec.certificates}
+    soon = datetime.now(UTC) + _LAST_DAYS
+    return {
+        unit
+        for unit, _, leaf in served(host)
+        if leaf and leaf not in on_disk and leaf.not_valid_after_utc < soon
+    }
+
+
+def _is_booting() -> bool:
+    state = subprocess.run(["systemctl", "is-active", BOOT_UNIT], capture_output=True, check=False)
+    return state.stdout.strip() == b"activating"
+
+
+@contextmanager
+def _alone(host: Host) -> Iterator[None]:
+    lock = host.path("/run/kubespoke/renewal.lock")
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with lock.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+if __name__ == "__main__":
+    boot(renew)

@@ -1,0 +1,102 @@
+"""The certificates that a host really serves, by a handshake, and the keys on its disk."""
+
+import json
+import socket
+import ssl
+from contextlib import suppress
+from typing import Any
+
+from cryptography import x509
+
+from agent.boot.host import Host
+from agent.boot.leaves import read_leaf
+from agent.boot.readers import stale_units
+from agent.boot.services import UNIT_DIRECTORY
+from infra.keys.certificates import common_name_of
+from infra.keys.keyring import signer_of
+from infra.plan import ports
+from infra.plan.spec import SHARED_KEY_IDS_FILE, trust_file
+
+HANDSHAKE_SECONDS = 3
+
+# The agent's own daemons name their port and certificate in their flags.
+_PORTS = {
+    "kube-apiserver": [ports.API_SERVER],
+    "kube-controller-manager": [ports.CONTROLLER_MANAGER],
+    "kube-scheduler": [ports.SCHEDULER],
+    "etcd": [ports.ETCD_CLIENT, ports.ETCD_PEER],
+    "kubelet": [ports.KUBELET],
+    "prometheus": [ports.PROMETHEUS],
+}
+
+
+def survey(host: Host) -> dict[str, Any]:
+    listeners = [
+        {"name": unit, "port": port, **_described(leaf)} for unit, port, leaf in served(host)
+    ]
+    files = [{"name": name, **_described(read_leaf(host, name))} for name in host.spec.certificates]
+    return {
+        "served": listeners,
+        "files": files,
+        "trusted": _trusted(host),
+        "stale": stale_units(host),
+    }
+
+
+def installed_units(host: Host) -> list[str]:
+    """An idle member, or a host that is still booting, has only some of its spec's."""
+    units = host.spec.units
+    return [name for name in units if host.path(f"{UNIT_DIRECTORY}/{name}.service").exists()]
+
+
+def served(host: Host) -> list[tuple[str, int, x509.Certificate | None]]:
+    found = []
+    for name in installed_units(host):
+        flags = host.spec.units[name].flags
+        own = [int(flags["port"])] if {"port", "certificate"} <= flags.keys() else []
+        address = flags.get("bind-address", host.address)
+        found += [(name, port, _handshake(address, port)) for port in _PORTS.get(name, own)]
+    return found
+
+
+def _handshake(address: str, port: int) -> x509.Certificate | None:
+    # Nothing is verified, since an expired leaf is just what we look for. Nothing is sent either.
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    with (
+        suppress(OSError),
+        socket.create_connection((address, port), HANDSHAKE_SECONDS) as plain,
+        tls.wrap_socket(plain) as secured,
+    ):
+        return x509.load_der_x509_certificate(secured.getpeercert(binary_form=True) or b"")
+    return None
+
+
+def _described(leaf: x509.Certificate | None) -> dict[str, str | None]:
+    if leaf is None:
+        return dict.fromkeys(("subject", "authority", "key", "expires"))
+    authority, key = signer_of(common_name_of(leaf.issuer))
+    expires = leaf.not_valid_after_utc.isoformat()
+    return {
+        "subject": common_name_of(leaf.subject),
+        "authority": authority,
+        "key": key,
+        "expires": expires,
+    }
+
+
+def _trusted(host: Host) -> dict[str, list[list[str]]]:
+    """By the name of each secret, the ids of its keys in each file that should hold them."""
+    trusted: dict[str, list[list[str]]] = {}
+    for name, authorities in host.spec.trust.items():
+        signers = []
+        with suppress(FileNotFoundError, ValueError):
+            bundle = x509.load_pem_x509_certificates(host.path(trust_file(name)).read_bytes())
+            signers = [signer_of(common_name_of(each.subject)) for each in bundle]
+        for authority in authorities:
+            ids = [key for secret, key in signers if secret == authority]
+            trusted.setdefault(authority, []).append(ids)
+    with suppress(FileNotFoundError):
+        shared = json.loads(host.path(SHARED_KEY_IDS_FILE).read_bytes())
+        trusted |= {secret: [ids] for secret, ids in shared.items()}
+    return trusted
