@@ -2,10 +2,11 @@
 
 import argparse
 import json
-import ssl
 from typing import Any
 
 from aiohttp import web
+
+from infra.keys.tls import server_context
 
 
 def daemon_options(description: str | None, **others: type) -> argparse.Namespace:
@@ -18,12 +19,7 @@ def daemon_options(description: str | None, **others: type) -> argparse.Namespac
 
 def serve(app: web.Application, options: argparse.Namespace, *, clients: str | None = None) -> None:
     """With `clients`, a file of authorities, no one else's certificate ends a handshake."""
-    # A bare context trusts nobody, where the default one may load the system's authorities.
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(options.certificate, options.key)
-    if clients:
-        tls.load_verify_locations(clients)
-        tls.verify_mode = ssl.CERT_REQUIRED
+    tls = server_context(options.certificate, options.key, clients)
     web.run_app(
         app,
         host=options.address,

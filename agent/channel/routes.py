@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from agent.channel.journal import read_logs
 from agent.channel.protocol import APPLIED_SPEC_FILE, HOST, LOGS, SPEC_FILE, LogQuery
+from infra.keys.orders import CERTIFICATES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +41,21 @@ def routes_of(role: str, units: Sequence[str]) -> list[Route]:
         running, applied = (_sha256(asked.path(each)) for each in (SPEC_FILE, APPLIED_SPEC_FILE))
         return {"role": role, "running": running, "applied": applied}
 
+    def certificates(asked: Asked) -> dict[str, Any]:
+        # They bring in boto3, which would double the channel's memory from its start.
+        from agent.boot.host import Host
+        from agent.boot.survey import survey
+
+        return survey(Host.on_disk(asked.root, asked.address))
+
     module = f"agent.{role}.routes"
     own = importlib.import_module(module).ROUTES if importlib.util.find_spec(module) else []
-    return [Route("GET", LOGS, logs), Route("GET", HOST, host), *own]
+    return [
+        Route("GET", LOGS, logs),
+        Route("GET", HOST, host),
+        Route("GET", CERTIFICATES, certificates),
+        *own,
+    ]
 
 
 def _sha256(file: Path) -> str | None:

@@ -13,14 +13,16 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.boot.host import Host
+from agent.boot.renewal import take_up_keys
 from agent.channel.protocol import SPEC_FILE
 from infra.errors import BadInputError, KubespokeError
+from infra.keys.orders import TAKE_UP_KEYS
 from infra.plan.spec import REFERENCES_FILE, HostSpec, References, read_versioned
 
 Task = Callable[..., dict[str, Any] | None]
 """Takes the host and the order's arguments. It can always be run again."""
 
-COMMON: dict[str, Task] = {}
+COMMON: dict[str, Task] = {TAKE_UP_KEYS: take_up_keys}
 
 
 def perform(host: Host, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
