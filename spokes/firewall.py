@@ -8,7 +8,7 @@ import pulumi_aws as aws
 from control_plane import SecurityGroup
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
-from spokes.flows import GROUPS, Flow, flows, ranges
+from spokes.flows import Flow, flows, groups, ranges
 
 
 class Firewall(Component):
@@ -23,7 +23,7 @@ class Firewall(Component):
         names = plan.names
         self._ranges = ranges(plan)
         self.groups: dict[str, SecurityGroup] = {}
-        for group in GROUPS:
+        for group in groups(plan):
             # Rules are standalone, since inline ones erase all others. The description is
             # fixed, since a new one replaces the group.
             resource = aws.ec2.SecurityGroup(

@@ -8,7 +8,6 @@ from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 
 _CONTROL_HOSTS = ("api", "etcd", "events-etcd")
-GROUPS = ("balancer", *_CONTROL_HOSTS, "node")
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,12 @@ class Flow:
     purpose: str
 
 
+def groups(plan: ClusterPlan) -> Iterator[str]:
+    yield from ("balancer", *_CONTROL_HOSTS, "node")
+    if _mounts_efs(plan):
+        yield "efs"
+
+
 def ways_in(plan: ClusterPlan) -> dict[str, IPv4Network]:
     """Where people come from. The VPN's clients appear with addresses of the hub."""
     return {"hub": plan.hub_cidr} | {f"office-{cidr}": cidr for cidr in plan.office_cidrs}
@@ -28,7 +33,7 @@ def ways_in(plan: ClusterPlan) -> dict[str, IPv4Network]:
 def ranges(plan: ClusterPlan) -> dict[str, IPv4Network]:
     """The ends of flows that are no group of this spoke."""
     # AWS publishes no fixed addresses for EC2 and Secrets Manager.
-    return ways_in(plan) | {"aws": IPv4Network("0.0.0.0/0")}
+    return ways_in(plan) | dict.fromkeys(("aws", "anywhere"), IPv4Network("0.0.0.0/0"))
 
 
 def flows(plan: ClusterPlan) -> Iterator[Flow]:
@@ -39,6 +44,13 @@ def flows(plan: ClusterPlan) -> Iterator[Flow]:
         for hosts in _CONTROL_HOSTS:
             yield Flow(people, hosts, ports.AGENT, "Operators command the agent")
     yield from _FROM_INSIDE
+    yield from _OF_NODES
+    if _mounts_efs(plan):
+        yield Flow("node", "efs", ports.NFS, "Shared filesystems")
+
+
+def _mounts_efs(plan: ClusterPlan) -> bool:
+    return any(pool.efs for pool in plan.pools)
 
 
 _FROM_INSIDE = (
@@ -54,4 +66,15 @@ _FROM_INSIDE = (
     Flow("api", "aws", ports.HTTPS, "The release and keys"),
     Flow("etcd", "aws", ports.HTTPS, "The release, keys and data volume"),
     Flow("events-etcd", "aws", ports.HTTPS, "The release, keys and data volume"),
+)
+
+# Pods have their node's group.
+_OF_NODES = (
+    Flow("node", "balancer", ports.API_BALANCER, "Kubelets reach the API"),
+    Flow("node", "balancer", ports.ISSUER, "Nodes join"),
+    Flow("node", "api", ports.API_SERVER, "Pods reach the API by its Service"),
+    Flow("api", "node", None, "Logs, exec, webhooks and aggregated APIs"),
+    # EFA needs both of these rules to name the group itself.
+    Flow("node", "node", None, "Pods reach each other"),
+    Flow("node", "anywhere", None, "Images, packages and data"),
 )

@@ -10,6 +10,7 @@ from hub import HubLink
 from infra.aws.component import Component
 from infra.aws.vpc import Vpc
 from infra.plan.cluster import ClusterPlan, ZonePlan
+from infra.plan.pool import PoolPlan, prefix_ranges
 from spokes.flows import ways_in
 
 ANYWHERE = "0.0.0.0/0"
@@ -29,6 +30,9 @@ class SpokeNetwork(Component):
         """What keeps a host connected, beyond its own subnet and rules."""
         self.control_subnet_ids: dict[str, pulumi.Output[str]] = {}
         self.etcd_subnet_ids: dict[str, pulumi.Output[str]] = {}
+        self.pool_subnet_ids: dict[str, list[pulumi.Output[str]]] = {}
+        self.reservations: dict[str, list[pulumi.Resource]] = {}
+        """By pool, the parts of its subnets that are kept for pods."""
 
         attachment = self._attach_to_hub(name, hub)
         for group in plan.vpn_groups:
@@ -51,7 +55,10 @@ class SpokeNetwork(Component):
         )
         for zone in plan.zones:
             nat = nat_gateways.get(zone.name, nat_gateways[plan.nat_zones[0]])
-            self._private_zone(f"{name}-{zone.name}", zone, attachment, nat, s3)
+            routes = self._private_zone(f"{name}-{zone.name}", zone, attachment, nat, s3)
+            for pool in plan.pools:
+                if pool.zone == zone.name:
+                    self._pool_subnets(name, pool, routes)
         self.register_outputs({"vpc_id": self.vpc.vpc_id})
 
     def _attach_to_hub(self, name: str, hub: HubLink) -> transit.VpcAttachment:
@@ -112,7 +119,7 @@ class SpokeNetwork(Component):
         attachment: transit.VpcAttachment,
         nat: aws.ec2.NatGateway,
         s3: aws.ec2.VpcEndpoint,
-    ) -> None:
+    ) -> aws.ec2.RouteTable:
         routes = self.vpc.route_table(f"private-{zone.name}")
         self.lifelines += [
             aws.ec2.Route(
@@ -139,6 +146,27 @@ class SpokeNetwork(Component):
         subnet = self.vpc.subnet
         self.control_subnet_ids[zone.name] = subnet("control", zone.name, zone.control, routes)
         self.etcd_subnet_ids[zone.name] = subnet("etcd", zone.name, zone.etcd, routes)
+        return routes
+
+    def _pool_subnets(self, name: str, pool: PoolPlan, routes: aws.ec2.RouteTable) -> None:
+        ids = {
+            cidr: self.vpc.subnet(
+                f"pool-{pool.name}-{cidr.network_address}", pool.zone, cidr, routes
+            )
+            for cidr in pool.subnets
+        }
+        self.pool_subnet_ids[pool.name] = list(ids.values())
+        self.reservations[pool.name] = [
+            aws.ec2.SubnetCidrReservation(
+                f"{name}-{part}",
+                subnet_id=subnet_id,
+                cidr_block=str(part),
+                reservation_type="prefix",
+                opts=self.child(),
+            )
+            for cidr, subnet_id in ids.items()
+            for part in prefix_ranges(cidr)
+        ]
 
 
 def _behind_gateway(plan: ClusterPlan) -> dict[str, IPv4Network]:

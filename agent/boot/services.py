@@ -1,4 +1,4 @@
-"""A spec's units, as systemd services that run without privileges."""
+"""A spec's units, as systemd services. Only those that run a node's pods have privileges."""
 
 import pwd
 import re
@@ -13,6 +13,15 @@ USER = "kubespoke"
 _USER_ID = 59379
 
 UNIT_DIRECTORY = "/etc/systemd/system"
+
+_PRIVILEGED = (
+    # Containers outlive a restart of their runtime, which manages its own cgroups.
+    "KillMode=process",
+    "Delegate=yes",
+    "TasksMax=infinity",
+    "LimitMEMLOCK=infinity",  # containers inherit it, and RDMA pins their memory
+    "OOMScoreAdjust=-999",
+)
 
 
 def create_user(host: Host) -> None:
@@ -57,6 +66,13 @@ def render_unit(unit: Unit, address: str) -> str:
         "RestartSec=2",
         f"TimeoutStopSec={unit.stop_seconds}",
         "LimitNOFILE=1048576",
+        *(_PRIVILEGED if unit.privileged else _confinement(unit)),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _confinement(unit: Unit) -> list[str]:
+    return [
         "CapabilityBoundingSet=" if unit.as_root else f"User={USER}",
         "NoNewPrivileges=yes",
         "PrivateTmp=yes",
@@ -66,7 +82,6 @@ def render_unit(unit: Unit, address: str) -> str:
         *_given("LogsDirectory", unit.log_directory),
         "LogsDirectoryMode=0750",
     ]
-    return "\n".join(lines) + "\n"
 
 
 def give_to_services(directory: Path) -> None:

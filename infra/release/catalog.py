@@ -17,6 +17,14 @@ _KUBERNETES_SERVER = {
 PACKAGED_KUBERNETES = tuple(_KUBERNETES_SERVER)
 """Oldest first."""
 
+_KUBERNETES_NODE = {
+    "1.32.2": ("h6d84b8b_0", "f47bc0a3eb54bd87ba5738d12e16c98e11cd0fb1020e7e0b820fc4846e80b63e"),
+    "1.32.3": ("h6d84b8b_0", "063ee1d817ee574d52bc037651c96b7dcb7c832fc228fb705bc52a88fec86786"),
+    "1.33.4": ("hc050d84_0", "9b18045f00f969cfd1691a7744bdd536e531c80b01178b73fadfc3fc181cb8aa"),
+    "1.34.0": ("h6950dcc_0", "464c7f3aa374e023cdb066b32e1715141a8c41c71a9c4c21e3a3e31199cda5cf"),
+    "1.34.3": ("h6950dcc_0", "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16"),
+}
+
 _DEBIAN_ETCD = "https://deb.debian.org/debian/pool/main/e/etcd"
 _ETCD_SERVER = Download(
     url=f"{_DEBIAN_ETCD}/etcd-server_{ETCD_VERSION}-4_amd64.deb",
@@ -26,6 +34,52 @@ _ETCD_CLIENT = Download(
     url=f"{_DEBIAN_ETCD}/etcd-client_{ETCD_VERSION}-4_amd64.deb",
     sha256="7eb67e305ba2ce523a5a0b29bf88750ded3f724769c7111a83382b7909f9977b",
 )
+
+
+def _debian(path: str, sha256: str) -> Download:
+    return Download(url=f"https://deb.debian.org/debian/pool/main/{path}_amd64.deb", sha256=sha256)
+
+
+_CONTAINERD = _debian(
+    "c/containerd/containerd_1.7.24~ds1-6+deb13u1",
+    "ed708deb96fe476a3bce4efa5c0538dfbcf717ab9a7c7944ba7260342c25899c",
+)
+# Later builds need a glibc or a libseccomp that Debian 12 lacks.
+_RUNC = _debian(
+    "r/runc/runc_1.1.5+ds1-1+deb12u1",
+    "a00351f8c0318de0b424ecf5cd0fdb69880a89f3511cae4f6fff7de3e57881c5",
+)
+_CNI_PLUGINS = conda_forge(
+    "cni-plugins-1.3.0-ha8f183a_0",
+    "0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245",
+)
+_EXPORTER = _debian(
+    "p/prometheus-node-exporter/prometheus-node-exporter_1.9.0-1+b4",
+    "9db00cad0c9e160a4e9c13cbdb2833d58becb1f4cd60eeb0b5e12477ba6a42bd",
+)
+_LIBRARIES = "usr/lib/x86_64-linux-gnu"
+_NFTABLES = {
+    "usr/sbin/nft": _debian(
+        "n/nftables/nftables_1.0.6-2+deb12u2",
+        "966ff20ce58c17163a771c02ddbca264291408f94c512bd85dd18da0ebdbe88c",
+    ),
+    f"{_LIBRARIES}/libnftables.so.1": _debian(
+        "n/nftables/libnftables1_1.0.6-2+deb12u2",
+        "3a8223f9bfba99d97bf25296ac83de307ab036e1df63e5965f88809266851947",
+    ),
+    f"{_LIBRARIES}/libnftnl.so.11": _debian(
+        "libn/libnftnl/libnftnl11_1.2.4-2",
+        "9e619e1470a1915264e906020f3bfc046fd8458043b1342686d997b5078213af",
+    ),
+    f"{_LIBRARIES}/libjansson.so.4": _debian(
+        "j/jansson/libjansson4_2.14-2",
+        "3fc9742f9f1a37bcb9931df6074b4d1483419ef832ad5349f47323e75fc27864",
+    ),
+    f"{_LIBRARIES}/libedit.so.2": _debian(
+        "libe/libedit/libedit2_3.1-20221030-2",
+        "1cf14abf2716d3279db12d0657a5737cf70074a1e71d3bdf73206625e3c89ce6",
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,4 +104,44 @@ def api_programs(version: str) -> tuple[PackagedProgram, ...]:
     return tuple(
         PackagedProgram(name=name, version=version, package=package, path=f"bin/{name}")
         for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+    )
+
+
+def node_programs(version: str) -> tuple[PackagedProgram, ...]:
+    def each(package: Download, release: str, directory: str, *names: str) -> list[PackagedProgram]:
+        return [
+            PackagedProgram(name=name, version=release, package=package, path=f"{directory}/{name}")
+            for name in names
+        ]
+
+    exporter = "usr/bin/prometheus-node-exporter"
+    return (
+        *kubelet_programs(version),
+        *each(_CONTAINERD, "1.7.24", "usr/bin", "containerd", "containerd-shim-runc-v2", "ctr"),
+        *each(_RUNC, "1.1.5", "usr/sbin", "runc"),
+        *each(_CNI_PLUGINS, "1.3.0", "lib/cni", "ptp", "host-local", "loopback"),
+        PackagedProgram(name="node-exporter", version="1.9.0", package=_EXPORTER, path=exporter),
+    )
+
+
+def kubelet_version(kubernetes: str) -> str:
+    """The newest build that is no newer than the cluster. Not every version has one."""
+    allowed = PACKAGED_KUBERNETES[: PACKAGED_KUBERNETES.index(kubernetes) + 1]
+    return next(version for version in reversed(allowed) if version in _KUBERNETES_NODE)
+
+
+def kubelet_programs(kubernetes: str) -> tuple[PackagedProgram, ...]:
+    build, sha256 = _KUBERNETES_NODE[version := kubelet_version(kubernetes)]
+    package = conda_forge(f"kubernetes-node-{version}-{build}", sha256)
+    return tuple(
+        PackagedProgram(name=name, version=version, package=package, path=f"bin/{name}")
+        for name in ("kubelet", "kube-proxy")
+    )
+
+
+def nftables_files() -> tuple[PackagedProgram, ...]:
+    """kube-proxy's `nft`, with those of its libraries that a minimal Debian or Ubuntu lacks."""
+    return tuple(
+        PackagedProgram(name=path.rpartition("/")[2], version="1.0.6", package=package, path=path)
+        for path, package in _NFTABLES.items()
     )

@@ -32,6 +32,17 @@ DEVICE_LINKS = {
     "ptmx": "pts/ptmx",
 }
 MACHINE_WIDE = ("proc/sys", "proc/sysrq-trigger", "proc/irq", "proc/bus", "proc/fs", "proc/acpi")
+# A kubelet does not start unless it can set these, so it is given plain files in their place.
+STAND_INS = (
+    "kernel/keys/root_maxbytes",
+    "kernel/keys/root_maxkeys",
+    "kernel/panic",
+    "kernel/panic_on_oops",
+    "vm/overcommit_memory",
+    "vm/panic_on_oom",
+)
+# Containers' own overlays cannot be stacked on an overlay.
+PLAIN_DIRECTORIES = ("containerd", "kubelet")
 
 
 def main(hostname: str, console: str, *cgroup: str) -> None:
@@ -60,6 +71,11 @@ def _mount_root() -> None:
     _mount_new("overlay", "root", "lowerdir=image,upperdir=disk,workdir=work,volatile")
     os.chdir("root")
     _mount_new("tmpfs", "run", "mode=755")
+    for name in PLAIN_DIRECTORIES:
+        plain, shown = Path("../plain", name), Path("var/lib", name)
+        for directory in (plain, shown):
+            directory.mkdir(parents=True, exist_ok=True)
+        mount(plain, shown, flags=Mount.BIND)
 
 
 def _mount_devices(console: str) -> None:
@@ -80,6 +96,9 @@ def _mount_kernel() -> None:
     mount("proc/sys/net", "proc/sys/net", flags=Mount.BIND)  # the host's own, so left writable
     Path("run/boot_id").write_text(f"{uuid.uuid4()}\n")  # how programs notice a reboot
     mount("run/boot_id", "proc/sys/kernel/random/boot_id", flags=Mount.BIND)
+    for setting in filter(Path.exists, (Path("proc/sys", name) for name in STAND_INS)):
+        shutil.copyfile(setting, stand_in := Path("run", setting.name))
+        mount(stand_in, setting, flags=Mount.BIND)
     for path in filter(os.path.exists, MACHINE_WIDE):
         mount(path, path, flags=Mount.BIND | Mount.RECURSIVE)
         syscalls.make_read_only(path)

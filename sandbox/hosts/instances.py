@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,6 +24,15 @@ class Instance:
     requires_token: bool
     restarts: int
     """How often EC2 was told to stop or reboot it, which may be over before anyone looks."""
+    interface: str
+    """The id of its primary interface, which the next two are of."""
+    mac: str
+    prefixes: tuple[str, ...]
+    hop_limit: int
+
+    def has(self, address: str) -> bool:
+        blocks = map(IPv4Network, (self.address, *self.prefixes))
+        return any(IPv4Address(address) in block for block in blocks)
 
     @property
     def hostname(self) -> str:
@@ -44,6 +54,12 @@ def read_instances(ec2: "EC2Client", restarts: Mapping[str, int]) -> Iterator[In
     )
     for each in pages.search("Reservations[].Instances[]"):
         profile = each.get("IamInstanceProfile", {}).get("Arn", "")
+        [primary] = (
+            interface
+            for interface in each["NetworkInterfaces"]
+            if interface["Attachment"]["DeviceIndex"] == 0
+            and not interface["Attachment"].get("NetworkCardIndex")
+        )
         yield Instance(
             id=each["InstanceId"],
             region=ec2.meta.region_name,
@@ -55,6 +71,10 @@ def read_instances(ec2: "EC2Client", restarts: Mapping[str, int]) -> Iterator[In
             profile=profile.rpartition("/")[2] or None,
             requires_token=each.get("MetadataOptions", {}).get("HttpTokens") == "required",
             restarts=restarts.get(each["InstanceId"], 0),
+            interface=primary["NetworkInterfaceId"],
+            mac=primary["MacAddress"],
+            prefixes=tuple(prefix["Ipv4Prefix"] for prefix in primary.get("Ipv4Prefixes", [])),
+            hop_limit=each["MetadataOptions"]["HttpPutResponseHopLimit"],
         )
 
 

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -37,12 +37,14 @@ class Machine:
         self.disks: dict[str, Disk] = {}
         self._dev = directory / "dev"
         self._cgroup = cgroup
+        self._router = router
         self._deadline: float | None = None
         self._status: int | None = None
 
         with ExitStack() as undo:
-            link = router.connect(instance.id, [instance.address])
+            link = self._link = router.connect(instance.id, [instance.address])
             undo.callback(router.disconnect, link)
+            self.route(instance.prefixes)
             console = Console(log)
             undo.callback(console.close)
             self._dev.mkdir(exist_ok=True)
@@ -90,6 +92,9 @@ class Machine:
             self.disks.pop(volume_id).unplug()
         for volume_id in sorted(volumes.keys() - self.disks.keys()):
             self.disks[volume_id] = Disk(volumes[volume_id], self._dev)
+
+    def route(self, prefixes: Collection[str]) -> None:
+        self._router.route(self._link, prefixes)
 
     def freeze(self) -> None:
         self._cgroup.freeze()

@@ -4,6 +4,7 @@ import hmac
 import json
 import logging
 import secrets
+import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -57,10 +58,14 @@ class MetadataService(ThreadingHTTPServer):
             if path == f"{CREDENTIALS}/{role}":
                 return json.dumps(dict(self._source.credentials(instance)))
             return role if path == CREDENTIALS else None
+        interface = f"meta-data/network/interfaces/macs/{instance.mac}"
         return {
             "meta-data/instance-id": instance.id,
             "meta-data/instance-type": instance.type,
             "meta-data/local-ipv4": instance.address,
+            "meta-data/mac": instance.mac,
+            f"{interface}/interface-id": instance.interface,
+            f"{interface}/ipv4-prefix": "\n".join(instance.prefixes),
             "meta-data/placement/availability-zone": instance.zone,
             "meta-data/placement/region": instance.region,
         }.get(path)
@@ -78,6 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(HTTPStatus.BAD_REQUEST)
         else:
             token = self.server.token(instance, f"{time.time() + int(lifetime):.3f}")
+            # The hop limit is the answer's time to live. At 1, a host cannot pass it on to a pod.
+            self.connection.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, instance.hop_limit)
             self._answer(HTTPStatus.OK, token, {LIFETIME_HEADER: lifetime})
 
     def do_GET(self) -> None:

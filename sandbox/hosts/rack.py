@@ -27,6 +27,7 @@ class Rack:
         self._account = account
         self._router = router
         self._cgroup = cgroup
+        cgroup.delegate()
         self._image = image
         self._volumes = Volumes(state / "volumes")
         self._setbacks = Setbacks()
@@ -46,7 +47,7 @@ class Rack:
 
     def at(self, address: str) -> Instance | None:
         instances = (machine.instance for machine in list(self.machines.values()))
-        return next((each for each in instances if each.address == address), None)
+        return next((each for each in instances if each.has(address)), None)
 
     def listing(self) -> Mapping[str, object]:
         return {
@@ -85,6 +86,7 @@ class Rack:
             self._power_off(machine)
         elif instance and instance.running and instance.restarts == machine.restarts:
             machine.instance = instance
+            machine.route(instance.prefixes)
             machine.plug(self._attached(instance))
         else:
             machine.shut_down()

@@ -1,11 +1,13 @@
 """What a host's root disk has on top of the image: the work of an AMI's builder and cloud-init."""
 
+import json
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from sandbox.hosts.instances import Instance
 from sandbox.network.addresses import RESOLVER_FILES
+from sandbox.registry.server import HOST_FILES
 
 # These would act on the real machine, or wait for hardware that is not there.
 MASKED_UNITS = (
@@ -28,6 +30,18 @@ MASKED_UNITS = (
     "systemd-udev-trigger.service",
     "systemd-udevd.service",
 )
+
+# A node here shares its kernel and its disk with the real machine.
+NODE_OVERRIDES = {
+    "containerd": {"plugins": {"io.containerd.grpc.v1.cri": {"restrict_oom_score_adj": True}}},
+    "kube-proxy": {"conntrack": {"maxPerCore": 0}},
+    "kubelet": {
+        "failSwapOn": False,
+        "failCgroupV1": False,
+        "imageGCHighThresholdPercent": 100,
+        "evictionHard": {"memory.available": "100Mi", "nodefs.available": "1Gi"},
+    },
+}
 
 USER_DATA_UNIT = """\
 [Unit]
@@ -58,6 +72,8 @@ def create(disk: Path, instance: Instance, environment: Mapping[str, str]) -> No
     variables = " ".join(f"{name}={value}" for name, value in environment.items())
     files = {
         **{f"etc/{name}": text for name, text in RESOLVER_FILES.items()},
+        **HOST_FILES,
+        **{f"etc/kubespoke/overrides/{k}.json": json.dumps(v) for k, v in NODE_OVERRIDES.items()},
         "etc/hostname": f"{instance.hostname}\n",
         "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {instance.hostname}\n",
         "etc/machine-id": f"{uuid.uuid4().hex}\n",

@@ -1,4 +1,4 @@
-"""Cgroups below the caller's own, in every hierarchy: v1, v2 or both."""
+"""The sandbox's own cgroups, in every hierarchy: v1, v2 or both."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ from pathlib import Path
 from sandbox.waiting import wait_for
 
 ROOT = Path("/sys/fs/cgroup")
+KUBELET_NEEDS = {"cpu", "memory", "pids"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,21 @@ class Hierarchy:
     """Empty for v2."""
     own: Path
     """The cgroup that this process is in."""
+
+    @property
+    def home(self) -> Path:
+        """Where a sandbox puts its cgroup.
+
+        Under v2, a cgroup that holds processes hands no controller down, so the caller's own will
+        seldom do. The nearest ancestor that already hands down what a kubelet needs is taken.
+        """
+
+        def lacking(directory: Path) -> int:
+            control = directory / "cgroup.subtree_control"
+            return len(KUBELET_NEEDS - set(control.read_text().split() if control.exists() else ()))
+
+        upwards = (self.own, *self.own.parents)
+        return min((each for each in upwards if each.is_relative_to(self.mount)), key=lacking)
 
 
 def hierarchies() -> list[Hierarchy]:
@@ -59,6 +75,13 @@ class Cgroup:
                 for setting in (directory / "cpuset.cpus", directory / "cpuset.mems"):
                     if setting.exists() and not setting.read_text().strip():
                         setting.write_text((directory.parent / setting.name).read_text())
+
+    def delegate(self) -> None:
+        """Under v2, hands its controllers down to its children. It must hold no process itself."""
+        for offered in self._files("cgroup.controllers"):
+            for controller in offered.read_text().split():
+                with offered.with_name("cgroup.subtree_control").open("a") as control:
+                    control.write(f"+{controller}\n")
 
     def join(self) -> None:
         self.create()

@@ -6,7 +6,7 @@ every packet between any two of them passes through here, and through the firewa
 
 import itertools
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class Router:
         self._namespaces = namespaces
         self._ports = itertools.count()
         self._links: set[Link] = set()
+        self._prefixes: dict[str, Link] = {}
         namespaces.mkdir()
         _ip("link set lo up", *(f"address add {own}/32 dev lo" for own in (ROUTER, METADATA)))
         # AWS says nothing of an address that nobody has. Linux would answer "unreachable".
@@ -61,12 +62,23 @@ class Router:
             raise
         return link
 
+    def route(self, link: Link, prefixes: Collection[str]) -> None:
+        """Leaves the host behind this link with these prefixes and no others."""
+        had = {prefix for prefix, holder in self._prefixes.items() if holder == link}
+        for prefix in had.difference(prefixes):
+            _ip(f"route delete {prefix}")
+            del self._prefixes[prefix]
+        for prefix in set(prefixes) - had:
+            _ip(f"route replace {prefix} via {link.addresses[0]} dev {link.port} onlink")
+            self._prefixes[prefix] = link
+
     def disconnect(self, link: Link) -> None:
         # The namespace would take the link with it, but only once its last socket has timed out.
         subprocess.run(["ip", "link", "delete", link.port])
         syscalls.unmount(link.namespace)
         link.namespace.unlink()
         self._links.remove(link)
+        self._prefixes = {k: holder for k, holder in self._prefixes.items() if holder != link}
 
     def _wire(self, link: Link) -> None:
         _ip(

@@ -11,10 +11,12 @@ from ipaddress import IPv4Network, collapse_addresses
 from sandbox.network.addresses import CLOUD_PORT, METADATA, OPERATOR, ROUTER
 from sandbox.network.passages import INTERNET, Passage
 from sandbox.network.topology import ICMP, TCP, UDP, Service
+from sandbox.registry.server import PORT as REGISTRY_PORT
 
 HTTPS = Service(TCP, 443, 443)
 
 _API = f"ip daddr {ROUTER} tcp dport {CLOUD_PORT}"
+_REGISTRY = f"ip daddr {ROUTER} tcp dport {REGISTRY_PORT}"
 _CHAINS = {
     "input": [
         "type filter hook input priority filter; policy drop;",
@@ -56,10 +58,10 @@ def _rules(passage: Passage) -> Iterator[tuple[str, str, IPv4Network]]:
     """Each rule has a gap for a block, so that those which differ only there become one."""
     source, seen_as, to = _short(passage.source), _short(passage.seen_as), passage.destination
     if to == INTERNET.block:
-        if passage.answered:
-            yield "input", f"ip saddr {{}} {_API} ct state established accept", passage.source
+        for server in (_API, _REGISTRY) if passage.answered else ():
+            yield "input", f"ip saddr {{}} {server} ct state established accept", passage.source
             if any(map(HTTPS.shared_with, passage.services)):
-                yield "input", f"ip saddr {{}} {_API} accept", passage.source
+                yield "input", f"ip saddr {{}} {server} accept", passage.source
         return
     onward = f"ip saddr {source} ip daddr {{}}"
     yield "routes", f"{onward} goto groups", to

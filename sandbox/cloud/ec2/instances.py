@@ -15,6 +15,7 @@ from moto.ec2.utils import (
 
 from sandbox.cloud.ec2.interfaces import require_free
 from sandbox.cloud.ec2.launch_templates import check_user_data
+from sandbox.cloud.ec2.prefixes import free_prefixes
 from sandbox.cloud.ec2.volumes import add_launch_volumes
 from sandbox.cloud.mending import Original, mend
 
@@ -104,14 +105,21 @@ def _interface(ec2: Any, request: Request, spec: Request, tags: dict[str, str]) 
         return interface
     zone = request.get("Placement", {}).get("AvailabilityZone", f"{ec2.region_name}a")
     subnet_id = spec.get("SubnetId") or request.get("SubnetId")
-    return ec2.create_network_interface(
-        ec2.get_subnet(subnet_id) if subnet_id else ec2.get_default_subnets()[zone],
+    subnet = ec2.get_subnet(subnet_id) if subnet_id else ec2.get_default_subnets()[zone]
+    interface = ec2.create_network_interface(
+        subnet,
         spec.get("PrivateIpAddress") or request.get("PrivateIpAddress"),
         spec.get("PrivateIpAddresses"),
         spec.get("Groups"),
         tags=tags,
         delete_on_termination=spec.get("DeleteOnTermination", True),
     )
+    try:
+        interface.ipv4_prefixes = free_prefixes(subnet, spec.get("Ipv4PrefixCount", 0))
+    except EC2ClientError:
+        ec2.delete_network_interface(interface.id)
+        raise
+    return interface
 
 
 @mend(Instance)

@@ -8,6 +8,7 @@ from moto.ec2.exceptions import EC2ClientError, InvalidSecurityGroupNotFoundErro
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface, NetworkInterfaceBackend
 from moto.ec2.responses.elastic_network_interfaces import ElasticNetworkInterfaces
 
+from sandbox.cloud.ec2.prefixes import prefixes_in
 from sandbox.cloud.mending import Original, mend
 
 FIRST_USABLE = 4
@@ -35,7 +36,7 @@ def create_network_interface(
         for interface in ec2.enis.values()
         if interface.subnet is subnet
         for item in interface.private_ip_addresses
-    }
+    } | {str(address) for prefix in prefixes_in(subnet) for address in prefix}
     listed = sorted(private_ip_addresses or (), key=lambda item: not item.get("Primary"))
     asked = [private_ip_address, *(item["PrivateIpAddress"] for item in listed)]
     wanted = list(dict.fromkeys(filter(None, asked))) or [_next_free(subnet, taken)]

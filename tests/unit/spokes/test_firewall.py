@@ -29,6 +29,11 @@ def rules(stack, kind):
 def test_only_these_connections_may_come_in(alpha):
     assert rules(alpha, "vpc.SecurityGroupIngressRule") == {
         *from_people("10.0.0.0/20"),
+        ("alpha-balancer", "alpha-node", 443),
+        ("alpha-balancer", "alpha-node", 8443),
+        ("alpha-api", "alpha-node", 6443),
+        ("alpha-node", "alpha-api", "all"),
+        ("alpha-node", "alpha-node", "all"),
         ("alpha-api", "alpha-balancer", 8443),
         ("alpha-api", "alpha-balancer", 6443),
         ("alpha-api", "alpha-balancer", 6080),
@@ -51,6 +56,12 @@ def test_an_office_reaches_what_the_hub_does_and_nothing_new_leads_out(tmp_path,
 
 def test_only_these_connections_may_go_out(alpha):
     assert rules(alpha, "vpc.SecurityGroupEgressRule") == {
+        ("alpha-node", "alpha-balancer", 443),
+        ("alpha-node", "alpha-balancer", 8443),
+        ("alpha-node", "alpha-api", 6443),
+        ("alpha-node", "alpha-node", "all"),
+        ("alpha-node", "0.0.0.0/0", "all"),
+        ("alpha-api", "alpha-node", "all"),
         ("alpha-balancer", "alpha-api", 6443),
         ("alpha-balancer", "alpha-api", 6080),
         ("alpha-balancer", "alpha-api", 8443),

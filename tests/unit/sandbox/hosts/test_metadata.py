@@ -19,6 +19,10 @@ INSTANCE = Instance(
     profile="etcd",
     requires_token=True,
     restarts=0,
+    interface="eni-1",
+    mac="02:00:00:00:00:01",
+    prefixes=(),
+    hop_limit=1,
 )
 
 

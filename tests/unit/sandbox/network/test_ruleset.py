@@ -64,11 +64,13 @@ def test_answers_return_only_through_the_address_that_a_source_is_translated_to(
     ]
 
 
-def test_the_account_is_opened_by_port_443_and_not_by_its_own():
+def test_the_account_and_the_registry_are_opened_by_port_443_and_not_by_their_own():
     https, own = passage(A, ROUTER, Service(TCP, 443, 443)), passage(B, ROUTER, Service(TCP, 4566))
     assert added("input", https, own) == [
         f"ip saddr {{ {A} }} ip daddr {ROUTER} tcp dport 4566 accept",
         f"ip saddr {{ {A}, {B} }} ip daddr {ROUTER} tcp dport 4566 ct state established accept",
+        f"ip saddr {{ {A} }} ip daddr {ROUTER} tcp dport 5000 accept",
+        f"ip saddr {{ {A}, {B} }} ip daddr {ROUTER} tcp dport 5000 ct state established accept",
     ]
 
 

@@ -1,0 +1,1 @@
+"""A Kubernetes node: containerd, the kubelet and kube-proxy, with pods on the VPC's addresses."""

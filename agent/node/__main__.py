@@ -1,0 +1,44 @@
+import json
+from dataclasses import replace
+
+from agent.boot.channel import open_channel
+from agent.boot.host import Host, boot
+from agent.boot.install import install
+from agent.boot.services import create_user, start_services
+from agent.node.configs import config_files
+from agent.node.filesystems import mount_filesystems
+from agent.node.image import stop_docker
+from agent.node.pod_network import set_up_pod_network
+from agent.node.preload import preload
+from agent.node.settings import SETTINGS_FILE, NodeSettings
+from agent.node.skew import allowed_programs
+from infra.plan.spec import HostSpec
+
+
+def converge(host: Host) -> None:
+    settings = NodeSettings(**json.loads(host.spec.files[SETTINGS_FILE]))
+    create_user(host)
+    open_channel(host)
+    # The kubelet starts last, so a node that lacks addresses or a filesystem takes no pod.
+    set_up_pod_network(host, settings)
+    mount_filesystems(host, settings.mounts)
+    host = replace(host, spec=_own_spec(host, settings))
+    install(host)
+    stop_docker(host)
+    start_services(host)
+    preload(host, settings.preload)
+
+
+def _own_spec(host: Host, settings: NodeSettings) -> HostSpec:
+    """The pool's spec, with what only this host knows."""
+    spec, kubelet = host.spec, host.spec.units["kubelet"]
+    named = replace(kubelet, flags=kubelet.flags | {"hostname-override": host.instance_id})
+    return replace(
+        spec,
+        programs=spec.programs | allowed_programs(host, settings.kubernetes),
+        files=spec.files | config_files(host, settings),
+        units=spec.units | {"kubelet": named},
+    )
+
+
+boot(converge)

@@ -1,0 +1,40 @@
+"""ECR's password for this node's role. As a program, it is the kubelet's credential provider."""
+
+import base64
+import json
+import re
+import sys
+
+import boto3
+from botocore.exceptions import BotoCoreError, ClientError
+
+from agent.boot.host import PATIENT
+
+_REGISTRY = re.compile(
+    r"[0-9]{12}\.dkr\.ecr(-fips)?\.(?P<region>[a-z0-9-]+)\.amazonaws\.com(\.cn)?"
+)
+
+
+def login(image: str) -> str | None:
+    """USER:PASSWORD, or None for an image that is not in ECR."""
+    if not (registry := _REGISTRY.fullmatch(image.partition("/")[0])):
+        return None
+    ecr = boto3.client("ecr", region_name=registry["region"], config=PATIENT)
+    token = ecr.get_authorization_token()["authorizationData"][0]["authorizationToken"]
+    return base64.b64decode(token).decode()
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    registry, logins = request["image"].partition("/")[0], {}
+    try:
+        if found := login(request["image"]):
+            logins[registry] = dict(zip(("username", "password"), found.split(":", 1), strict=True))
+    except (BotoCoreError, ClientError) as error:
+        sys.exit(f"cannot sign in to {registry}: {error}")
+    answer = {"kind": "CredentialProviderResponse", "cacheKeyType": "Registry", "auth": logins}
+    json.dump({"apiVersion": request["apiVersion"], **answer}, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Pods take their addresses from the /28 prefixes of the node's interface, which the VPC routes."""
+
+import json
+import subprocess
+import time
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from agent.boot.host import PATIENT, Host, run
+from agent.node.metadata import metadata
+from agent.node.settings import CNI_DIRECTORY, NFTABLES_DIRECTORY, SYSCTL_FILE, NodeSettings
+from infra.errors import KubespokeError
+from infra.files import replacing
+
+_METADATA_LAG_SECONDS = 60
+
+
+def set_up_pod_network(host: Host, settings: NodeSettings) -> None:
+    prefixes = claim_prefixes(host, settings.prefixes)
+    for prefix in prefixes:
+        # Or a packet for an address that no pod has would go back out to the VPC.
+        run("ip", "route", "replace", "unreachable", prefix)
+    host.write(SYSCTL_FILE, host.spec.files[SYSCTL_FILE])
+    run("sysctl", "--ignore", "--load", SYSCTL_FILE)
+    network = cni_config(prefixes, _mtu(host.address))
+    host.write(f"{CNI_DIRECTORY}/10-kubespoke.conflist", json.dumps(network, indent=2) + "\n")
+    for name, key in settings.nftables.items():
+        if not (file := host.path(f"{NFTABLES_DIRECTORY}/{name}")).exists():
+            with replacing(file, 0o755) as draft:
+                host.bucket.download(key, draft)
+
+
+def claim_prefixes(host: Host, wanted: int) -> list[str]:
+    """The launch template asks for them. A node that came up with too few asks for the rest."""
+    interface = f"network/interfaces/macs/{metadata('mac')}"
+
+    def held() -> list[str]:
+        return sorted(metadata(f"{interface}/ipv4-prefix").split())
+
+    if (missing := wanted - len(held())) > 0:
+        try:
+            host.session.client("ec2", config=PATIENT).assign_private_ip_addresses(
+                NetworkInterfaceId=metadata(f"{interface}/interface-id"), Ipv4PrefixCount=missing
+            )
+        except ClientError as error:
+            raise KubespokeError(
+                f"this node has {wanted - missing} of its {wanted} prefixes for pods, and EC2 "
+                f"gives it no more ({error.response['Error']['Message']}); it stays out of the "
+                "cluster until its subnet has a free /28 and its type allows that many"
+            ) from error
+    deadline = time.monotonic() + _METADATA_LAG_SECONDS
+    while len(prefixes := held()) < wanted:
+        if time.monotonic() > deadline:
+            raise KubespokeError("EC2 gave this node prefixes for pods, but its metadata has none")
+        time.sleep(1)
+    return prefixes
+
+
+def cni_config(prefixes: list[str], mtu: int) -> dict[str, Any]:
+    addresses = {
+        "type": "host-local",
+        # One set, of which a pod gets one address. It would get one from each of several.
+        "ranges": [[{"subnet": prefix} for prefix in prefixes]],
+        "routes": [{"dst": "0.0.0.0/0"}],
+        # Under /run, so that a power cut leaks no address.
+        "dataDir": "/run/kubespoke/pod-addresses",
+    }
+    return {
+        "cniVersion": "1.0.0",
+        "name": "kubespoke",
+        "plugins": [{"type": "ptp", "ipMasq": False, "mtu": mtu, "ipam": addresses}],
+    }
+
+
+def _mtu(address: str) -> int:
+    shown = subprocess.check_output(["ip", "-json", "address", "show", "to", address])
+    return next(int(link["mtu"]) for link in json.loads(shown) if "mtu" in link)

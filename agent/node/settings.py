@@ -1,0 +1,43 @@
+"""What a node's spec tells the agent beyond files and units, and where a node keeps things."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from infra.plan.spec import CONFIG_DIRECTORY
+
+FORMAT = 1
+
+SETTINGS_FILE = f"{CONFIG_DIRECTORY}/node.json"
+OVERRIDES_DIRECTORY = f"{CONFIG_DIRECTORY}/overrides"
+KUBELET_CONFIG = f"{CONFIG_DIRECTORY}/kubelet.json"
+KUBE_PROXY_CONFIG = f"{CONFIG_DIRECTORY}/kube-proxy.json"
+CONTAINERD_CONFIG = f"{CONFIG_DIRECTORY}/containerd.toml"
+CNI_DIRECTORY = f"{CONFIG_DIRECTORY}/cni"
+SYSCTL_FILE = "/etc/sysctl.d/90-kubespoke.conf"
+REGISTRIES_DIRECTORY = "/etc/containerd/certs.d"
+NFTABLES_DIRECTORY = "/opt/kubespoke/nftables"
+
+CRI_PLUGIN = "io.containerd.grpc.v1.cri"
+
+
+def kubeconfig_file(certificate: str) -> str:
+    return f"{CONFIG_DIRECTORY}/{certificate}.kubeconfig"
+
+
+def programs_key(kubernetes: str) -> str:
+    """Where the bucket lists the kubelet and kube-proxy of a version that the cluster has run."""
+    return f"release/node-{kubernetes}.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeSettings:
+    kubernetes: str
+    zone: str
+    prefixes: int
+    gpu: bool
+    mounts: dict[str, str]
+    preload: list[str]
+    nftables: dict[str, str]
+    """The program and its libraries: name to S3 key."""
+    configs: dict[str, dict[str, Any]]
+    """Of `containerd`, `kubelet` and `kube-proxy`, without what only the host can know."""

@@ -1,0 +1,38 @@
+"""A kubelet may not be newer than any API server.
+
+`pulumi up` changes a pool's template at once, while the API servers roll for a long time after.
+"""
+
+from botocore.exceptions import ClientError
+
+from agent.boot.host import Host
+from agent.boot.joining import allowed_release, forget_release
+from agent.node.settings import FORMAT, programs_key
+from infra.errors import KubespokeError
+from infra.files import write_file
+from infra.plan.spec import certificate_file, read_versioned
+
+
+def allowed_programs(host: Host, own: str) -> dict[str, str]:
+    """Those to run in place of the spec's: none, or the oldest server's, which the bucket kept."""
+    oldest = allowed_release(host)
+    if _numbers(own) <= _numbers(oldest):
+        return {}
+    if not (listing := host.path(f"/opt/kubespoke/{programs_key(oldest)}")).exists():
+        try:
+            content = host.bucket.read(programs_key(oldest))
+        except ClientError as error:
+            # The next try then joins afresh, and is told the version of that moment.
+            host.path(certificate_file("kubelet")).unlink(missing_ok=True)
+            forget_release(host)
+            raise KubespokeError(
+                f"an API server still runs Kubernetes {oldest}, and the bucket has no kubelet for "
+                f"it; this node joins once they all run {own}"
+            ) from error
+        write_file(listing, content, 0o644)
+    print(f"An API server ran Kubernetes {oldest} when this node joined, so it does not run {own}")
+    return dict(read_versioned(listing.read_bytes(), FORMAT, "a list of programs")["programs"])
+
+
+def _numbers(version: str) -> list[int]:
+    return list(map(int, version.split(".")))

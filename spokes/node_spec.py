@@ -1,0 +1,153 @@
+"""What a node runs. kube-proxy and node-exporter are units, so no Service spans every node."""
+
+import json
+from dataclasses import asdict
+
+from agent.node import settings
+from control_plane.channel_spec import with_channel
+from infra.keys.names import KUBERNETES_CA
+from infra.plan import ports
+from infra.plan.cluster import ClusterPlan
+from infra.plan.pool import PoolPlan
+from infra.plan.spec import (
+    AGENT_DIRECTORY,
+    CONFIG_DIRECTORY,
+    PROGRAM_DIRECTORY,
+    Certificate,
+    HostSpec,
+    Unit,
+)
+from infra.release.catalog import kubelet_programs, nftables_files, node_programs
+from infra.release.contents import RoleRelease, role_release
+from infra.release.prepare import Objects
+from spokes import node_configs
+
+_PROVIDERS = f"{CONFIG_DIRECTORY}/credential-providers"
+_ECR = f"#!/bin/sh\nPYTHONPATH={AGENT_DIRECTORY} exec /usr/bin/python3 -S -m agent.node.ecr\n"
+_NFTABLES = settings.NFTABLES_DIRECTORY
+_NFT = f'#!/bin/sh\nLD_LIBRARY_PATH={_NFTABLES} exec {_NFTABLES}/nft "$@"\n'
+
+
+def spec_name(pool: PoolPlan) -> str:
+    return f"pool-{pool.name}"
+
+
+def node_specs(plan: ClusterPlan) -> tuple[dict[str, HostSpec], Objects]:
+    """Each pool's spec, and what they need in the bucket."""
+    if not plan.pools:
+        return {}, {}
+    release = role_release("node", node_programs(plan.kubernetes))
+    nftables = role_release("node", nftables_files())
+    specs = {spec_name(pool): _spec(plan, pool, release, nftables) for pool in plan.pools}
+    versioned = role_release("node", kubelet_programs(plan.kubernetes)).programs
+    listing = json.dumps({"format": settings.FORMAT, "programs": versioned})
+    return specs, {
+        **release.objects,
+        **nftables.objects,
+        settings.programs_key(plan.kubernetes): listing.encode,
+        **{spec.key: spec.encode for spec in specs.values()},
+    }
+
+
+def _spec(
+    plan: ClusterPlan, pool: PoolPlan, release: RoleRelease, nftables: RoleRelease
+) -> HostSpec:
+    def issued(name: str, profile: str) -> Certificate:
+        server = profile == "serving"
+        return Certificate(
+            authority=KUBERNETES_CA,
+            common_name=name,
+            client=not server,
+            server=server,
+            profile=profile,
+        )
+
+    spec = HostSpec(
+        role="node",
+        agent=release.agent,
+        programs=release.programs,
+        secret_prefix=plan.names.secret_prefix,
+        trust={"kubernetes": [KUBERNETES_CA]},
+        certificates={
+            "kubelet": issued("kubelet", "node"),
+            "kubelet-serving": issued("kubelet", "serving"),
+            "kube-proxy": issued("system:kube-proxy", "kube-proxy"),
+        },
+        files=_files(plan, pool, nftables),
+        units=_units(pool),
+    )
+    return with_channel(spec, "node")
+
+
+def _files(plan: ClusterPlan, pool: PoolPlan, nftables: RoleRelease) -> dict[str, str]:
+    node = settings.NodeSettings(
+        kubernetes=plan.kubernetes,
+        zone=pool.zone,
+        prefixes=pool.prefixes,
+        gpu=pool.gpu,
+        mounts=dict(pool.mounts),
+        preload=list(pool.preload),
+        nftables=nftables.programs,
+        configs={
+            "containerd": node_configs.containerd(),
+            "kubelet": node_configs.kubelet(plan, pool),
+            "kube-proxy": node_configs.kube_proxy(),
+        },
+    )
+    files = {
+        settings.SETTINGS_FILE: json.dumps(asdict(node), indent=2) + "\n",
+        settings.SYSCTL_FILE: "".join(f"{k} = {v}\n" for k, v in node_configs.SYSCTLS.items()),
+        f"{_PROVIDERS}.json": json.dumps(node_configs.ECR_PROVIDER, indent=2) + "\n",
+        f"{_PROVIDERS}/ecr": _ECR,
+        f"{PROGRAM_DIRECTORY}/nft": _NFT,
+    }
+    if plan.image_mirror:
+        every_registry = f"{settings.REGISTRIES_DIRECTORY}/_default/hosts.toml"
+        files[every_registry] = node_configs.mirror(plan.image_mirror)
+    return files
+
+
+def _units(pool: PoolPlan) -> dict[str, Unit]:
+    return {
+        "containerd": Unit(
+            description="Container runtime",
+            command=[f"{PROGRAM_DIRECTORY}/containerd"],
+            flags={"config": settings.CONTAINERD_CONFIG},
+            privileged=True,
+        ),
+        "kubelet": Unit(
+            description="Kubernetes node agent",
+            command=[f"{PROGRAM_DIRECTORY}/kubelet"],
+            flags={
+                "config": settings.KUBELET_CONFIG,
+                "kubeconfig": settings.kubeconfig_file("kubelet"),
+                "node-labels": ",".join(f"{key}={value}" for key, value in pool.labels.items()),
+                "image-credential-provider-config": f"{_PROVIDERS}.json",
+                "image-credential-provider-bin-dir": _PROVIDERS,
+            },
+            address_flags=["node-ip"],
+            after=["containerd"],
+            privileged=True,
+        ),
+        "kube-proxy": Unit(
+            description="Kubernetes Services",
+            command=[f"{PROGRAM_DIRECTORY}/kube-proxy"],
+            flags={"config": settings.KUBE_PROXY_CONFIG},
+            # The file wins. Named here too, so that a renewal of its certificate restarts it.
+            environment={"KUBECONFIG": settings.kubeconfig_file("kube-proxy")},
+            privileged=True,
+        ),
+        "node-exporter": Unit(
+            description="The host's metrics",
+            command=[f"{PROGRAM_DIRECTORY}/node-exporter"],
+            flags={
+                "web.listen-address": f":{ports.NODE_EXPORTER}",
+                # Each pod would bring series of its own, which never come back.
+                "collector.netdev.device-exclude": "^veth",
+                "collector.netclass.ignored-devices": "^veth",
+                "collector.filesystem.mount-points-exclude": (
+                    "^/(dev|proc|run|sys|var/lib/kubelet/.+)($|/)"
+                ),
+            },
+        ),
+    }
