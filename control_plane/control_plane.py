@@ -1,5 +1,7 @@
 """The parts of a control plane, put together."""
 
+from collections.abc import Mapping
+
 import pulumi
 
 from control_plane.api_group import ApiGroup
@@ -10,6 +12,8 @@ from control_plane.site import Site
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
+from infra.plan.spec import HostSpec
+from infra.release.prepare import Objects
 
 
 class ControlPlane(Component):
@@ -19,13 +23,16 @@ class ControlPlane(Component):
         plan: ClusterPlan,
         site: Site,
         account: Account,
+        nodes: tuple[Mapping[str, HostSpec], Objects],
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
+        """`nodes` are the pools' specs and what those need, which share the release."""
         super().__init__("ControlPlane", name, opts)
-        release = Release(name, plan, account, self.child())
+        release = self.release = Release(name, plan, account, nodes, self.child())
         for store in (plan.etcd, plan.events_etcd):
             EtcdStore(f"{name}-{store.name}", plan, store, site, release, self.child())
         balancer = Balancer(f"{name}-api", plan, site, self.child())
+        self.address = balancer.dns_name
         group = ApiGroup(f"{name}-api", plan, site, release, balancer, self.child())
 
         self.outputs: dict[str, pulumi.Input[str]] = {

@@ -1,6 +1,7 @@
 """A cluster's bucket, filled by the prepare step before any host launches."""
 
 import asyncio
+from collections.abc import Mapping
 
 import pulumi
 import pulumi_aws as aws
@@ -11,7 +12,8 @@ from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
-from infra.plan.spec import References
+from infra.plan.spec import HostSpec, References
+from infra.release.prepare import Objects
 from infra.release.user_data import render_user_data
 
 
@@ -21,9 +23,11 @@ class Release(Component):
         name: str,
         plan: ClusterPlan,
         account: Account,
+        nodes: tuple[Mapping[str, HostSpec], Objects],
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         specs, objects = render_specs(plan, account.id)
+        specs, objects = {**specs, **nodes[0]}, {**objects, **nodes[1]}
         shown = {"specs": {host: spec.data() for host, spec in specs.items()}}
         super().__init__("Release", name, opts, shown)
         self._account = account

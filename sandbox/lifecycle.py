@@ -55,7 +55,7 @@ def start(
         _make_room(state, report)  # another start may have got there during the downloads
         report("starting the emulated AWS account")
         try:
-            claim = state.create([each.own for each in cgroups.hierarchies()] if hosts else [])
+            claim = state.create([each.home for each in cgroups.hierarchies()] if hosts else [])
             return _launch(state, claim, toolchain, project.resolve(), environment)
         except BaseException:
             _clear(state)

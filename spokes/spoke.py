@@ -9,6 +9,8 @@ from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
 from spokes.firewall import Firewall
 from spokes.network import SpokeNetwork
+from spokes.node_spec import node_specs
+from spokes.nodes import Nodes, root_devices
 
 
 class Spoke(Component):
@@ -22,6 +24,7 @@ class Spoke(Component):
         account: Account,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
+        devices = root_devices(plan, account)
         super().__init__("Spoke", name, opts)
         network = SpokeNetwork(name, plan, hub, self.child())
         vpc = network.vpc.vpc
@@ -33,6 +36,10 @@ class Spoke(Component):
             security_groups=firewall.groups,
             lifelines=network.lifelines,
         )
-        control_plane = ControlPlane(name, plan, site, account, self.child(depends_on=[vpc]))
+        control_plane = ControlPlane(
+            name, plan, site, account, node_specs(plan), self.child(depends_on=[vpc])
+        )
+        if plan.pools:
+            Nodes(name, plan, network, site, control_plane, devices, self.child(depends_on=[vpc]))
         self.outputs: dict[str, pulumi.Input[str]] = {"vpc_id": vpc.id, **control_plane.outputs}
         self.register_outputs(self.outputs)

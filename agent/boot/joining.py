@@ -31,6 +31,10 @@ def allowed_release(host: Host) -> str:
     return host.path(_RELEASE_FILE).read_text(encoding="utf-8")
 
 
+def forget_release(host: Host) -> None:
+    host.path(_RELEASE_FILE).unlink()
+
+
 def fetch_leaves(host: Host, profiles: Mapping[str, str]) -> dict[str, KeyPair]:
     """By name. It shows no certificate of its own, so it works after they have all expired."""
     first = not host.path(_RELEASE_FILE).exists()

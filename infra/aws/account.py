@@ -33,6 +33,8 @@ class Account(Protocol):
     def live_tags(self, cluster: str, having: str) -> list[dict[str, str]]:
         """The tags of each volume and host of a cluster, in any fleet, with the tag `having`."""
 
+    def root_device(self, image: str) -> str: ...
+
     def prepare(self, names: ClusterNames, objects: Objects) -> None: ...
 
     def has_saml_vpn(self, fleet: str) -> bool: ...
@@ -105,6 +107,13 @@ class LiveAccount:
                 *hosts.search("Reservations[].Instances[] | [?State.Name != 'terminated'].Tags"),
             ]
         return [{tag["Key"]: tag["Value"] for tag in tags} for tags in tag_lists]
+
+    def root_device(self, image: str) -> str:
+        with plain_errors(f"describe the image {image}"):
+            found = self.session.client("ec2", config=PATIENT).describe_images(ImageIds=[image])
+        if not found["Images"]:
+            raise KubespokeError(f"the image {image} is gone; give its pool another")
+        return found["Images"][0]["RootDeviceName"]
 
     def keyring(self, prefix: str) -> Keyring:
         return Keyring(self.session.client("secretsmanager", config=PATIENT), prefix)

@@ -30,10 +30,12 @@ class Vpc(Component):
             opts=self.child(protect=protect),
         )
         self.vpc_id = self.vpc.id
-        for block in blocks[1:]:
-            aws.ec2.VpcIpv4CidrBlockAssociation(
+        self._further_blocks = {
+            block: aws.ec2.VpcIpv4CidrBlockAssociation(
                 f"{name}-{block}", vpc_id=self.vpc_id, cidr_block=str(block), opts=self.child()
             )
+            for block in blocks[1:]
+        }
         # Emptied, so that whatever is launched without a group of its own reaches nothing.
         aws.ec2.DefaultSecurityGroup(
             f"{name}-default", vpc_id=self.vpc_id, tags=tags("default"), opts=self.child()
@@ -50,13 +52,14 @@ class Vpc(Component):
     ) -> pulumi.Output[str]:
         """The subnet's id. Whatever uses it also depends on the subnet's link to its routes."""
         name = f"{name}-{zone}"
+        blocks = [each for block, each in self._further_blocks.items() if cidr.subnet_of(block)]
         subnet = aws.ec2.Subnet(
             f"{self._prefix}-{name}",
             vpc_id=self.vpc_id,
             availability_zone=zone,
             cidr_block=str(cidr),
             tags=self._tags(name),
-            opts=self.child(),
+            opts=self.child(depends_on=blocks),
         )
         association = aws.ec2.RouteTableAssociation(
             f"{self._prefix}-{name}",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from infra.fleet import people, values
+from infra.fleet import people, pool_values, values
 from infra.fleet.addons import Group, GuardRails
 from infra.fleet.section import Section
 from infra.fleet.values import network, number
@@ -27,6 +27,19 @@ class Pool(Section):
     image: values.Image | None = None
     """None stands for the cluster's image."""
     prefixes: Annotated[int, number(1, 49)] = 1
+    labels: Annotated[dict[pool_values.LabelKey, pool_values.LabelValue], _MAY_BE_BLANK] = Field(
+        default_factory=dict
+    )
+    taints: pool_values.Taints = ()
+    root_disk_gib: Annotated[int, number(20, 16384)] = 200
+    spot: values.Switch = False
+    capacity_reservation: pool_values.Reservation | None = None
+    placement_group: values.Switch = False
+    efa_interfaces: Annotated[int, number(0, 32)] = 0
+    preload: tuple[pool_values.ContainerImage, ...] = ()
+    mounts: Annotated[dict[pool_values.MountPoint, pool_values.Filesystem], _MAY_BE_BLANK] = Field(
+        default_factory=dict
+    )
 
 
 class ControlPlane(Section):
@@ -50,6 +63,7 @@ class Cluster(Section):
     kubernetes: values.Version
     image: values.Image
     binaries: values.Binaries = "upstream"
+    image_mirror: pool_values.Mirror | None = None
     gang_scheduling: values.Switch = True
     service_cidr: Annotated[IPv4Network, network(12, 24, "a range for Services")] = IPv4Network(
         "172.20.0.0/16"

@@ -54,6 +54,9 @@ def check_rules(fleet: Fleet, report: Report) -> None:
             with where_readable():
                 if pool.min > pool.max:
                     report.value((*pool_at, "min"), f"is above max ({pool.max}); lower it")
+            with where_readable():
+                if pool.spot and pool.capacity_reservation:
+                    report.value((*pool_at, "spot"), "cannot use a capacity_reservation; keep one")
 
 
 def _vpn_range(hub: Hub, report: Report) -> None:

@@ -10,6 +10,7 @@ from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
 from infra.plan.names import ClusterNames
+from infra.plan.pool import PoolPlan, plan_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +67,7 @@ class ClusterPlan:
     kubernetes: str
     image: str
     binaries: str
+    image_mirror: str | None
     timers: str
     max_nodes: int
     vpc_blocks: tuple[IPv4Network, ...]
@@ -76,6 +78,7 @@ class ClusterPlan:
     api: ApiPlan
     etcd: StorePlan
     events_etcd: StorePlan
+    pools: tuple[PoolPlan, ...]
     vpn_groups: tuple[str, ...]
     """The SAML groups that the VPN lets through to this cluster. None while the VPN is off."""
     access: Mapping[str, tuple[str, ...]]
@@ -84,6 +87,10 @@ class ClusterPlan:
     @property
     def names(self) -> ClusterNames:
         return ClusterNames(self.fleet, self.name, self.region)
+
+    @property
+    def dns_address(self) -> IPv4Address:
+        return self.service_cidr[10]
 
 
 def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
@@ -118,6 +125,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         kubernetes=cluster.kubernetes,
         image=cluster.image,
         binaries=cluster.binaries,
+        image_mirror=cluster.image_mirror,
         timers=cluster.timers,
         max_nodes=cluster.max_nodes,
         vpc_blocks=vpc_blocks(cluster.cidr, (pool.cidr for pool in cluster.pools.values())),
@@ -127,6 +135,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         api=_api(cluster, size),
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),
+        pools=tuple(plan_pool(*each, cluster.image) for each in sorted(cluster.pools.items())),
         vpn_groups=tuple(sorted(set(cluster.vpn_groups))) if fleet.hub.vpn else (),
         # Sorted, so that reordering them in the file replaces no server.
         access={arn: tuple(sorted(set(groups))) for arn, groups in sorted(cluster.access.items())},

@@ -12,11 +12,13 @@ from infra.errors import KubespokeError
 from infra.fleet import Fleet
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan, plan_cluster
+from infra.release import catalog
 from infra.release.catalog import PACKAGED_KUBERNETES, api_programs, etcd_programs
 from infra.release.contents import agent_libraries
 from infra.release.downloads import Download, cache_directory, fetch
 from kubespoke.operations import settling
 from kubespoke.operations.project import write_program
+from kubespoke.operations.ready_nodes import ready_nodes
 from kubespoke.operations.shell import Reporter, Shell
 
 BOOT_SECONDS = 300
@@ -47,6 +49,8 @@ def stock_cache(fleet: Fleet, reporter: Reporter) -> None:
     used = {cluster.kubernetes for cluster in fleet.clusters.values()}
     versions = sorted(used.intersection(PACKAGED_KUBERNETES).union(newest.values()))
     programs = [*etcd_programs(), *(each for version in versions for each in api_programs(version))]
+    programs += [each for version in versions for each in catalog.node_programs(version)]
+    programs += catalog.nftables_files()
     for download in (*agent_libraries(), *(program.package for program in programs)):
         fetch(download, partial(_show_download, download, reporter))
 
@@ -99,6 +103,8 @@ def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> N
 
     reporter.progress(f"{plan.name}: waiting for its hosts to boot")
     reporter.done(once_booted(all_serving))
+    if any(pool.min for pool in plan.pools):
+        reporter.done(once_booted(partial(ready_nodes, plan, shell)))
 
 
 def once_booted(check: Callable[[], str]) -> str:

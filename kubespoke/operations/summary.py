@@ -15,7 +15,7 @@ from infra.plan.instance_types import MEMORY_GIB
 
 PLACEHOLDER_IMAGE = "ami-00000000000000000"
 _NO_EFFECT_YET = (
-    "Checked, but with no effect yet: pools, gang_scheduling, "
+    "Checked, but with no effect yet: gang_scheduling, "
     "and wave (beyond ordering the sandbox's deployment)."
 )
 
@@ -110,6 +110,9 @@ def _cautions_for(hub: Hub, plan: ClusterPlan) -> Iterator[str]:
         yield "the image is a placeholder; set a Debian 12 AMI id before you deploy."
     if 2 * max(Counter(m.zone for m in plan.etcd.members).values()) > len(plan.etcd.members):
         yield "losing one zone can stop etcd; three members in three zones would survive it."
+    for pool in plan.pools:
+        if pool.gpu and pool.image == plan.image:
+            yield f"pool {pool.name} has GPUs, but no `image` of its own with NVIDIA's drivers."
     advised = sizing.size_for(plan.max_nodes).api_server_type
     if MEMORY_GIB[plan.api.instance_type] < MEMORY_GIB[advised]:
         yield f"{plan.api.instance_type} leaves the heap less headroom than {advised} would."

@@ -43,6 +43,9 @@ class FakeAccount:
     def live_tags(self, cluster, having):
         return [t for t in self.live if t["kubespoke:cluster"] == cluster and having in t]
 
+    def root_device(self, image):
+        return "/dev/sda1"
+
     def prepare(self, names, objects):
         self.prepared.append(objects)
 
@@ -160,7 +163,8 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
         elif new.kind == "ec2.Subnet":
             cidr = ip_network(new["cidrBlock"])
             assert 16 <= cidr.prefixlen <= 28
-            assert cidr.subnet_of(ip_network(self.by_id(new["vpcId"])["cidrBlock"]))
+            blocks = [r for r in self.needed_by(new) if r.kind.startswith("ec2.Vpc")]
+            assert any(cidr.subnet_of(ip_network(block["cidrBlock"])) for block in blocks)
             assert not any(cidr.overlaps(ip_network(s["cidrBlock"])) for s in self.of("ec2.Subnet"))
         elif new.kind == "ec2.NetworkInterface":
             subnet = ip_network(self.by_id(new["subnetId"])["cidrBlock"])

@@ -19,6 +19,8 @@ def test_each_planned_host_runs_with_no_failed_unit(demo):
         ("alpha", "api"): 3,
         ("alpha", "etcd"): 3,
         ("alpha", "events-etcd"): 1,
+        ("alpha", "node"): 2,
+        ("beta", "node"): 1,
         ("beta", "api"): 1,
         ("beta", "etcd"): 1,
         ("beta", "events-etcd"): 1,
@@ -52,7 +54,8 @@ def test_an_event_is_stored_in_the_events_etcd_and_not_in_the_main_one(demo):
 
 
 def test_no_control_plane_host_is_a_node(demo):
-    assert json.loads(demo.kubectl("alpha", "get", "nodes", "-o=json"))["items"] == []
+    nodes = demo.kubectl("alpha", "get", "nodes", "-o=jsonpath={.items[*].metadata.name}").split()
+    assert set(nodes) == {host["id"] for host in demo.hosts(cluster="alpha", role="node")}
 
 
 def test_api_servers_and_members_are_spread_over_the_zones(demo):

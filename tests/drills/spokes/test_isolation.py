@@ -25,10 +25,11 @@ def addresses(demo, cluster):
 
 
 @pytest.mark.parametrize("cluster", ["alpha", "beta"])
-def test_from_the_vpn_only_the_api_the_issuer_and_the_agents_answer(demo, cluster):
+def test_from_the_vpn_only_the_api_the_issuer_the_agents_and_nodes_answer(demo, cluster):
     hosts, balancer = addresses(demo, cluster)
     reached = demo.reached(None, product([*hosts, *balancer], PORTS))
-    assert reached == {*product(hosts, [9440]), *product(balancer, [443, 8443])}
+    nodes = product((host["address"] for host in demo.hosts(cluster=cluster, role="node")), PORTS)
+    assert reached == {*product(hosts, [9440]), *product(balancer, [443, 8443]), *nodes}
 
 
 @pytest.mark.parametrize(("source", "target"), [("alpha", "beta"), ("beta", "alpha")])
@@ -40,7 +41,7 @@ def test_no_host_reaches_the_other_cluster_or_the_hub(demo, source, target):
     own = {"api": {2379}, "etcd": {2380}, "events-etcd": set()}
     for host in demo.hosts(cluster=source):
         others = product([*hosts, *balancer, *hub], PORTS)
-        control = set(product([etcd["address"]], own[host["role"]]))
+        control = set(product([etcd["address"]], own.get(host["role"], ())))
         assert demo.reached(host["id"], [*others, *control]) == control
 
 

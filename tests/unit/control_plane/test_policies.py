@@ -13,7 +13,12 @@ def allowed(stack, role, action):
 
 def test_each_kind_of_host_has_one_role_that_only_ec2_may_assume(alpha):
     roles = alpha.of("iam.Role")
-    assert [role.name for role in roles] == ["alpha-api", "alpha-etcd", "alpha-events-etcd"]
+    assert [role.name for role in roles] == [
+        "alpha-api",
+        "alpha-etcd",
+        "alpha-events-etcd",
+        "alpha-node",
+    ]
     for role in roles:
         [trust] = json.loads(role["assumeRolePolicy"])["Statement"]
         assert trust["Principal"] == {"Service": "ec2.amazonaws.com"}
@@ -41,7 +46,7 @@ def test_every_hosts_channel_trusts_only_an_authority_that_no_host_may_read(alph
 
 
 def test_an_api_host_changes_nothing_but_the_hosts_of_its_own_group(alpha):
-    name = alpha.one("autoscaling.Group")["name"]
+    name = alpha.one("autoscaling.Group", "alpha-api")["name"]
     own = (
         f"arn:aws:autoscaling:us-east-1:012345678901:autoScalingGroup:*:autoScalingGroupName/{name}"
     )

@@ -10,7 +10,7 @@ from tests.unit.mocks import FakeAccount, deploy, user_data
 
 
 def hosts(stack):
-    return [*stack.of("ec2.Instance"), stack.one("ec2.LaunchTemplate")]
+    return [*stack.of("ec2.Instance"), *stack.of("ec2.LaunchTemplate")]
 
 
 def specs(stack):
@@ -19,7 +19,7 @@ def specs(stack):
 
 def test_no_host_launches_before_the_prepare_step(alpha):
     assert len(alpha.account.prepared) == 1
-    assert [host.prepared_before for host in hosts(alpha)] == [True] * 5
+    assert [host.prepared_before for host in hosts(alpha)] == [True] * 6
 
 
 def test_a_preview_prepares_nothing_but_shows_the_specs():
@@ -47,7 +47,7 @@ def test_a_failed_prepare_step_is_a_plain_error():
 @pytest.mark.parametrize(
     ("edits", "changed"),
     [
-        ({"defaults.kubernetes": "1.33.4"}, {"api"}),
+        ({"defaults.kubernetes": "1.33.4"}, {"api", "pool-work"}),
         ({"clusters.alpha.control_plane.api_server_flags": {"v": "2"}}, {"api"}),
         ({"clusters.alpha.access": {"arn:aws:iam::012345678901:role/New": ["ml"]}}, {"api"}),
         ({"defaults.image": "ami-0fedcba9876543210"}, set()),
