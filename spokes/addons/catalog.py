@@ -2,7 +2,7 @@
 
 from infra.plan.addons import SMOKE_NAMESPACE
 from infra.plan.cluster import ClusterPlan
-from spokes.addons import coredns, daemonsets, fairness, host_access, priorities, rbac
+from spokes.addons import coredns, daemonsets, fairness, host_access, nvidia, priorities, rbac
 from spokes.addons.manifests import Manifest, manifest
 
 FOUNDATIONS = ("Namespace", "CustomResourceDefinition")
@@ -13,13 +13,15 @@ _BUILT_IN = {None, "default", "kube-node-lease", "kube-public", "kube-system"}
 
 def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]:
     """In an order in which they can be applied."""
+    mounts = [path for pool in plan.pools for path in pool.mounts]
     objects = [
         *rbac.objects(plan.addons),
         *priorities.objects(),
         *fairness.objects(plan.addons),
         *daemonsets.objects(plan.addons),
-        *host_access.objects(plan.addons.system_namespaces, ()),
+        *host_access.objects(plan.addons.system_namespaces, mounts),
         *coredns.objects(plan),
+        *nvidia.objects(plan),
     ]
     used = {SMOKE_NAMESPACE, *(each["metadata"].get("namespace") for each in objects)}
     namespaces = [manifest("v1", "Namespace", name) for name in sorted(used - _BUILT_IN)]

@@ -76,7 +76,7 @@ def _service(plan: ClusterPlan) -> Manifest:
         {"name": name, "protocol": protocol, "port": 53, "targetPort": _PORT}
         for name, protocol in (("dns", "UDP"), ("dns-tcp", "TCP"))
     ]
-    spec = {"clusterIP": str(plan.service_cidr[10]), "selector": _LABELS, "ports": ports}
+    spec = {"clusterIP": str(plan.dns_address), "selector": _LABELS, "ports": ports}
     return manifest(
         "v1",
         "Service",

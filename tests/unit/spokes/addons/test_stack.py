@@ -1,0 +1,74 @@
+import json
+import os
+from pathlib import Path
+from unittest import mock
+
+import pulumi
+import pulumi_kubernetes
+import pytest
+
+from infra.errors import KubespokeError
+from infra.plan.names import ClusterNames
+from kubespoke.operations import stack_access
+from kubespoke.operations.reach import HubUnreachableError
+from tests.fleets import DEMO, LARGE
+from tests.unit.mocks import FakeAccount, Stack, deploy
+
+GOLDEN = Path(__file__).parents[2] / "golden"
+
+
+def deployed(name, fleet=DEMO, *, answer=((200, b"ok"),), stack=None):
+    with mock.patch.multiple(
+        stack_access,
+        balancer_name=lambda *_: "api.elb.test",
+        published_bundle=lambda *_: "bundle",
+        trusting=lambda _: None,
+        call=mock.Mock(side_effect=answer),
+    ):
+        return deploy(name, fleet, stack=stack)
+
+
+def test_urns_are_the_checked_in_ones():
+    """A renamed resource would be applied under its new name, and then deleted under the old."""
+    urns = sorted(resource.urn for resource in deployed("frontier.addons", LARGE).all)
+    golden = GOLDEN / "frontier.addons.urns"
+    if os.environ.get("ADD_URNS"):
+        known = golden.read_text().split() if golden.exists() else []
+        golden.write_text("\n".join(sorted({*known, *urns})) + "\n")
+    assert urns == golden.read_text().split()
+
+
+def test_every_type_is_one_of_the_sdks():
+
+    known = Path(pulumi_kubernetes.__file__).read_text()
+    types = {each.type for each in deployed("frontier.addons", LARGE).all}
+    assert {kind for kind in types if f'"{kind}"' not in known} == {"kubespoke:index:Addons"}
+
+
+def test_the_provider_names_its_cluster_and_ignores_the_users_kubeconfig(monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", "/home/ada/.kube/config")
+    monkeypatch.setenv("PULUMI_K8S_DELETE_UNREACHABLE", "true")
+    provider = deployed("alpha.addons").one("pulumi.kubernetes")
+    assert provider["clusterIdentifier"] == "012345678901/us-east-1/demo/alpha"
+    assert provider["deleteUnreachable"] == "false"
+    [cluster] = json.loads(provider["kubeconfig"])["clusters"]
+    assert cluster["cluster"]["server"] == "https://api.elb.test"
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [(HubUnreachableError("silence"), "connect the VPN"), ([(500, b"")], "kubespoke status alpha")],
+)
+def test_without_its_api_the_stack_registers_nothing(answer, advice):
+    stack = Stack(FakeAccount(), {})
+    with pytest.raises(pulumi.RunError, match=f"API of alpha cannot be used.*{advice}"):
+        deployed("alpha.addons", answer=answer, stack=stack)
+    assert stack.all == []
+
+
+def test_credentials_of_another_account_are_refused():
+    with (
+        mock.patch.object(stack_access.LiveAccount, "connect", return_value=FakeAccount()),
+        pytest.raises(KubespokeError, match="credentials are for 012345678901"),
+    ):
+        stack_access.stack_credential("999999999999", ClusterNames("demo", "alpha", "r"), None)
