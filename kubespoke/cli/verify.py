@@ -1,4 +1,4 @@
-"""`kubespoke verify`: who can reach whom, in the account as it is now?"""
+"""`kubespoke verify`: who can reach whom in the account as it is now, and do clusters run pods?"""
 
 import json
 from typing import Annotated
@@ -14,8 +14,15 @@ def verify(
     ] = None,
     file: FleetOption = None,
     as_json: JsonOption = False,
+    smoke: Annotated[
+        bool | None,
+        typer.Option(
+            "--smoke/--no-smoke",
+            help="Insist on the smoke test, or leave it out. Default: where an API can be reached.",
+        ),
+    ] = None,
 ) -> None:
-    """Prove from the live account that the hub reaches each cluster, and no cluster another."""
+    """Prove that the hub reaches each cluster and no cluster another, and smoke-test them."""
     from rich.console import Console
 
     from infra.aws.account import LiveAccount
@@ -27,8 +34,20 @@ def verify(
 
     fleet = load_fleet(file)
     only = None if cluster is None else plan_cluster(fleet, cluster).name
-    with Console(stderr=True).status(f"Reading the network of {fleet.region}"):
-        snapshot = read_account(LiveAccount.connect(fleet.region).session)
-    report = analyse(snapshot, Promise.of(fleet), only)
-    print(json.dumps(report.as_json(), indent=2) if as_json else render(report))
-    raise typer.Exit(0 if report.ok else 1)
+    with Console(stderr=True).status(f"Reading the network of {fleet.region}") as status:
+        account = LiveAccount.connect(fleet.region)
+        report = analyse(read_account(account.session), Promise.of(fleet), only)
+        tests = []
+        if smoke is not False:
+            from kubespoke.operations.smoke import smoke_test_all
+
+            status.update("Running the smoke test")
+            plans = [plan_cluster(fleet, name) for name in ([only] if only else fleet.clusters)]
+            tests = smoke_test_all(account, plans, required=bool(smoke))
+    ok = report.ok and all(test.ok for test in tests)
+    if as_json:
+        found = {"ok": ok, "smoke": {test.cluster: test.as_json() for test in tests}}
+        print(json.dumps(report.as_json() | found, indent=2))
+    else:
+        print(render(report), *("\n".join(test.lines()) for test in tests), sep="\n\n")
+    raise typer.Exit(0 if ok else 1)

@@ -47,7 +47,7 @@ def suggestions(plans: list[ClusterPlan], *, reachable: bool) -> list[str]:
 
 
 def _verified(shell: Shell) -> str:
-    report = json.loads(shell.run("kubespoke", "verify", "--json"))
+    report = json.loads(shell.run("kubespoke", "verify", "--json", "--no-smoke"))
     paths = sum(map(len, report["matrix"].values()))
     return (
         f"kubespoke verify: the hub reaches {len(report['clusters'])} clusters, "

@@ -8,10 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from control_plane.api_flags import controller_manager_flags
+from kubespoke.operations.api import api_through
+from kubespoke.operations.smoke import objects as smoke_objects
+from kubespoke.operations.smoke import smoke_test
 from sandbox.plugins.kubernetes.kubeconfig import log_in
-from spokes.addons import daemonsets
+from spokes.addons import daemonsets, nvidia
 from spokes.addons.manifests import binding, manifest, service_account
-from tests.component.addons import apply_all, objects_of, settings_for
+from tests.component.addons import access_to, apply_all, objects_of, settings_for
 from tests.component.spokes.addons.stack import Stack
 from tests.fleets import edited, plan_of
 from tests.waiting import eventually
@@ -19,7 +23,11 @@ from tests.waiting import eventually
 KEYS = {
     "clusters.alpha.access": {"arn:aws:iam::123456789012:role/R": ["researchers", "vision"]},
     "clusters.alpha.groups": {"vision": {"role": "admin", "namespaces": ["vision"]}},
+    "clusters.alpha.pools.work.mounts": {"/mnt/data": "nfs.example.com:/data"},
+    "clusters.alpha.pools.work.instance_type": "p5.48xlarge",
+    "clusters.alpha.pools.work.image": "ami-0fedcba9876543210",
     "clusters.alpha.guard_rails": {
+        "legacy_endpoints": False,
         "exempt_daemonsets": {"default/exempt": "reader", "kube-system/exempt": "reader"},
         "system_namespaces": ["vision"],
     },
@@ -69,10 +77,12 @@ class Caller:
 def plane(new_cluster, tmp_path_factory):
     cluster = new_cluster(etcd_members=1)
     cluster.boot_etcd("etcd-0", "events-etcd-0")
-    machine = cluster.machine("api")
-    machine.boot_api("kube-controller-manager")
     directory = tmp_path_factory.mktemp("project")
     fleet = edited(directory, KEYS, cluster.fleet_file)
+    plan, machine = plan_of("alpha", fleet), cluster.machine("api")
+    machine.boot_api()
+    controllers = controller_manager_flags(plan)["controllers"]
+    machine.start("kube-controller-manager", f"--controllers={controllers}")
     stack = Stack(directory, fleet, f"https://{machine.host.address}:6443")
     stack.up()
 
@@ -93,7 +103,9 @@ def plane(new_cluster, tmp_path_factory):
     eventually(lambda: admin.tries(daemonset(WAYS["secret volume"])))
     eventually(lambda: "hostNetwork" in admin.tries(pod({"hostNetwork": True})))
     eventually(lambda: not admin.tries(pod({})))
-    return SimpleNamespace(**locals())
+    return SimpleNamespace(
+        cluster=cluster, machine=machine, plan=plan, stack=stack, caller=caller, admin=admin
+    )
 
 
 def pod_spec(spec):
@@ -205,6 +217,7 @@ INTO_THE_NODE = [
     ("an added capability", secured(capabilities={"add": ["SYS_ADMIN"]})),
     ("an added capability", secured(capabilities={"add": ["ALL"]})),
     ("hostPath", volume(hostPath={"path": "/etc/kubespoke"})),
+    ("hostPath", volume(hostPath={"path": "/mnt/data/link"})),
 ]
 
 
@@ -213,6 +226,51 @@ def test_only_system_namespaces_reach_into_the_node(plane, what, spec):
     for wanted in (pod(spec), workload("StatefulSet", spec)):
         assert f"{what} would open the node" in plane.admin.tries(wanted)
         assert plane.admin.tries(wanted, "kube-system") == plane.admin.tries(wanted, "vision") == ""
+
+
+def test_a_pod_may_mount_its_pools_filesystem(plane):
+    assert plane.admin.tries(pod(volume(hostPath={"path": "/mnt/data"}))) == ""
+
+
+def test_the_device_plugin_passes_our_own_guard_rails(plane):
+    [plugin] = nvidia.objects(plane.plan)
+    plugin["metadata"]["name"] = "copy"
+    assert plane.admin.tries(plugin, "kube-system") == ""
+
+
+def test_without_the_legacy_controllers_a_service_has_only_slices(plane):
+    slices = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
+    eventually(lambda: plane.admin(slices).body["items"])
+    assert plane.admin("/api/v1/namespaces/kube-system/endpoints").body["items"] == []
+
+
+def smoke(plane, plan):
+    with api_through(access_to(plane.cluster, plane.machine)) as client:
+        report = smoke_test(client, plan, seconds=0)
+    for kind in ("pods", "services"):
+        assert plane.admin(f"/api/v1/namespaces/kubespoke-smoke/{kind}").body["items"] == []
+    return report
+
+
+def test_the_smoke_test_fails_where_no_pod_runs_and_leaves_nothing(plane):
+    eventually(lambda: not plane.admin.tries(pod({}), "kubespoke-smoke"))
+    report = smoke(plane, plane.plan)
+    assert not report.ok
+    assert [each.verdict for each in report.checks] == ["passed", "passed", "failed", "passed"]
+    assert report.checks[2].detail.endswith("the scheduler has not taken it up")
+
+
+def test_the_smoke_test_asks_no_pod_of_pools_that_may_be_empty(plane):
+    report = smoke(plane, replace(plane.plan, pools=()))
+    assert report.ok
+    assert report.checks[2][:2] == ("pod", "skipped")
+
+
+def test_the_smoke_test_removes_what_a_killed_one_left(plane, monkeypatch):
+    plane.admin("/api/v1/namespaces/kubespoke-smoke/services", smoke_objects.service("killed"))
+    monkeypatch.setattr(smoke_objects, "LONGEST_RUN_SECONDS", 0)
+    monkeypatch.setattr(smoke_objects, "intruder", lambda *_: pod({}))
+    assert "is admitted; run `pulumi up" in smoke(plane, plane.plan).checks[1].detail
 
 
 def test_jobs_and_debug_containers_are_held_to_the_same(plane):
@@ -325,7 +383,7 @@ def test_a_second_up_changes_only_what_was_changed_by_hand(plane):
 
 
 def test_set_to_warn_a_daemonset_is_admitted_with_the_advice(plane):
-    addons = replace(plan_of("alpha", plane.fleet).addons, refuse_daemonset_credentials=False)
+    addons = replace(plane.plan.addons, refuse_daemonset_credentials=False)
     apply_all(plane.cluster, plane.machine, daemonsets.objects(addons))
     for way in ("automount", "secret volume"):
         wanted = daemonset(WAYS[way])

@@ -1,0 +1,43 @@
+"""Smoke tests of several clusters at once."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from infra.aws.account import LiveAccount
+from infra.errors import KubespokeError
+from infra.plan.cluster import ClusterPlan
+from kubespoke.operations.access import break_glass_access
+from kubespoke.operations.api import api_through
+from kubespoke.operations.kubeconfig import Access
+from kubespoke.operations.smoke.report import Check, SmokeReport
+from kubespoke.operations.smoke.trial import smoke_test
+
+_AT_ONCE = 32
+
+
+def smoke_test_all(
+    account: LiveAccount, plans: Iterable[ClusterPlan], *, required: bool
+) -> list[SmokeReport]:
+    """Unless they are `required`, a cluster that we have no way into is skipped."""
+
+    def untested(plan: ClusterPlan, error: KubespokeError) -> SmokeReport:
+        check = Check("api", "failed" if required else "skipped", str(error))
+        return SmokeReport(cluster=plan.name, checks=(check,))
+
+    def test(plan: ClusterPlan, access: Access) -> SmokeReport:
+        try:
+            with api_through(access) as client:
+                return smoke_test(client, plan)
+        except KubespokeError as error:
+            return untested(plan, error)
+
+    reports: list[Future[SmokeReport]] = []
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for plan in plans:
+            try:
+                # In this thread, since a boto3 session cannot be shared.
+                access = break_glass_access(account, plan.names, plan.name)
+                reports.append(pool.submit(test, plan, access))
+            except KubespokeError as error:
+                reports.append(pool.submit(untested, plan, error))
+    return [report.result() for report in reports]
