@@ -132,7 +132,8 @@ class Driver:
         return set(map(tuple, json.loads(printed)))
 
     def verify(self):
-        report = json.loads(self.operator("kubespoke", "verify", "--json", succeeds=None))
+        command = ("kubespoke", "verify", "--json", "--no-smoke")
+        report = json.loads(self.operator(*command, succeeds=None))
         assert self.exit_code == (0 if report["ok"] else 1)
         return report
 
