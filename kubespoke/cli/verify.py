@@ -46,8 +46,8 @@ def verify(
             tests = smoke_test_all(account, plans, required=bool(smoke))
     ok = report.ok and all(test.ok for test in tests)
     if as_json:
-        found = {"ok": ok, "smoke": {test.cluster: test.as_json() for test in tests}}
-        print(json.dumps(report.as_json() | found, indent=2))
+        smoked = {"smoke": {test.cluster: test.as_json() for test in tests}} if tests else {}
+        print(json.dumps(report.as_json() | {"ok": ok} | smoked, indent=2))
     else:
         print(render(report), *("\n".join(test.lines()) for test in tests), sep="\n\n")
     raise typer.Exit(0 if ok else 1)

@@ -9,6 +9,7 @@ from infra.plan.cluster import ClusterPlan
 from kubespoke.operations.access import break_glass_access
 from kubespoke.operations.api import api_through
 from kubespoke.operations.kubeconfig import Access
+from kubespoke.operations.reach import HubUnreachableError
 from kubespoke.operations.smoke.report import Check, SmokeReport
 from kubespoke.operations.smoke.trial import smoke_test
 
@@ -20,16 +21,20 @@ def smoke_test_all(
 ) -> list[SmokeReport]:
     """Unless they are `required`, a cluster that we have no way into is skipped."""
 
-    def untested(plan: ClusterPlan, error: KubespokeError) -> SmokeReport:
-        check = Check("api", "failed" if required else "skipped", str(error))
+    def untested(
+        plan: ClusterPlan, error: KubespokeError, *, fails: bool = required
+    ) -> SmokeReport:
+        check = Check("api", "failed" if fails else "skipped", str(error))
         return SmokeReport(cluster=plan.name, checks=(check,))
 
     def test(plan: ClusterPlan, access: Access) -> SmokeReport:
         try:
             with api_through(access) as client:
                 return smoke_test(client, plan)
-        except KubespokeError as error:
+        except HubUnreachableError as error:
             return untested(plan, error)
+        except KubespokeError as error:
+            return untested(plan, error, fails=True)  # there is a way in, and no API at its end
 
     reports: list[Future[SmokeReport]] = []
     with ThreadPoolExecutor(_AT_ONCE) as pool:
