@@ -124,7 +124,7 @@ def verify(fleet, tmp_path):
     path = edited(tmp_path, {"name": NAME})
 
     def run(*arguments):
-        command = ["verify", "--json", "-f", str(path), *arguments]
+        command = ["verify", "--json", "--no-smoke", "-f", str(path), *arguments]
         result = CliRunner().invoke(app, command, catch_exceptions=False)
         report = json.loads(result.stdout)
         assert result.exit_code == (0 if report["ok"] else 1)
@@ -157,6 +157,12 @@ def answer(monkeypatch):
 def only_finding(report):
     [finding] = report["findings"]
     return finding["kind"], set(finding["resources"])
+
+
+def test_a_cluster_with_no_api_fails_a_smoke_test_that_is_insisted_on(verify):
+    report = verify("--smoke")
+    assert (report["ok"], report["findings"]) == (False, [])
+    assert "alpha is not up" in report["smoke"]["alpha"]["checks"][0]["detail"]
 
 
 def test_a_sound_fleet_passes(fleet, verify):
