@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from control_plane.gang_config import gang_settings
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import CONFIG_DIRECTORY, certificate_file, key_file, trust_file
@@ -71,6 +72,7 @@ def _scheduler(plan: ClusterPlan) -> dict[str, Any]:
             "qps": plan.api.scheduler_qps,
             "burst": 2 * plan.api.scheduler_qps,
         },
+        **(gang_settings(plan) if plan.gang_scheduling else {}),
     }
 
 

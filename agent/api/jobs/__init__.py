@@ -1,0 +1,1 @@
+"""The controller that starts, restarts and ends training jobs."""

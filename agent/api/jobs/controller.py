@@ -1,0 +1,126 @@
+"""Follows jobs and their pods, and acts on those that changed.
+
+It runs on every API host with no election: of two hosts that decide the same, one's write fails.
+"""
+
+import asyncio
+import itertools
+import time
+from collections import defaultdict
+
+from agent.api.cluster_api import ApiError, ClusterApi, Object
+from agent.api.jobs import actions
+from agent.api.jobs.decision import current, decide
+from agent.api.jobs.status import JOB_LABEL, State
+from agent.api.jobs.view import Job, Member, owner_of
+from agent.serving import record
+from infra.errors import KubespokeError
+
+TICK_SECONDS = 0.25
+SWEEP_TICKS = 40
+"""Every job gets a look this often, for its deadlines and to retry what failed."""
+
+
+class _Jobs:
+    def __init__(self, changed: set[str]) -> None:
+        self.by_uid: dict[str, Job] = {}
+        self._changed = changed
+
+    def reset(self, stateful_sets: list[Object]) -> None:
+        self.by_uid.clear()
+        for each in stateful_sets:
+            self.change(each, gone=False)
+
+    def change(self, stateful_set: Object, *, gone: bool) -> None:
+        about = stateful_set["metadata"]
+        self.by_uid.pop(about["uid"], None)
+        if not gone and "deletionTimestamp" not in about:
+            try:
+                self.by_uid[about["uid"]] = Job.read(stateful_set)
+                self._changed.add(about["uid"])
+            except KubespokeError as error:
+                record("unreadable", job=f"{about['namespace']}/{about['name']}", why=str(error))
+
+
+class _Pods:
+    def __init__(self, changed: set[str]) -> None:
+        self.by_owner: defaultdict[str, dict[str, Member]] = defaultdict(dict)
+        self._changed = changed
+
+    def reset(self, pods: list[Object]) -> None:
+        self.by_owner.clear()
+        for pod in pods:
+            self.change(pod, gone=False)
+
+    def change(self, pod: Object, *, gone: bool) -> None:
+        if owner := owner_of(pod):
+            self._changed.add(owner)
+            members = self.by_owner[owner]
+            members.pop(pod["metadata"]["uid"], None)
+            if not gone:
+                members[pod["metadata"]["uid"]] = Member.read(pod)
+            elif not members:
+                del self.by_owner[owner]
+
+
+async def control(api: ClusterApi) -> None:
+    changed, busy, keyed = set[str](), set[str](), set[str]()
+    jobs, pods = _Jobs(changed), _Pods(changed)
+
+    async def attend(job: Job) -> None:
+        members = list(pods.by_owner.get(job.uid, {}).values())
+        try:
+            if job.status.state == State.WAITING and job.uid not in keyed:
+                await actions.create_keys(api, job)
+                keyed.add(job.uid)
+            await _step(api, job, members)
+        except ApiError as error:
+            if error.status not in (404, 409):  # a change that is yet to be seen
+                _troubled(error)
+        finally:
+            busy.discard(job.uid)
+
+    async with asyncio.TaskGroup() as tasks:
+        for path, mirror in (("/apis/apps/v1/statefulsets", jobs), ("/api/v1/pods", pods)):
+            tasks.create_task(api.follow(path, {"labelSelector": JOB_LABEL}, mirror, _troubled))
+        for tick in itertools.count():
+            if tick % SWEEP_TICKS == 0:
+                changed.update(jobs.by_uid)
+                keyed.clear()  # the keys that were there may have been a deleted namesake's
+            for uid in changed - busy:
+                changed.discard(uid)
+                if uid in jobs.by_uid:
+                    busy.add(uid)
+                    tasks.create_task(attend(jobs.by_uid[uid]))
+            await asyncio.sleep(TICK_SECONDS)
+
+
+async def _step(api: ClusterApi, job: Job, pods: list[Member]) -> None:
+    if decide(job, pods, time.time()) != job.status:
+        # A watch that lags must not cost a job its run, so a change is decided on a fresh list.
+        await _advance(api, job, await actions.read_pods(api, job))
+    elif job.status.ended:
+        if job.size:  # someone applied its manifest again
+            await actions.record_status(api, job, job.status)
+    elif job.status.state == State.RUNNING:
+        members = current(job, pods)
+        if not members[0].has_hosts and all(member.address for member in members):
+            await actions.publish_hosts(api, job, members)
+    else:
+        old = [pod for pod in pods if pod.round < job.status.round and not pod.leaving]
+        await actions.delete_pods(api, job, old)
+
+
+async def _advance(api: ClusterApi, job: Job, pods: list[Member]) -> None:
+    if (status := decide(job, pods, time.time())) == job.status:
+        return
+    attempt_over = status.ended or status.failures > job.status.failures
+    log = await actions.read_log(api, job) if attempt_over else b""
+    await actions.record_status(api, job, status)
+    record("job", job=f"{job.namespace}/{job.name}", state=status.state, reason=status.reason)
+    if log:
+        await actions.keep_log(api, job, log)
+
+
+def _troubled(error: ApiError) -> None:
+    record("api-error", why=str(error))

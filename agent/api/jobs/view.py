@@ -1,0 +1,96 @@
+"""The little that the controller keeps of each StatefulSet and pod."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from agent.api.cluster_api import Object
+from agent.api.jobs.status import (
+    HOSTS_ANNOTATION,
+    RETRIES_ANNOTATION,
+    ROUND_LABEL,
+    Status,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    namespace: str
+    name: str
+    uid: str
+    version: str
+    size: int
+    retries: int
+    status: Status
+
+    @classmethod
+    def read(cls, stateful_set: Object) -> Self:
+        about = stateful_set["metadata"]
+        annotations = about.get("annotations", {})
+        return cls(
+            namespace=about["namespace"],
+            name=about["name"],
+            uid=about["uid"],
+            version=about["resourceVersion"],
+            size=stateful_set["spec"]["replicas"],
+            retries=_number(annotations.get(RETRIES_ANNOTATION), 0),
+            status=Status.read(annotations),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    name: str
+    uid: str
+    rank: int = 0
+    round: int = 1
+    bound_at: float | None = None
+    address: str | None = None
+    """Set once it is ready."""
+    leaving: bool = False
+    exit_code: int | None = None
+    """Of its container, which the kubelet has restarted, or will."""
+    trouble: str = ""
+    """The kubelet's last word on it."""
+    has_hosts: bool = False
+
+    @classmethod
+    def read(cls, pod: Object) -> Self:
+        about, status = pod["metadata"], pod["status"]
+        true = {
+            each["type"]: each for each in status.get("conditions", ()) if each["status"] == "True"
+        }
+        container: Object = next(iter(status.get("containerStatuses", ())), {})
+        now, before = container.get("state", {}), container.get("lastState", {})
+        ended = before.get("terminated") or now.get("terminated") or {}
+        bound = true.get("PodScheduled", {}).get("lastTransitionTime") or about["creationTimestamp"]
+        said = ended or now.get("waiting") or status
+        return cls(
+            name=about["name"],
+            uid=about["uid"],
+            rank=_number(about["name"].rpartition("-")[2], 0),
+            round=_number(about["labels"].get(ROUND_LABEL), 1),
+            bound_at=datetime.fromisoformat(bound).timestamp()
+            if "nodeName" in pod["spec"]
+            else None,
+            address=status.get("podIP") if "Ready" in true else None,
+            leaving="deletionTimestamp" in about or status["phase"] == "Failed",
+            exit_code=ended.get("exitCode"),
+            trouble=_trouble(said.get("reason", ""), said.get("message", "")),
+            has_hosts=HOSTS_ANNOTATION in about.get("annotations", {}),
+        )
+
+
+def owner_of(pod: Object) -> str | None:
+    """The uid of its StatefulSet, which a later job of the same name does not share."""
+    owners = pod["metadata"].get("ownerReferences", ())
+    return next((owner["uid"] for owner in owners if owner.get("controller")), None)
+
+
+def _trouble(reason: str, message: str) -> str:
+    parts = (reason if reason not in ("Error", "Completed") else "", " ".join(message.split()))
+    return ": ".join(filter(None, parts))[:300]
+
+
+def _number(text: str | None, otherwise: int) -> int:
+    return int(text) if text and text.isdecimal() and len(text) < 10 else otherwise

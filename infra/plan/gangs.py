@@ -1,0 +1,10 @@
+"""How long a gang waits and rests."""
+
+BACKOFF_SECONDS = 3
+"""A gang that does not fit rests this long. With none, it would reserve and release the free
+nodes without pause, and keep smaller work off them. A gang that fits may start this much later."""
+
+
+def wait_seconds(members: int) -> int:
+    """How long a gang keeps its reservations: enough to place it at a slow 25 pods a second."""
+    return 10 + members // 25

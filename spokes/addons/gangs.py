@@ -1,0 +1,95 @@
+"""What the gang scheduler and the job controller need. Until it is applied, no pod is scheduled."""
+
+from agent.api.jobs.status import CONTROLLER_USER, GANG_LABEL
+from infra.plan.cluster import ClusterPlan
+from spokes.addons.admission import check, literal, policy, writes
+from spokes.addons.manifests import READ, Manifest, binding, cluster_role, manifest, rule, user
+
+GROUP = "scheduling.x-k8s.io"
+API_VERSION = f"{GROUP}/v1alpha1"
+
+_WRITE = ("create", "update", "patch", "delete", "deletecollection")
+
+
+def objects(plan: ClusterPlan) -> list[Manifest]:
+    return [_pod_groups(), *_rights(), *_no_preemption()] if plan.gang_scheduling else []
+
+
+def _pod_groups() -> Manifest:
+    def field(kind: str, description: str, **more: object) -> Manifest:
+        return {"type": kind, "description": description, **more}
+
+    count = {"format": "int32", "minimum": 1}
+    # One value that the scheduler cannot parse would stop it from reading any group.
+    quantity = {
+        "x-kubernetes-int-or-string": True,
+        "pattern": r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?$",
+    }
+    spec = {
+        "minMember": field("integer", "No pod is bound until this many fit.", **count),
+        "minResources": field("object", "What must be free first.", additionalProperties=quantity),
+        "scheduleTimeoutSeconds": field("integer", "How long reservations are kept.", **count),
+    }
+    schema = field(
+        "object",
+        f"Pods that start together. They name it in their label {GANG_LABEL}.",
+        required=["spec"],
+        properties={"spec": {"type": "object", "required": ["minMember"], "properties": spec}},
+    )
+    version = {
+        "name": "v1alpha1",
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": schema},
+        "additionalPrinterColumns": [
+            {"name": "Members", "type": "integer", "jsonPath": ".spec.minMember"},
+            {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        ],
+    }
+    names = {
+        "kind": "PodGroup",
+        "plural": "podgroups",
+        "singular": "podgroup",
+        "shortNames": ["pg"],
+    }
+    return manifest(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        f"podgroups.{GROUP}",
+        spec={"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version]},
+    )
+
+
+def _rights() -> list[Manifest]:
+    reader, editor, jobs = "kubespoke:gang-reader", "kubespoke:gang-editor", "kubespoke:jobs"
+    part_of = "rbac.authorization.k8s.io/aggregate-to"
+    return [
+        cluster_role(reader, rule(GROUP, ["podgroups"], READ), labels={f"{part_of}-view": "true"}),
+        cluster_role(
+            editor, rule(GROUP, ["podgroups"], _WRITE), labels={f"{part_of}-edit": "true"}
+        ),
+        binding(reader, reader, [user("system:kube-scheduler")]),
+        cluster_role(
+            jobs,
+            rule("apps", ["statefulsets"], ["list", "watch", "patch"]),
+            rule("", ["pods"], ["list", "watch", "patch", "delete"]),
+            rule("", ["pods/log"], ["get"]),
+            rule("", ["secrets"], ["create"]),
+            rule("", ["configmaps"], ["create", "patch"]),
+        ),
+        binding(jobs, jobs, [user(CONTROLLER_USER)]),
+    ]
+
+
+def _no_preemption() -> list[Manifest]:
+    """Preemption knows nothing of gangs: it would evict for one that still does not fit."""
+    message = (
+        "a gang's pods may not preempt others; use a priority class with "
+        "preemptionPolicy: Never, such as low, normal or high"
+    )
+    return policy(
+        "kubespoke-gang-preemption",
+        [writes("", "pods", operations=["CREATE"])],
+        [check("object.spec.?preemptionPolicy.orValue('') == 'Never'", literal(message))],
+        when={"in-a-gang": f"{literal(GANG_LABEL)} in object.metadata.?labels.orValue({{}})"},
+    )

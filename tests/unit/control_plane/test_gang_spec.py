@@ -1,0 +1,87 @@
+import json
+import re
+
+import pytest
+
+from control_plane.api_configs import SCHEDULER
+from control_plane.specs import render_specs
+from infra.errors import KubespokeError
+from infra.fleet import FleetError, load_fleet
+from infra.release import go, scheduler
+from infra.release.scheduler import NEWEST_MINOR, OLDEST_MINOR, SOURCES, Scheduler, scheduler_for
+from kubespoke.operations.project import init_project
+from tests.fleets import LARGE, edited, plan_of
+
+
+def api_of(plan):
+    specs, objects = render_specs(plan, "012345678901")
+    return specs["api"], objects
+
+
+def test_with_gangs_ours_is_the_only_scheduler_and_naming_it_builds_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBESPOKE_CACHE", str(tmp_path))
+    spec, objects = api_of(plan_of("frontier", LARGE))
+    assert [key for key in objects if "scheduler" in key] == [spec.programs["kube-scheduler"]]
+    assert spec.programs["kube-scheduler"].endswith("/gang-scheduler-1.34")
+    [profile] = json.loads(spec.files[SCHEDULER])["profiles"]
+    assert profile["schedulerName"] == "default-scheduler"
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_gangs_an_api_host_has_nothing_of_them():
+    spec, _ = api_of(plan_of("alpha"))
+    assert spec.programs["kube-scheduler"].endswith("/kube-scheduler-1.34.3")
+    assert "Coscheduling" not in spec.files[SCHEDULER]
+    assert "kubespoke-jobs" not in spec.units
+
+
+@pytest.mark.parametrize(
+    ("kubernetes", "minor"),
+    [("1.32.3", None), ("1.33.2", 33), ("1.34.3", 34), ("1.35.1", 34), ("1.36.0", None)],
+)
+def test_a_scheduler_is_never_newer_than_its_api_server_and_at_most_one_older(kubernetes, minor):
+    assert scheduler_for(kubernetes) == (minor and Scheduler(minor))
+
+
+@pytest.mark.parametrize("minor", range(OLDEST_MINOR, NEWEST_MINOR))
+def test_each_minor_pins_its_own_kubernetes_and_plugin(minor):
+    sources = Scheduler(minor).sources
+    for module in (rf"k8s\.io/kubernetes v1\.{minor}", rf"\S+/scheduler-plugins v0\.{minor}"):
+        assert re.search(rf"(?m)^{module}\.\d+ h1:", sources["go.sum"])
+    assert len(list(SOURCES.glob("1.*"))) == NEWEST_MINOR - OLDEST_MINOR
+
+
+def test_an_edit_of_the_program_gives_it_a_new_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(scheduler, "SOURCES", tmp_path)
+    keys = set()
+    for text in ("package main", "package main // edited"):
+        (tmp_path / "main.go").write_text(text)
+        keys.add(Scheduler(34).key)
+    assert len(keys) == 2
+
+
+def test_a_failed_build_says_why_and_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
+    (broken := tmp_path / "go").write_text("#!/bin/sh\necho no route to the proxy; exit 1\n")
+    broken.chmod(0o755)
+    monkeypatch.setattr(go, "_program", lambda: broken)
+    monkeypatch.setenv("KUBESPOKE_CACHE", str(tmp_path))
+    with pytest.raises(KubespokeError, match=r"(?s)no route to the proxy.*gang_scheduling: false"):
+        Scheduler(34).build()
+    assert not (tmp_path / Scheduler(34).key).exists()
+
+
+def test_a_version_with_no_scheduler_is_refused_with_both_ways_out(tmp_path):
+    old = {"defaults.kubernetes": "1.32.3"}
+    with pytest.raises(FleetError) as refusal:
+        load_fleet(edited(tmp_path, old | {"defaults.gang_scheduling": None}))
+    [problem] = refusal.value.problems
+    assert problem.message == (
+        "1.32.3 has no gang scheduler; use 1.33 to 1.35, or write `gang_scheduling: false`"
+    )
+    assert load_fleet(edited(tmp_path, old))
+
+
+def test_a_new_project_gets_gangs(tmp_path):
+    init_project(tmp_path)
+    spec, _ = api_of(plan_of("alpha", tmp_path / "fleet.yaml"))
+    assert "gang-scheduler" in spec.programs["kube-scheduler"]
