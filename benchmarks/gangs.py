@@ -1,0 +1,64 @@
+"""Gangs of 500 on 500 simulated nodes, on a loopback control plane from our own specs."""
+
+import os
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from agent.api.jobs.status import GANG_LABEL
+from benchmarks.measuring import Figure
+
+SIZE = 500
+
+_PODS = "/api/v1/namespaces/default/pods"
+
+
+def gangs(scratch: Path) -> Iterator[Figure]:
+    from infra.aws.account import LiveAccount
+    from tests.component.gangs import gang_plane
+    from tests.emulator import emulated_account
+
+    outside = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    with (
+        emulated_account() as emulator,
+        mock.patch.dict(os.environ, outside | emulator, clear=True),
+        gang_plane(LiveAccount.connect("us-east-1"), scratch) as plane,
+    ):
+        plane.nodes(SIZE)
+        with plane.stock_scheduler():
+            stock = _seconds_to_bind(plane, _create(plane, "plain"))
+        plane.clear()
+        with plane.scheduler():
+            plane.group("first", SIZE)
+            ours = _seconds_to_bind(plane, _create(plane, "first"))
+            name = f"a gang of {SIZE} ({ours:.1f} s) against stock's plain pods ({stock:.1f} s)"
+            yield Figure(name=name, value=ours / stock, target=2, unit="times")
+
+            plane.group("second", SIZE)
+            _create(plane, "second")
+            time.sleep(30)  # until it has been turned away, and has long been left asleep
+            assert plane.bound() == {"first": SIZE}
+            first = f"{GANG_LABEL}=first"
+            plane.objects.raw("DELETE", _PODS, {"gracePeriodSeconds": 0}, labelSelector=first)
+            waited = _seconds_to_bind(plane, time.monotonic())
+            name = f"a waiting gang of {SIZE} is bound whole, after its last node came free"
+            yield Figure(name=name, value=waited, target=15, unit="s")
+
+
+def _create(plane: Any, gang: str) -> float:
+    """Gives the time at which it began. The stock scheduler makes nothing of the gang's label."""
+    started = time.monotonic()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: plane.pod(f"{gang}-{number}", gang), range(SIZE)))
+    return started
+
+
+def _seconds_to_bind(plane: Any, started: float) -> float:
+    while plane.objects.call("GET", _PODS, fieldSelector="spec.nodeName=", limit="1")["items"]:
+        if time.monotonic() > started + 300:
+            raise SystemExit(f"after 300 s, only these pods are bound: {plane.bound()}")
+        time.sleep(0.2)
+    return time.monotonic() - started

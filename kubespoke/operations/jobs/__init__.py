@@ -1,0 +1,1 @@
+"""Training jobs, as a researcher sees them."""

@@ -1,0 +1,52 @@
+"""Kubernetes objects as plain JSON. The client's typed models take minutes for 7,500 nodes."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from kubernetes.client import ApiClient, ApiException
+
+Object = dict[str, Any]
+
+_PREFIXES = {"statefulsets": "/apis/apps/v1", "podgroups": "/apis/scheduling.x-k8s.io/v1alpha1"}
+
+
+def path(kind: str, namespace: str | None = None, name: str = "") -> str:
+    within = f"/namespaces/{namespace}" if namespace else ""
+    return f"{_PREFIXES.get(kind, '/api/v1')}{within}/{kind}/{name}".rstrip("/")
+
+
+@dataclass(frozen=True)
+class Objects:
+    client: ApiClient
+
+    def raw(self, method: str, where: str, body: Object | None = None, **query: str) -> bytes:
+        headers = {"Accept": "application/json, */*", "Content-Type": "application/json"}
+        request = self.client.param_serialize(
+            method, where, None, list(query.items()), headers, body, auth_settings=["BearerToken"]
+        )
+        answer = self.client.call_api(*request)
+        content: bytes = answer.read()
+        if answer.status >= 400:
+            raise ApiException(answer.status, answer.reason, body=content.decode(errors="replace"))
+        return content
+
+    def call(self, method: str, where: str, body: Object | None = None, **query: str) -> Object:
+        found: Object = json.loads(self.raw(method, where, body, **query))
+        return found
+
+    def if_there(self, method: str, where: str) -> Object | None:
+        try:
+            return self.call(method, where)
+        except ApiException as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def each(self, where: str, **selectors: str) -> Iterator[Object]:
+        page = self.call("GET", where, None, limit="500", **selectors)
+        yield from page["items"]
+        while token := page["metadata"].get("continue"):
+            page = self.call("GET", where, None, limit="500", **selectors, **{"continue": token})
+            yield from page["items"]

@@ -1,0 +1,149 @@
+"""Our scheduler on loopback. These need no sandbox, and are drills because it has to be built."""
+
+import re
+
+import pytest
+from kubernetes.client import ApiException
+
+from agent.api.jobs.status import GANG_LABEL
+from infra.plan import ports
+from kubespoke.operations.jobs.objects import path
+from tests.component.conftest import account, emulator  # noqa: F401
+from tests.component.gangs import LEADER_LEASE, gang_plane
+from tests.component.loopback import request
+from tests.waiting import eventually
+
+# Well short of the 60 s after which the queue would wake a gang by itself.
+WOKEN = 45
+
+
+@pytest.fixture(scope="module", params=["1.34.3", pytest.param("1.33.4", marks=pytest.mark.slow)])
+def running(request, account, tmp_path_factory):  # noqa: F811
+    with gang_plane(account, tmp_path_factory.mktemp("gangs"), kubernetes=request.param) as plane:
+        yield plane
+
+
+@pytest.fixture
+def plane(running):
+    yield running
+    running.clear()
+
+
+def reasons(plane, gang):
+    pods = plane.pods(labelSelector=f"{GANG_LABEL}={gang}")
+    return [c.get("message", "") for pod in pods for c in pod["status"].get("conditions", ())]
+
+
+def wait_until_refused(plane, gang, size):
+    eventually(lambda: sum(map(bool, reasons(plane, gang))) == size)
+
+
+def race(plane, size):
+    """Two sets that each want all nodes, whose pods arrive in turns as they do on a busy API."""
+    for name in "ab":
+        plane.group(name, size)
+        plane.stateful_set(name, 0)
+    for replicas in (size // 2, size):
+        for name in "ab":
+            scale = {"metadata": {"name": name}, "spec": {"replicas": replicas}}
+            plane.objects.call("PUT", path("statefulsets", "default", f"{name}/scale"), scale)
+        eventually(lambda replicas=replicas: len(plane.pods()) == 2 * replicas, interval=0.05)
+
+
+def one_then_the_other(plane, size):
+    [first] = eventually(lambda: size in (bound := plane.bound()).values() and bound, seconds=WOKEN)
+    [second] = set("ab") - {first}
+    wait_until_refused(plane, second, size)
+    assert plane.bound() == {first: size}
+    plane.delete("statefulsets", first)
+    eventually(lambda: plane.bound() == {second: size}, seconds=WOKEN)
+
+
+def test_the_stock_scheduler_gives_two_whole_cluster_sets_a_part_each(plane):
+    plane.nodes(8)
+    with plane.stock_scheduler():
+        race(plane, 8)
+        eventually(lambda: sum(plane.bound().values()) == 8)
+        eventually(lambda: sum(map(bool, reasons(plane, "a") + reasons(plane, "b"))) == 8)
+        assert plane.bound().keys() == {"a", "b"}
+
+
+@pytest.mark.parametrize("runs", [1, pytest.param(20, marks=pytest.mark.slow)])
+def test_of_two_whole_cluster_gangs_one_is_bound_whole_and_then_the_other(plane, runs):
+    plane.nodes(8)
+    with plane.scheduler():
+        for _ in range(runs):
+            race(plane, 8)
+            one_then_the_other(plane, 8)
+            plane.clear()
+
+
+def test_two_gangs_of_six_take_turns_on_eight_nodes(plane):
+    plane.nodes(8)
+    with plane.scheduler():
+        race(plane, 6)
+        one_then_the_other(plane, 6)
+
+
+def test_a_gang_of_ten_on_nine_nodes_binds_none_and_starts_when_a_tenth_joins(plane):
+    plane.nodes(9)
+    with plane.scheduler():
+        plane.gang("ten", 10)
+        wait_until_refused(plane, "ten", 10)
+        plane.pod("lone", None)
+        eventually(lambda: plane.get("pods", "lone")["spec"].get("nodeName"), seconds=WOKEN)
+        plane.delete("pods", "lone")
+        eventually(lambda: not plane.get("pods", "lone"))
+        assert plane.bound() == {}
+        plane.nodes(10)
+        eventually(lambda: plane.bound() == {"ten": 10}, seconds=WOKEN)
+
+
+def test_a_gang_that_would_still_not_fit_evicts_nobody(plane):
+    plane.nodes(8)
+    with plane.scheduler():
+        plane.gang("small", 4, priorityClassName="low")
+        eventually(lambda: plane.bound() == {"small": 4})
+        before = [pod["metadata"]["uid"] for pod in plane.pods()]
+        plane.gang("large", 9, priorityClassName="high")
+        wait_until_refused(plane, "large", 9)
+        small = plane.pods(labelSelector=f"{GANG_LABEL}=small")
+        assert [pod["metadata"]["uid"] for pod in small] == before
+        assert plane.bound() == {"small": 4}
+
+    with pytest.raises(ApiException, match="may not preempt"):
+        plane.pod("p", "large", priorityClassName="system-cluster-critical")
+
+
+def test_small_pods_are_packed_and_a_missing_group_is_named_until_it_comes(plane):
+    plane.nodes(8)
+    one_gpu = [{"name": "c", "image": "i", "resources": {"limits": {"nvidia.com/gpu": 1}}}]
+    with plane.scheduler():
+        plane.stateful_set("early", 3, containers=one_gpu)
+        wait_until_refused(plane, "early", 3)
+        assert all("PodGroup not found" in reason for reason in reasons(plane, "early"))
+        plane.group("early", 3)
+        eventually(lambda: plane.bound() == {"early": 3}, seconds=WOKEN)
+        assert len({pod["spec"]["nodeName"] for pod in plane.pods()}) == 1
+
+
+def test_a_gang_completes_when_the_leader_is_killed_half_way(plane):
+    def metric(name):
+        url = f"https://{plane.api.host.address}:{ports.SCHEDULER}/metrics"
+        found = re.search(rf"(?m)^{name}{{.*}} (\d+)$", request(url, tls=plane.cluster.tls())[1])
+        return found and int(found[1])
+
+    plane.nodes(16)
+    with plane.scheduler(qps=3, burst=1) as leader:
+        eventually(lambda: metric("leader_election_master_status") == 1)
+        first = plane.objects.call("GET", LEADER_LEASE)["spec"]["holderIdentity"]
+        with plane.scheduler("--secure-port=10260"):
+            standby = f"https://{plane.api.host.address}:10260/healthz"
+            eventually(lambda: request(standby, tls=plane.cluster.tls())[0] == 200)
+            plane.gang("half", 16)
+            eventually(lambda: (metric("kubespoke_gang_bound_pods") or 0) >= 4, interval=0.05)
+            assert metric("kubespoke_gang_pending_pods") > 0
+            leader.kill()
+            assert 4 <= plane.bound()["half"] < 16
+            eventually(lambda: plane.bound() == {"half": 16}, seconds=WOKEN)
+            assert plane.objects.call("GET", LEADER_LEASE)["spec"]["holderIdentity"] != first
