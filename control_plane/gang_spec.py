@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from agent.api.jobs.status import CONTROLLER_USER
 from control_plane.api_configs import LOCAL_API
 from infra.keys.names import KUBERNETES_CA
 from infra.plan.cluster import ClusterPlan
+from infra.plan.gangs import CONTROLLER_USER
 from infra.plan.spec import (
     AGENT_DIRECTORY,
     Certificate,

@@ -1,4 +1,6 @@
-"""How long a gang waits and rests."""
+"""What the scheduler, its add-ons and jobs agree on."""
+
+CONTROLLER_USER = "system:kubespoke-jobs"
 
 BACKOFF_SECONDS = 3
 """A gang that does not fit rests this long. With none, it would reserve and release the free

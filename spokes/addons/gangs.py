@@ -1,7 +1,8 @@
 """What the gang scheduler and the job controller need. Until it is applied, no pod is scheduled."""
 
-from agent.api.jobs.status import CONTROLLER_USER, GANG_LABEL
+from agent.api.jobs.status import GANG_LABEL
 from infra.plan.cluster import ClusterPlan
+from infra.plan.gangs import CONTROLLER_USER
 from spokes.addons.admission import check, literal, policy, writes
 from spokes.addons.manifests import READ, Manifest, binding, cluster_role, manifest, rule, user
 

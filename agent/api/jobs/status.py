@@ -10,7 +10,6 @@ from infra.errors import KubespokeError
 from infra.plan.spec import read_versioned
 
 FORMAT = 1
-CONTROLLER_USER = "system:kubespoke-jobs"
 
 JOB_LABEL = "kubespoke.io/job"
 """On a job's objects and pods. Its value is the job's name."""
