@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, fresh_machine, isolation
+from benchmarks import commands, fresh_machine, gangs, isolation
 from benchmarks.measuring import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -14,6 +14,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "verify": isolation.verify,
     "preview": commands.preview,
     "unreachable": commands.unreachable,
+    "gangs": gangs.gangs,
     "demo": fresh_machine.demo,
     "test": fresh_machine.test,
 }

@@ -3,6 +3,7 @@
 from control_plane.api_spec import api_spec
 from control_plane.channel_spec import with_channel
 from control_plane.etcd_spec import etcd_spec
+from control_plane.gang_spec import with_gang_scheduler, with_gangs
 from control_plane.healer_spec import with_healer
 from control_plane.issuer_spec import with_issuer
 from infra.plan.cluster import ClusterPlan
@@ -14,10 +15,10 @@ from infra.release.prepare import Objects
 
 def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Objects]:
     """The specs go by `api` and by each member's name."""
-    for_api = role_release("api", api_programs(plan.kubernetes))
+    for_api = with_gang_scheduler(role_release("api", api_programs(plan.kubernetes)), plan)
     for_etcd = role_release("etcd", etcd_programs())
     api = with_healer(with_issuer(api_spec(plan, for_api), plan, account), plan)
-    specs = {"api": with_channel(api, "api")} | {
+    specs = {"api": with_channel(with_gangs(api, plan), "api")} | {
         member.name: with_channel(etcd_spec(plan, store, member, for_etcd), store.name)
         for store in (plan.etcd, plan.events_etcd)
         for member in store.members

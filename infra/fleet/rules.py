@@ -10,6 +10,7 @@ from infra.fleet.section import where_readable
 from infra.plan import sizing
 from infra.plan.instance_types import MEMORY_GIB
 from infra.release.catalog import PACKAGED_KUBERNETES
+from infra.release.scheduler import NEWEST_MINOR, OLDEST_MINOR, scheduler_for
 
 MAX_OFFICES = 16  # each takes two of the 60 rules that a security group may have by default
 
@@ -41,6 +42,8 @@ def check_rules(fleet: Fleet, report: Report) -> None:
         for rule in (_packaged_version, _api_server_type, _etcd_type, _pool_total, _access):
             with where_readable():
                 rule(at, cluster, report)
+        with where_readable():
+            _gang_scheduler(at, cluster, report)
         with where_readable():
             _etcd_zones((*at, "control_plane", "etcd_zones"), cluster, fleet, report)
         with where_readable():
@@ -119,6 +122,12 @@ def _packaged_version(at: FieldPath, cluster: Cluster, report: Report) -> None:
     if cluster.binaries == "packaged" and cluster.kubernetes not in PACKAGED_KUBERNETES:
         fix = f"use one of {', '.join(PACKAGED_KUBERNETES)}"
         report.value((*at, "kubernetes"), f"has no build for `binaries: packaged`; {fix}")
+
+
+def _gang_scheduler(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    if cluster.gang_scheduling and not scheduler_for(cluster.kubernetes):
+        fix = f"use 1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}, or write `gang_scheduling: false`"
+        report.value((*at, "kubernetes"), f"has no gang scheduler; {fix}")
 
 
 def _api_server_type(at: FieldPath, cluster: Cluster, report: Report) -> None:

@@ -68,6 +68,7 @@ class ClusterPlan:
     image: str
     binaries: str
     image_mirror: str | None
+    gang_scheduling: bool
     timers: str
     max_nodes: int
     vpc_blocks: tuple[IPv4Network, ...]
@@ -126,6 +127,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         image=cluster.image,
         binaries=cluster.binaries,
         image_mirror=cluster.image_mirror,
+        gang_scheduling=cluster.gang_scheduling,
         timers=cluster.timers,
         max_nodes=cluster.max_nodes,
         vpc_blocks=vpc_blocks(cluster.cidr, (pool.cidr for pool in cluster.pools.values())),

@@ -49,18 +49,18 @@ def cache_directory() -> Path:
 
 def fetch(download: Download, progress: Progress | None = None) -> Path:
     """The verified file, downloaded unless the cache has it."""
-    return _make_once(download.path, lambda partial: _download(download, partial, progress))
+    return make_once(download.path, lambda partial: _download(download, partial, progress))
 
 
 def unpack(download: Download, progress: Progress | None = None) -> Path:
     """The directory that holds the files of a conda or Debian package."""
-    return _make_once(
+    return make_once(
         cache_directory() / "packages" / f"{Path(download.name).stem}-{download.sha256[:8]}",
         lambda partial: extract(fetch(download, progress), partial),
     )
 
 
-def _make_once(target: Path, make: Callable[[Path], None]) -> Path:
+def make_once(target: Path, make: Callable[[Path], None]) -> Path:
     if target.exists():
         return target
     partial = target.with_name(f"{target.name}.partial")

@@ -14,6 +14,7 @@ import typer
 
 from infra.errors import KubespokeError
 from infra.plan.names import CLUSTER_TAG, ROLE_TAG
+from infra.plan.sizing import MAX_NODES
 from kubespoke.cli.options import FleetOption
 
 if TYPE_CHECKING:
@@ -111,6 +112,33 @@ def hosts(_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) ->
 def fault(kind: Fault, host: Annotated[str, typer.Argument(help=HOST_HELP)]) -> None:
     """Lose (kill), hang (freeze), resume (thaw) or reboot a host, or erase its data disk (wipe)."""
     _running().fault(kind.value, host)
+
+
+@app.command()
+def nodes(
+    cluster: str,
+    count: Annotated[int, typer.Argument(min=0, max=MAX_NODES, help="0 removes them all.")],
+    pool: Annotated[str | None, typer.Option(help="Label them as nodes of this pool.")] = None,
+    renew_seconds: Annotated[int, typer.Option(min=1, max=40, help="Between heartbeats.")] = 10,
+) -> None:
+    """Give a cluster this many simulated nodes with 8 GPUs, which report their pods as running."""
+    from infra.fleet import load_fleet
+    from infra.plan.cluster import plan_cluster
+    from kubespoke.cli.console import reporting
+    from sandbox.nodes.keeper import simulate_nodes
+
+    running = _running()
+    plan_cluster(load_fleet(Path(running.environment["KUBESPOKE_FLEET"])), cluster)
+    with reporting() as reporter:
+        simulate_nodes(
+            running,
+            cluster,
+            count,
+            pool=pool,
+            renew_seconds=renew_seconds,
+            progress=lambda joined: reporter.progress(f"{joined} of {count} nodes have joined"),
+        )
+        reporter.done(f"{cluster} has {count} simulated nodes")
 
 
 @app.command()

@@ -16,6 +16,7 @@ from infra.release import catalog
 from infra.release.catalog import PACKAGED_KUBERNETES, api_programs, etcd_programs
 from infra.release.contents import agent_libraries
 from infra.release.downloads import Download, cache_directory, fetch
+from infra.release.scheduler import scheduler_for
 from kubespoke.operations import settling
 from kubespoke.operations.project import write_program
 from kubespoke.operations.ready_nodes import ready_nodes
@@ -53,6 +54,9 @@ def stock_cache(fleet: Fleet, reporter: Reporter) -> None:
     programs += catalog.nftables_files()
     for download in (*agent_libraries(), *(program.package for program in programs)):
         fetch(download, partial(_show_download, download, reporter))
+    for cluster in fleet.clusters.values():
+        if scheduler := cluster.gang_scheduling and scheduler_for(cluster.kubernetes):
+            scheduler.build(lambda line: reporter.progress(f"building the scheduler, once: {line}"))
 
 
 def _show_download(download: Download, reporter: Reporter, received: int, size: int) -> None:

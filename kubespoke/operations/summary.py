@@ -14,10 +14,7 @@ from infra.plan.hub import plan_hub
 from infra.plan.instance_types import MEMORY_GIB
 
 PLACEHOLDER_IMAGE = "ami-00000000000000000"
-_NO_EFFECT_YET = (
-    "Checked, but with no effect yet: gang_scheduling, "
-    "and wave (beyond ordering the sandbox's deployment)."
-)
+_NO_EFFECT_YET = "Checked, but with no effect yet: wave (beyond ordering the sandbox's deployment)."
 
 
 def summarize(fleet: Fleet) -> dict[str, Any]:

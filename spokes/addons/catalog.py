@@ -2,7 +2,16 @@
 
 from infra.plan.addons import SMOKE_NAMESPACE
 from infra.plan.cluster import ClusterPlan
-from spokes.addons import coredns, daemonsets, fairness, host_access, nvidia, priorities, rbac
+from spokes.addons import (
+    coredns,
+    daemonsets,
+    fairness,
+    gangs,
+    host_access,
+    nvidia,
+    priorities,
+    rbac,
+)
 from spokes.addons.manifests import Manifest, manifest
 
 FOUNDATIONS = ("Namespace", "CustomResourceDefinition")
@@ -17,6 +26,7 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
     objects = [
         *rbac.objects(plan.addons),
         *priorities.objects(),
+        *gangs.objects(plan),
         *fairness.objects(plan.addons),
         *daemonsets.objects(plan.addons),
         *host_access.objects(plan.addons.system_namespaces, mounts),

@@ -35,7 +35,7 @@ def test_the_plan_fits_80_columns_with_one_row_a_cluster():
     words = " ".join(result.stdout.split())
     assert "frontier 5 x r7i.8xlarge 256 GiB 70 GB 5 + 3 x m7i.4xlarge" in words
     assert "Way in: VPN 10.2.0.0/22 with certificates" in words
-    assert "no effect yet: gang_scheduling, and wave" in words
+    assert "no effect yet: wave" in words
 
 
 def test_json_holds_each_clusters_sizes():

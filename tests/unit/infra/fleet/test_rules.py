@@ -26,6 +26,7 @@ def test_etcd_zones_are_among_the_fleets(file):
 
 
 def test_only_packaged_binaries_limit_the_version(file):
+    file.default("gang_scheduling: false")
     assert file.edit("1.34.3", "v1.38.0").load().clusters["beta"].kubernetes == "1.38.0"
     problem = file.default("binaries: packaged").problem()
     assert problem.startswith("fleet.yaml:7 defaults.kubernetes: v1.38.0 has no build")
