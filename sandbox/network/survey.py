@@ -43,7 +43,7 @@ class _Survey:
         self._prefix_lists: dict[str, list[str]] = {}
 
     def topology(self) -> Topology:
-        described = self._list("network_interfaces", "NetworkInterfaces[]")
+        described = self._list("network_interfaces", "NetworkInterfaces[?PrivateIpAddress]")
         interfaces = {each["NetworkInterfaceId"]: _interface(each) for each in described}
         nats = {
             each["NatGatewayId"]: Nat(

@@ -13,8 +13,9 @@ from moto.ec2.utils import (
     random_reservation_id,
 )
 
-from sandbox.cloud.ec2.interfaces import require_free
+from sandbox.cloud.ec2.interfaces import SLOTS_PER_CARD, require_free
 from sandbox.cloud.ec2.launch_templates import check_user_data
+from sandbox.cloud.ec2.placement_groups import find_placement_group
 from sandbox.cloud.ec2.prefixes import free_prefixes
 from sandbox.cloud.ec2.volumes import add_launch_volumes
 from sandbox.cloud.mending import Original, mend
@@ -52,6 +53,8 @@ def launch(ec2: Any, request: Request) -> Any:
         raise EC2ClientError("MissingParameter", "The request must contain the parameter ImageId")
     ec2.describe_images([request["ImageId"]])
     check_user_data(request.get("UserData"), "InvalidParameterValue")
+    if close := request.get("Placement", {}).get("GroupName", ""):
+        find_placement_group(ec2, close)
     profile = None
     if named := request.get("IamInstanceProfile"):
         profile = filter_iam_instance_profiles(
@@ -60,6 +63,7 @@ def launch(ec2: Any, request: Request) -> Any:
     reservation = Reservation(random_reservation_id(), ec2.account_id)
     for _ in range(request.get("MaxCount", 1)):
         instance = _instance(ec2, request, tags.get("network-interface", {}))
+        instance.placement.group_name = close
         reservation.instances.append(instance)
         ec2.reservations[reservation.id] = reservation
         instance.add_tags(tags.get("instance", {}))
@@ -71,10 +75,7 @@ def launch(ec2: Any, request: Request) -> Any:
 
 def _instance(ec2: Any, request: Request, interface_tags: dict[str, str]) -> Any:
     wanted = request.get("NetworkInterfaces") or [{"Groups": request.get("SecurityGroupIds")}]
-    interfaces = {
-        spec.get("DeviceIndex", 0): _interface(ec2, request, spec, interface_tags)
-        for spec in wanted
-    }
+    interfaces = {_slot(spec): _interface(ec2, request, spec, interface_tags) for spec in wanted}
     return Instance(  # type: ignore[abstract]  # moto leaves its CloudFormation methods out
         ec2,
         request["ImageId"],
@@ -86,6 +87,7 @@ def _instance(ec2: Any, request: Request, interface_tags: dict[str, str]) -> Any
         subnet_id=interfaces[0].subnet.id,
         region_name=ec2.region_name,
         instance_type=request.get("InstanceType", "m1.small"),
+        lifecycle=request.get("InstanceMarketOptions", {}).get("MarketType"),
         client_token=request.get("ClientToken"),
         key_name=request.get("KeyName"),
         ebs_optimized=request.get("EbsOptimized", False),
@@ -95,6 +97,10 @@ def _instance(ec2: Any, request: Request, interface_tags: dict[str, str]) -> Any
         disable_api_termination=request.get("DisableApiTermination", False),
         instance_initiated_shutdown_behavior=request.get("InstanceInitiatedShutdownBehavior"),
     )
+
+
+def _slot(spec: Request) -> int:
+    return int(spec.get("NetworkCardIndex", 0) * SLOTS_PER_CARD + spec.get("DeviceIndex", 0))
 
 
 def _interface(ec2: Any, request: Request, spec: Request, tags: dict[str, str]) -> Any:
@@ -114,6 +120,10 @@ def _interface(ec2: Any, request: Request, spec: Request, tags: dict[str, str]) 
         tags=tags,
         delete_on_termination=spec.get("DeleteOnTermination", True),
     )
+    interface.interface_type = spec.get("InterfaceType", "interface")
+    if interface.interface_type == "efa-only":
+        interface.private_ip_address = interface.private_dns_name = None
+        interface.private_ip_addresses = []
     try:
         interface.ipv4_prefixes = free_prefixes(subnet, spec.get("Ipv4PrefixCount", 0))
     except EC2ClientError:

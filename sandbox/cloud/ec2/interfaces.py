@@ -5,7 +5,11 @@ from ipaddress import ip_address
 from typing import Any
 
 from moto.ec2.exceptions import EC2ClientError, InvalidSecurityGroupNotFoundError
-from moto.ec2.models.elastic_network_interfaces import NetworkInterface, NetworkInterfaceBackend
+from moto.ec2.models.elastic_network_interfaces import (
+    Attachment,
+    NetworkInterface,
+    NetworkInterfaceBackend,
+)
 from moto.ec2.responses.elastic_network_interfaces import ElasticNetworkInterfaces
 
 from sandbox.cloud.ec2.prefixes import prefixes_in
@@ -13,6 +17,8 @@ from sandbox.cloud.mending import Original, mend
 
 FIRST_USABLE = 4
 """AWS keeps the first four addresses of a subnet, and the last."""
+SLOTS_PER_CARD = 1000
+"""moto knows no network cards, so its device index counts through all of them."""
 
 
 @mend(NetworkInterfaceBackend)
@@ -20,7 +26,7 @@ def create_network_interface(
     original: Original,
     ec2: Any,
     subnet: Any,
-    private_ip_address: str | None,
+    private_ip_address: str | list[str] | None,
     private_ip_addresses: list[dict[str, Any]] | None = None,
     group_ids: list[str] | None = None,
     *args: Any,
@@ -38,7 +44,9 @@ def create_network_interface(
         for item in interface.private_ip_addresses
     } | {str(address) for prefix in prefixes_in(subnet) for address in prefix}
     listed = sorted(private_ip_addresses or (), key=lambda item: not item.get("Primary"))
-    asked = [private_ip_address, *(item["PrivateIpAddress"] for item in listed)]
+    # moto's EFS gives a list of one.
+    first = private_ip_address[0] if isinstance(private_ip_address, list) else private_ip_address
+    asked = [first, *(item["PrivateIpAddress"] for item in listed)]
     wanted = list(dict.fromkeys(filter(None, asked))) or [_next_free(subnet, taken)]
     for address in wanted:
         if not subnet.cidr[FIRST_USABLE] <= ip_address(address) < subnet.cidr[-1]:
@@ -95,6 +103,13 @@ def attach_network_interface(original: Original, ec2: Any, eni_id: str, *args: A
     """An interface serves one instance at a time."""
     require_free(ec2.get_network_interface(eni_id))
     return original(ec2, eni_id, *args)
+
+
+@mend(Attachment, "__init__")
+def show_attachment(original: Original, attachment: Any, interface: Any) -> None:
+    original(attachment, interface)
+    slot = int(attachment.device_index)
+    attachment.network_card_index, attachment.device_index = divmod(slot, SLOTS_PER_CARD)
 
 
 @mend(ElasticNetworkInterfaces)
