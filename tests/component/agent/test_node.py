@@ -1,0 +1,138 @@
+"""A node's agent against the emulated account, and its configuration against the real programs."""
+
+import json
+import subprocess
+import sys
+import tomllib
+from dataclasses import replace
+
+import boto3
+import pytest
+
+from agent.boot.host import Host
+from agent.boot.joining import _RELEASE_FILE
+from agent.node import pod_network
+from agent.node.configs import config_files
+from agent.node.filesystems import mount_command
+from agent.node.image import NVIDIA_RUNTIME
+from agent.node.settings import (
+    CONTAINERD_CONFIG,
+    CRI_PLUGIN,
+    KUBELET_CONFIG,
+    OVERRIDES_DIRECTORY,
+    SETTINGS_FILE,
+    NodeSettings,
+    programs_key,
+)
+from agent.node.skew import allowed_programs
+from infra.errors import KubespokeError
+from infra.plan.spec import References
+from infra.release.catalog import node_programs
+from infra.release.downloads import unpack
+from spokes.node_spec import node_specs
+from tests.fleets import edited, plan_of
+
+REGION = "us-east-1"
+
+
+@pytest.fixture
+def host(account, tmp_path):
+    spec = node_specs(plan_of("alpha"))[0]["pool-work"]
+    references = References(
+        region=REGION, bucket="nodes", spec=spec.key, spec_sha256=spec.sha256, balancer="api.test"
+    )
+    boto3.client("s3", REGION).create_bucket(Bucket="nodes")
+    return Host(
+        references=references, spec=spec, instance_id="i-1", address="127.0.0.1", root=tmp_path
+    )
+
+
+def configs(host):
+    return config_files(host, NodeSettings(**json.loads(host.spec.files[SETTINGS_FILE])))
+
+
+def test_containerd_takes_nvidias_runtime_where_the_image_has_it(host):
+    [program] = (each for each in node_programs("1.34.3") if each.name == "containerd")
+
+    def runtimes():
+        host.write("/containerd.toml", configs(host)[CONTAINERD_CONFIG])
+        command = [unpack(program.package) / program.path, "-c", host.path("/containerd.toml")]
+        dumped = subprocess.check_output([*command, "config", "dump"], text=True)
+        return tomllib.loads(dumped)["plugins"][CRI_PLUGIN]["containerd"]
+
+    assert runtimes()["default_runtime_name"] == "runc"
+    host.write(NVIDIA_RUNTIME, "")
+    found = runtimes()
+    assert found["default_runtime_name"] == "nvidia"
+    assert found["runtimes"]["nvidia"]["options"]["BinaryName"] == NVIDIA_RUNTIME
+    assert found["runtimes"]["runc"]["options"]["SystemdCgroup"] is True
+
+
+def test_an_image_overrides_single_settings_and_its_resolvers_are_the_real_ones(host):
+    host.write(f"{OVERRIDES_DIRECTORY}/kubelet.json", '{"kubeReserved": {"cpu": "2"}}')
+    host.write("/run/systemd/resolve/resolv.conf", "")
+    kubelet = json.loads(configs(host)[KUBELET_CONFIG])
+    assert (kubelet["kubeReserved"]["cpu"], kubelet["kubeReserved"]["memory"]) == ("2", "768Mi")
+    assert kubelet["resolvConf"] == "/run/systemd/resolve/resolv.conf"
+    host.write(f"{OVERRIDES_DIRECTORY}/kubelet.json", "[]")
+    with pytest.raises(KubespokeError, match=r"kubelet\.json is not a JSON object"):
+        configs(host)
+
+
+def test_a_node_asks_for_the_prefixes_that_it_lacks_and_says_when_there_are_none(host, monkeypatch):
+    ec2 = boto3.client("ec2", REGION)
+    vpc = ec2.create_vpc(CidrBlock="10.9.0.0/16")["Vpc"]["VpcId"]
+    subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="10.9.0.0/26")["Subnet"]["SubnetId"]
+    id_ = ec2.create_network_interface(SubnetId=subnet)["NetworkInterface"]["NetworkInterfaceId"]
+
+    def metadata(path):
+        [interface] = ec2.describe_network_interfaces(NetworkInterfaceIds=[id_])[
+            "NetworkInterfaces"
+        ]
+        prefixes = "\n".join(each["Ipv4Prefix"] for each in interface["Ipv4Prefixes"])
+        return {"mac": "m", "interface-id": id_, "ipv4-prefix": prefixes}[path.rpartition("/")[2]]
+
+    monkeypatch.setattr(pod_network, "metadata", metadata)
+    assert pod_network.claim_prefixes(host, 1) == pod_network.claim_prefixes(host, 1)
+    assert pod_network.claim_prefixes(host, 2) == ["10.9.0.16/28", "10.9.0.32/28"]
+    with pytest.raises(KubespokeError, match="has 2 of its 3 prefixes for pods, and EC2 gives"):
+        pod_network.claim_prefixes(host, 3)
+
+
+def test_a_node_runs_the_oldest_servers_kubelet_or_waits(host, tmp_path):
+    host.write(_RELEASE_FILE, "1.34.3")
+    assert allowed_programs(host, "1.34.3") == allowed_programs(host, "1.33.4") == {}
+
+    host.write(_RELEASE_FILE, "1.33.4")
+    with pytest.raises(KubespokeError, match=r"joins once they all run 1\.34\.3"):
+        allowed_programs(host, "1.34.3")
+    assert not host.path(_RELEASE_FILE).exists()
+
+    before = edited(tmp_path, {"defaults.kubernetes": "1.33.4"})
+    specs, objects = node_specs(plan_of("alpha", before))
+    host.bucket.write(programs_key("1.33.4"), objects[programs_key("1.33.4")]())
+    host.write(_RELEASE_FILE, "1.33.4")
+    programs = host.spec.programs | allowed_programs(host, "1.34.3")
+    assert programs == specs["pool-work"].programs != host.spec.programs
+    # After a reboot, it needs no bucket to know.
+    cut_off = replace(host, references=replace(host.references, bucket="absent"))
+    assert allowed_programs(cut_off, "1.34.3").items() <= programs.items()
+
+
+@pytest.mark.parametrize("registry", ["123456789012.dkr.ecr.eu-west-1.amazonaws.com", "ghcr.io"])
+def test_the_kubelet_gets_a_password_for_ecr_alone(account, registry):
+    version = "credentialprovider.kubelet.k8s.io/v1"
+    request = json.dumps({"apiVersion": version, "image": f"{registry}/train:1"})
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "agent.node.ecr"], input=request, text=True
+    )
+    answer = json.loads(printed)
+    assert (answer["apiVersion"], answer["kind"]) == (version, "CredentialProviderResponse")
+    users = {name: login["username"] for name, login in answer["auth"].items() if login["password"]}
+    assert users == ({registry: "AWS"} if "ecr" in registry else {})
+
+
+def test_a_mount_names_its_servers_address_so_that_it_needs_no_helper():
+    *_, options, source, directory = mount_command("127.0.0.1:/export", "/mnt/data")
+    assert {"addr=127.0.0.1", "hard"} <= set(options.split(","))
+    assert (source, directory) == ("127.0.0.1:/export", "/mnt/data")
