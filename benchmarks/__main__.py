@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, fresh_machine, gangs, isolation
+from benchmarks import commands, fresh_machine, gangs, isolation, nodes
 from benchmarks.measuring import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -15,6 +15,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "preview": commands.preview,
     "unreachable": commands.unreachable,
     "gangs": gangs.gangs,
+    "node": nodes.ready,
     "demo": fresh_machine.demo,
     "test": fresh_machine.test,
 }

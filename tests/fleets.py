@@ -32,3 +32,23 @@ def edited(directory, edits, source=DEMO):
 
 def plan_of(cluster, fleet=DEMO):
     return plan_cluster(load_fleet(fleet), cluster)
+
+
+EVERY_POOL_OPTION = {
+    "instance_type": "p5.48xlarge",
+    "image": "ami-0fedcba9876543210",
+    "zone": "us-east-1b",
+    "cidr": "10.65.32.0/22",
+    "min": 1,
+    "max": 2,
+    "prefixes": 2,
+    "labels": {"example.com/team": "Vision"},
+    "taints": ["nvidia.com/gpu:NoSchedule", "team=vision:NoExecute"],
+    "root_disk_gib": 500,
+    "capacity_reservation": "cr-0123456789abcdef0",
+    "placement_group": True,
+    "efa_interfaces": 3,
+    "preload": ["docker.io/library/busybox:1.37.0"],
+    "mounts": {"/mnt/data": "fs-0123456789abcdef0", "/mnt/home": "filer.example.com:/home"},
+}
+"""For the demo's `beta`. Only `spot` is missing, which rules out a reservation."""

@@ -44,12 +44,19 @@ def with_drift(shape: Shape, inputs: Properties, before: Properties, now: Proper
     found = dict(inputs)
     for item in shape.fields.values():
         given, old, new = (values.get(item.name) for values in (inputs, before, now))
-        if given is None or old == new:
+        if given is None or _spelt_alike(old) == _spelt_alike(new):
             continue
         if item.pulumi_shape.kind == "object" and old and new:
             new = with_drift(item.pulumi_shape, given, old, new)
         found[item.name] = new
     return found
+
+
+def _spelt_alike(value: Any) -> Any:
+    """Inside a block, the provider gives an unset list as absent at creation, and later as []."""
+    if isinstance(value, dict):
+        return {key: _spelt_alike(each) for key, each in value.items() if each != []}
+    return list(map(_spelt_alike, value)) if isinstance(value, list) else value
 
 
 def _differences(

@@ -35,7 +35,7 @@ def test_running_the_agent_again_restarts_nothing(demo, role, unit):
 def test_a_whole_cluster_comes_back_from_a_reboot_with_its_data(demo):
     store(demo, "beta", "before-reboot")
     hosts = demo.hosts(cluster="beta")
-    assert [host["role"] for host in hosts] == ["api", "etcd", "events-etcd"]
+    assert {host["role"] for host in hosts} >= {"api", "etcd", "events-etcd", "node"}
     for host in hosts:
         demo.run("fault", "reboot", host["id"])
     demo.wait_until_serving("beta")
