@@ -1,6 +1,8 @@
 """A fleet's running hosts, as EC2 lists them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 
 from infra.aws.account import PATIENT, LiveAccount, plain_errors
 from infra.errors import BadInputError
@@ -16,16 +18,32 @@ class FleetHost:
     name: str
     role: str
     names: ClusterNames
+    launched: datetime | None = None
 
 
 def running_hosts(account: LiveAccount, fleet: str) -> list[FleetHost]:
+    return _running(account, fleet, {})
+
+
+def cluster_hosts(
+    account: LiveAccount, names: ClusterNames, roles: Iterable[str]
+) -> list[FleetHost]:
+    """EC2 does the choosing, so thousands of nodes do not slow a look at the control plane."""
+    wanted = {f"tag:{CLUSTER_TAG}": [names.cluster], f"tag:{ROLE_TAG}": list(roles)}
+    return _running(account, names.fleet, wanted)
+
+
+def hosts_by_id(account: LiveAccount, fleet: str, ids: Iterable[str]) -> list[FleetHost]:
+    """Those of them that run. A filter takes at most 200 values."""
+    return _running(account, fleet, {"instance-id": list(ids)})
+
+
+def _running(account: LiveAccount, fleet: str, wanted: dict[str, list[str]]) -> list[FleetHost]:
+    wanted = wanted | {f"tag:{FLEET_TAG}": [fleet], "instance-state-name": ["running"]}
     with plain_errors(f"list the hosts of {fleet}"):
         ec2 = account.session.client("ec2", config=PATIENT)
         pages = ec2.get_paginator("describe_instances").paginate(
-            Filters=[
-                {"Name": f"tag:{FLEET_TAG}", "Values": [fleet]},
-                {"Name": "instance-state-name", "Values": ["running"]},
-            ],
+            Filters=[{"Name": name, "Values": values} for name, values in wanted.items()],
             PaginationConfig={"PageSize": 1000},
         )
         instances = list(pages.search("Reservations[].Instances[]"))
@@ -36,6 +54,7 @@ def running_hosts(account: LiveAccount, fleet: str) -> list[FleetHost]:
             name=tags.get("Name", ""),
             role=tags.get(ROLE_TAG, ""),
             names=ClusterNames(fleet, tags[CLUSTER_TAG], ec2.meta.region_name),
+            launched=instance["LaunchTime"],
         )
         for instance in instances
         if CLUSTER_TAG in (tags := {tag["Key"]: tag["Value"] for tag in instance["Tags"]})
