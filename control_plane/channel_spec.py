@@ -33,5 +33,6 @@ def with_channel(spec: HostSpec, role: str) -> HostSpec:
         trust=spec.trust | {CHANNEL: [OPERATOR_CA]},
         certificates=spec.certificates | {CHANNEL: leaf},
         # Only root can ask systemd without D-Bus, which a sick host may have lost.
-        units=spec.units | {CHANNEL: replace(unit, as_root=True)},
+        # On an API host it reads the audit log, to tell who gets 429s.
+        units=spec.units | {CHANNEL: replace(unit, as_root=True, reads_all=role == "api")},
     )

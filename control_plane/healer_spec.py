@@ -34,5 +34,6 @@ def with_healer(spec: HostSpec, plan: ClusterPlan) -> HostSpec:
         environment={"PYTHONPATH": AGENT_DIRECTORY},
         # Units stop in reverse order, so it never takes its own host's reboot for a fault.
         after=["kube-apiserver"],
+        as_root=True,  # to read in the journal why the server does not start
     )
     return replace(spec, units=spec.units | {HEALER: unit})

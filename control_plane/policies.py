@@ -31,6 +31,8 @@ class Policies:
             allow("autoscaling:SetInstanceHealth", group),
             self.in_region("autoscaling:DescribeAutoScalingGroups"),
             self.in_region("elasticloadbalancing:DescribeTargetHealth"),
+            # A host that cannot start says why, for `kubespoke status`.
+            allow("s3:PutObject", [f"{self.bucket}/launches/*"]),
             # The issuer looks up the instance that asks for a certificate.
             self.in_region("ec2:DescribeInstances"),
         ]

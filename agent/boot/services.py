@@ -72,8 +72,9 @@ def render_unit(unit: Unit, address: str) -> str:
 
 
 def _confinement(unit: Unit) -> list[str]:
+    capabilities = "CAP_DAC_READ_SEARCH" if unit.reads_all else ""
     return [
-        "CapabilityBoundingSet=" if unit.as_root else f"User={USER}",
+        f"CapabilityBoundingSet={capabilities}" if unit.as_root else f"User={USER}",
         "NoNewPrivileges=yes",
         "PrivateTmp=yes",
         "ProtectHome=yes",

@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
+from infra.aws.session import SharedSession
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
@@ -80,7 +81,7 @@ class LiveAccount:
     @classmethod
     def connect(cls, region: str, profile: str | None = None) -> "LiveAccount":
         with plain_errors("sign in to AWS"):
-            session = boto3.Session(region_name=region, profile_name=profile)
+            session = SharedSession(region_name=region, profile_name=profile)
             caller = session.client("sts", config=PATIENT).get_caller_identity()
         return cls(session=session, caller=caller["Arn"])
 

@@ -83,6 +83,8 @@ class Unit:
     stop_seconds: int = 90
     as_root: bool = False
     """Root's user id, with none of its capabilities."""
+    reads_all: bool = False
+    """With `as_root`, it may also read the files of the services' user."""
     privileged: bool = False
     """Root with all of its capabilities, and the whole filesystem."""
 

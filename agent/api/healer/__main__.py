@@ -14,6 +14,7 @@ from agent.api.healer.checks import has_quorum, serving
 from agent.api.healer.decision import Memory, Verdict, decide
 from agent.api.healer.scaling import Scaling
 from agent.api.healer.view import View
+from agent.api.last_words import LastWords
 from infra.errors import KubespokeError
 from infra.plan.spec import INSTANCE_ID_FILE
 
@@ -39,6 +40,7 @@ scaling = Scaling(
     target_group=options.target_group,
 )
 me = Path(INSTANCE_ID_FILE).read_text(encoding="utf-8").strip()
+last_words = LastWords(s3=session.create_client("s3", options.region, config=BRISK), host=me)
 own_checks = (
     f"http://{options.address}:{options.probe_port}/readyz",
     f"https://{options.address}:{options.issuer_port}/healthz",
@@ -62,6 +64,8 @@ while True:
     try:
         verdict, memory = decide(look(), memory, options.threshold)
         scaling.carry_out(verdict)
+        if verdict.reason == "starting":
+            last_words.leave()
     except (KubespokeError, BotoCoreError, ClientError) as error:
         verdict = Verdict("held", "aws-error", str(error))
     if verdict != said or time.monotonic() - said_at > REPEAT_SECONDS:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import aiohttp
 
+from agent.api.cordons import lift_lapsed
 from agent.api.issuer.ec2 import IDS_PER_CALL, Ec2, Instance
 from agent.serving import record
 from infra.errors import KubespokeError
@@ -70,6 +71,8 @@ class Reaper:
             connector=aiohttp.TCPConnector(ssl=tls),
             timeout=aiohttp.ClientTimeout(total=30),
         ) as api:
+            for name in await lift_lapsed(api):
+                record("uncordoned", node=name)
             suspects = await _not_ready(api)
             listed = await asyncio.to_thread(self._look_up, suspects)
             ended, self._unlisted = gone(suspects, listed, self._unlisted, time.monotonic())

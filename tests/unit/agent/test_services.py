@@ -21,6 +21,7 @@ def test_a_unit_has_either_the_services_user_or_root_with_no_capability():
 
     assert identity() == ["User=kubespoke"]
     assert identity(as_root=True) == ["CapabilityBoundingSet="]
+    assert identity(as_root=True, reads_all=True) == ["CapabilityBoundingSet=CAP_DAC_READ_SEARCH"]
 
 
 def test_a_unit_with_a_volume_cannot_start_on_the_root_disk():
