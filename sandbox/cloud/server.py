@@ -23,8 +23,8 @@ from werkzeug.wsgi import get_input_stream
 
 from sandbox.cloud import observations
 from sandbox.cloud.changes import Changes
+from sandbox.cloud.iam.gate import Gate
 from sandbox.cloud.mending import Original, apply_all, mend
-from sandbox.cloud.sts.gate import Gate
 from sandbox.cloud.ticker import TICK_SECONDS, tick
 from sandbox.setbacks import Setbacks
 

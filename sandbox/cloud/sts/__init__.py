@@ -1,1 +1,1 @@
-"""STS, the one service here that checks who is calling."""
+"""STS, which hands out sessions of roles."""

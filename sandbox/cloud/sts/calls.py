@@ -4,21 +4,20 @@ import re
 from typing import Any
 
 from moto.core.exceptions import ServiceException
-from moto.core.responses import ActionResult
 from moto.sts.responses import TokenResponse
 
+from sandbox.cloud.iam.keys import find_role
+from sandbox.cloud.iam.refusal import wants_json
 from sandbox.cloud.mending import Original, mend
-from sandbox.cloud.sts.keys import find_role
+
+SERVED = ("AssumeRole", "AssumeRoleWithWebIdentity", "GetAccessKeyInfo", "GetCallerIdentity")
+"""For the other calls, moto checks no proof, or hands out keys that it then does not know."""
 
 CALLER = "sandbox.access_key"
 """Where a request's environment holds the key whose signature was checked."""
 
 SHORTEST_SESSION = 900
 LONGEST_CHAINED_SESSION = 3600
-
-
-def wants_json(request: Any) -> bool:
-    return "application/json" in request.headers.get("Accept", "")
 
 
 @mend(TokenResponse)
@@ -32,20 +31,18 @@ def get_access_key(_: Original, call: Any) -> Any:
     return call.normalized_request.environ[CALLER]
 
 
-@mend(TokenResponse)
-def assume_role(original: Original, call: Any) -> Any:
-    """The role exists, and allows a session that long."""
-    arn, seconds = call.params.get("RoleArn"), call.params.get("DurationSeconds", 3600)
+def _within_limits(original: Original, call: Any) -> Any:
+    """The session has a proper name, and the role allows one that long."""
     if not re.fullmatch(r"[\w+=,.@-]{2,64}", call.params.get("RoleSessionName", ""), re.ASCII):
         raise ServiceException("ValidationError", "RoleSessionName has a wrong length or character")
-    if (role := find_role(arn)) is None:
-        _, caller, _ = call.backend.get_caller_identity(call.access_key, call.region)
-        message = f"User: {caller} is not authorized to perform: sts:AssumeRole on resource: {arn}"
-        _, headers, body = call.serialized(ActionResult(ServiceException("AccessDenied", message)))
-        return 403, headers | {"status": 403}, body
+    role = find_role(call.params["RoleArn"])
     chained = call.backend.get_assumed_role_from_access_key(call.access_key)
     longest = LONGEST_CHAINED_SESSION if chained else int(role.max_session_duration or 3600)
-    if not SHORTEST_SESSION <= seconds <= longest:
+    if not SHORTEST_SESSION <= call.params.get("DurationSeconds", 3600) <= longest:
         message = f"DurationSeconds must be from {SHORTEST_SESSION} to {longest}"
         raise ServiceException("ValidationError", message)
     return original(call)
+
+
+mend(TokenResponse, "assume_role")(_within_limits)
+mend(TokenResponse, "assume_role_with_web_identity")(_within_limits)

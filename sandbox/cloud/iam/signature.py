@@ -8,19 +8,16 @@ import hmac
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from werkzeug import Request
 
+from sandbox.cloud.iam.refusal import RefusedError
+
 ALGORITHM = "AWS4-HMAC-SHA256"
 WINDOW = timedelta(minutes=15)
+LONGEST_S3_LINK = timedelta(days=7)
 STAMP = "%Y%m%dT%H%M%SZ"
-
-
-class RefusedError(Exception):
-    def __init__(self, code: str, message: str, status: int = 403) -> None:
-        super().__init__(message)
-        self.code, self.status = code, status
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +31,17 @@ class Signature:
     headers: list[str]
     value: str
 
-    def check(self, secret: str, now: datetime) -> None:
-        day, _, service, terminator = self.scope
-        if (day, service, terminator) != (f"{self.time:%Y%m%d}", "sts", "aws4_request"):
-            raise _mismatch("Credential should be scoped to the request's day and to 'sts'")
+    @property
+    def region(self) -> str:
+        return self.scope[1]
+
+    @property
+    def service(self) -> str:
+        return self.scope[2]
+
+    def check(self, secret: str, service: str, now: datetime) -> None:
+        if self.scope != [f"{self.time:%Y%m%d}", self.region, service, "aws4_request"]:
+            raise _mismatch(f"Credential should be scoped to the request's day and to '{service}'")
         if "host" not in self.headers:
             raise _mismatch("'Host' must be a 'SignedHeader'")
         if now > self.time + self.lifetime:
@@ -64,19 +68,25 @@ class Signature:
         )
         if absent := [name for name in self.headers if name not in request.headers]:
             raise _mismatch(f"'{absent[0]}' is a 'SignedHeader', but is not in the request")
+        path = urlsplit(request.environ["RAW_URI"]).path
+        if self.service == "s3":
+            # Its callers say what the body's hash is, or that they sign none.
+            payload = request.headers.get("X-Amz-Content-Sha256", "UNSIGNED-PAYLOAD")
+        else:
+            path, payload = quote(path), hashlib.sha256(request.get_data()).hexdigest()
         lines = [
             request.method,
-            quote(request.path),
+            path,
             "&".join(map("=".join, query)),
             *(f"{name}:{' '.join(request.headers[name].split())}" for name in self.headers),
             "",
             ";".join(self.headers),
-            hashlib.sha256(request.get_data()).hexdigest(),
+            payload,
         ]
         return "\n".join(lines)
 
 
-def read_signature(request: Request) -> Signature:
+def read_signature(request: Request) -> Signature | None:
     fields = {name.removeprefix("X-Amz-"): value for name, value in request.args.items()}
     if header := request.headers.get("Authorization"):
         algorithm, _, rest = header.partition(" ")
@@ -84,18 +94,19 @@ def read_signature(request: Request) -> Signature:
         for name in ("Date", "Security-Token"):
             fields[name] = request.headers.get(f"X-Amz-{name}", "")
     elif not fields.keys() & {"Algorithm", "Credential", "Signature"}:
-        raise RefusedError("MissingAuthenticationToken", "Request is missing Authentication Token")
+        return None
     try:
         key_id, day, region, service, terminator = fields["Credential"].split("/")
         if fields["Algorithm"] != ALGORITHM:
             raise ValueError(fields["Algorithm"])
+        longest = LONGEST_S3_LINK if service == "s3" else WINDOW
         return Signature(
             request=request,
             key_id=key_id,
             token=fields.get("Security-Token") or None,
             scope=[day, region, service, terminator],
             time=datetime.strptime(fields["Date"], STAMP).replace(tzinfo=UTC),
-            lifetime=timedelta(seconds=min(int(fields.get("Expires", 900)), WINDOW.seconds)),
+            lifetime=min(timedelta(seconds=int(fields.get("Expires", 900))), longest),
             headers=fields["SignedHeaders"].split(";"),
             value=fields["Signature"],
         )

@@ -1,0 +1,154 @@
+"""The permissions that a call takes, after AWS's Service Authorization Reference.
+
+A call that is not known here has an unknown resource, so that only a grant on `*` allows it.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from moto.autoscaling.models import autoscaling_backends
+from moto.ec2.models import ec2_backends
+from moto.secretsmanager.models import secretsmanager_backends
+from werkzeug import Request
+
+from sandbox.cloud.clients import ACCOUNT_ID
+from sandbox.cloud.iam.conditions import Context
+from sandbox.cloud.iam.keys import find_role
+from sandbox.cloud.iam.policy import UNKNOWN, Need
+from sandbox.cloud.iam.s3_needs import s3_needs
+
+_PREFIXES = {"monitoring": "cloudwatch"}
+"""Where a service's name in a signature is not the one in its actions."""
+
+_EC2_KINDS = {
+    "InstanceId": "instance",
+    "VolumeId": "volume",
+    "NetworkInterfaceId": "network-interface",
+}
+_EC2_BY_ID = (
+    "AssignPrivateIpAddresses",
+    "AttachNetworkInterface",
+    "AttachVolume",
+    "DetachVolume",
+    "RebootInstances",
+    "StartInstances",
+    "StopInstances",
+    "TerminateInstances",
+    "UnassignPrivateIpAddresses",
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    service: str
+    region: str
+    operation: str
+    parameters: Mapping[str, Any]
+
+    def need(self, resource: str, context: Context | None = None) -> Need:
+        return Need(f"{self.service}:{self.operation}", resource, context or {})
+
+    def arn(self, resource: str) -> str:
+        return f"arn:aws:{self.service}:{self.region}:{ACCOUNT_ID}:{resource}"
+
+    def tags(self, tags: Mapping[str, str]) -> dict[str, str | None]:
+        return {
+            f"{family}:resourcetag/{key.lower()}": value
+            for family in ("aws", self.service)
+            for key, value in {"": None, **tags}.items()
+        }
+
+
+def needs(request: Request, service: str, region: str) -> list[Need]:
+    if service == "s3":
+        return list(s3_needs(request))
+    call = Call(_PREFIXES.get(service, service), region, *_operation(request))
+    found = list(_RESOURCES[call.service](call)) if call.service in _RESOURCES else []
+    return found or [call.need("*" if call.operation.startswith(("Describe", "List")) else UNKNOWN)]
+
+
+def _operation(request: Request) -> tuple[str, Mapping[str, Any]]:
+    if target := request.headers.get("X-Amz-Target"):
+        with suppress(ValueError, TypeError):
+            return target.rpartition(".")[2], dict(json.loads(request.get_data()))
+    if "Smithy-Protocol" in request.headers:
+        return request.path.rpartition("/")[2], {}
+    return request.values.get("Action", UNKNOWN), request.values
+
+
+def _autoscaling(call: Call) -> Iterator[Need]:
+    if call.operation.startswith("Describe"):
+        return
+    name, instance = call.parameters.get("AutoScalingGroupName"), call.parameters.get("InstanceId")
+    group: Any
+    for group in autoscaling_backends[ACCOUNT_ID][call.region].autoscaling_groups.values():
+        members = (member.id for member in group.scaler.group.members)
+        if group.name == name or (not name and instance in members):
+            yield call.need(group.arn, call.tags({t["Key"]: t["Value"] for t in group.tags}))
+
+
+def _cloudwatch(call: Call) -> Iterator[Need]:
+    if call.operation == "PutMetricData" and "Namespace" in call.parameters:
+        yield call.need("*", {"cloudwatch:namespace": call.parameters["Namespace"]})
+
+
+def _ec2(call: Call) -> Iterator[Need]:
+    if call.operation not in _EC2_BY_ID:
+        return
+    ec2: Any = ec2_backends[ACCOUNT_ID][call.region]
+    for name, id_ in call.parameters.items():
+        if kind := _EC2_KINDS.get(name.partition(".")[0]):
+            context = call.tags(ec2.tags.get(id_, {}))
+            if interface := ec2.enis.get(id_):
+                context["ec2:vpc"] = call.arn(f"vpc/{interface.subnet.vpc_id}")
+                context["ec2:subnet"] = call.arn(f"subnet/{interface.subnet.id}")
+            yield call.need(call.arn(f"{kind}/{id_}"), context)
+
+
+def _iam(call: Call) -> Iterator[Need]:
+    for parameter, kind in (("InstanceProfileName", "instance-profile"), ("RoleName", "role")):
+        if name := call.parameters.get(parameter):
+            yield call.need(f"arn:aws:iam::{ACCOUNT_ID}:{kind}/{name}")
+            return
+    if url := call.parameters.get("Url"):
+        yield call.need(f"arn:aws:iam::{ACCOUNT_ID}:oidc-provider/{url.removeprefix('https://')}")
+    elif arn := call.parameters.get("OpenIDConnectProviderArn"):
+        yield call.need(arn)
+
+
+def _secrets(call: Call) -> Iterator[Need]:
+    if name := call.parameters.get("SecretId") or call.parameters.get("Name"):
+        secrets = secretsmanager_backends[ACCOUNT_ID][call.region].secrets
+        known = name in secrets
+        yield call.need(secrets[name].arn if known else call.arn(f"secret:{name}-AbCdEf"))
+
+
+def _sns(call: Call) -> Iterator[Need]:
+    if arn := call.parameters.get("TopicArn") or call.parameters.get("ResourceArn"):
+        yield call.need(arn)
+
+
+def _sts(call: Call) -> Iterator[Need]:
+    if call.operation == "AssumeRole":
+        arn = call.parameters.get("RoleArn", "")
+        context = {"sts:externalid": call.parameters.get("ExternalId")}
+        yield trust_need("sts:AssumeRole", arn, context)
+
+
+def trust_need(action: str, arn: str, context: Context) -> Need:
+    role = find_role(arn)
+    return Need(action, arn, context, role and role.assume_role_policy_document, is_trust=True)
+
+
+_RESOURCES: dict[str, Callable[[Call], Iterator[Need]]] = {
+    "autoscaling": _autoscaling,
+    "cloudwatch": _cloudwatch,
+    "ec2": _ec2,
+    "iam": _iam,
+    "secretsmanager": _secrets,
+    "sns": _sns,
+    "sts": _sts,
+}
