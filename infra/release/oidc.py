@@ -1,0 +1,95 @@
+"""A cluster as an OpenID Connect issuer: what STS reads to check a service account's token."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from infra.keys.certificates import load_key
+from infra.keys.keyring import Key, Keyring
+from infra.keys.names import SERVICE_ACCOUNT_KEY
+from infra.plan.names import ClusterNames, aws_name
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+AUDIENCE = "sts.amazonaws.com"
+DISCOVERY = ".well-known/openid-configuration"
+KEY_SET = "openid/v1/jwks"
+
+
+@dataclass(frozen=True)
+class OidcIssuer:
+    names: ClusterNames
+    account: str
+
+    @property
+    def bucket(self) -> str:
+        """Of its own, since it is public, and the cluster's other buckets must never be."""
+        scope = f"{self.account}/{self.names.region}"
+        return aws_name("bucket", self.names.fleet, self.names.cluster, "oidc", scope=scope)
+
+    @property
+    def host(self) -> str:
+        return f"{self.bucket}.s3.{self.names.region}.amazonaws.com"
+
+    @property
+    def url(self) -> str:
+        return f"https://{self.host}"
+
+    def provider_arn(self, partition: str) -> str:
+        return f"arn:{partition}:iam::{self.account}:oidc-provider/{self.host}"
+
+    def publish(self, s3: S3Client, keyring: Keyring) -> None:
+        documents = self._documents(keyring.keys(SERVICE_ACCOUNT_KEY))
+        with suppress(s3.exceptions.NoSuchBucket):  # a cluster without pod roles has none
+            for path, content in documents.items():
+                s3.put_object(
+                    Bucket=self.bucket,
+                    Key=path,
+                    Body=content,
+                    ContentType="application/json",
+                    # The name is no secret, and someone else may have taken it while it was free.
+                    ExpectedBucketOwner=self.account,
+                )
+
+    def _documents(self, keys: Iterable[Key]) -> dict[str, bytes]:
+        """By their place in the bucket. Their formats are OpenID's own."""
+        discovery = {
+            "issuer": self.url,
+            "jwks_uri": f"{self.url}/{KEY_SET}",
+            "response_types_supported": ["id_token"],
+            "subject_types_supported": ["public"],
+            "id_token_signing_alg_values_supported": ["RS256"],
+            "claims_supported": ["aud", "exp", "iat", "iss", "sub"],
+        }
+        documents = {KEY_SET: {"keys": list(map(_web_key, keys))}, DISCOVERY: discovery}
+        return {path: json.dumps(document).encode() for path, document in documents.items()}
+
+
+def _web_key(key: Key) -> dict[str, str]:
+    public = load_key(key.secret).public_key()
+    assert isinstance(public, RSAPublicKey)
+    numbers = public.public_numbers()
+    # The API server names a key in its tokens by this hash.
+    digest = hashlib.sha256(public.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
+    return {
+        "use": "sig",
+        "kty": "RSA",
+        "alg": "RS256",
+        "kid": _encoded(digest.digest()),
+        "n": _encoded(numbers.n.to_bytes((numbers.n.bit_length() + 7) // 8)),
+        "e": _encoded(numbers.e.to_bytes((numbers.e.bit_length() + 7) // 8)),
+    }
+
+
+def _encoded(content: bytes) -> str:
+    return base64.urlsafe_b64encode(content).decode().rstrip("=")

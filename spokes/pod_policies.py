@@ -1,0 +1,48 @@
+"""The policies that give a service account a role."""
+
+import json
+from collections.abc import Iterable
+
+from control_plane.policies import Statement, allow
+from infra.plan.pod_roles import PodRolePlan
+from infra.release.oidc import AUDIENCE, DISCOVERY, KEY_SET, OidcIssuer
+
+_WRITING = ("PutObject", "DeleteObject", "AbortMultipartUpload", "ListMultipartUploadParts")
+
+
+def public_policy(issuer: OidcIssuer, partition: str) -> str:
+    documents = (f"arn:{partition}:s3:::{issuer.bucket}/{key}" for key in (DISCOVERY, KEY_SET))
+    return _document(allow("s3:GetObject", documents) | {"Principal": "*"})
+
+
+def trust_policy(role: PodRolePlan, issuer: OidcIssuer, partition: str) -> str:
+    claims = {f"{issuer.host}:aud": AUDIENCE, f"{issuer.host}:sub": role.subject}
+    return _document(
+        {
+            "Effect": "Allow",
+            "Principal": {"Federated": issuer.provider_arn(partition)},
+            "Action": "sts:AssumeRoleWithWebIdentity",
+            "Condition": {"StringEquals": claims},
+        }
+    )
+
+
+def storage_policy(role: PodRolePlan, partition: str) -> str:
+    def arns(paths: Iterable[str]) -> list[str]:
+        return sorted({f"arn:{partition}:s3:::{path}" for path in paths})
+
+    places = role.read + role.write
+    buckets = arns(place.partition("/")[0] for place in places)
+    grants = [
+        # Of the whole bucket, or S3 would answer 403 for a checkpoint that is not there yet.
+        (["s3:ListBucket", "s3:GetBucketLocation"], buckets),
+        (["s3:GetObject"], arns(f"{place}/*" for place in places)),
+        ([f"s3:{action}" for action in _WRITING], arns(f"{place}/*" for place in role.write)),
+    ]
+    return _document(
+        *({"Effect": "Allow", "Action": actions, "Resource": on} for actions, on in grants if on)
+    )
+
+
+def _document(*statements: Statement) -> str:
+    return json.dumps({"Version": "2012-10-17", "Statement": statements})

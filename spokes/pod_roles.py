@@ -1,0 +1,101 @@
+"""What lets AWS trust a cluster's service accounts: its public keys, a provider and roles."""
+
+import asyncio
+
+import pulumi
+import pulumi_aws as aws
+
+from infra.aws.account import Account
+from infra.aws.component import Component
+from infra.errors import KubespokeError
+from infra.plan.cluster import ClusterPlan
+from infra.plan.pod_roles import PodRolePlan
+from infra.release.oidc import AUDIENCE, OidcIssuer
+from spokes.pod_policies import public_policy, storage_policy, trust_policy
+
+
+class PodRoles(Component):
+    def __init__(
+        self,
+        name: str,
+        plan: ClusterPlan,
+        account: Account,
+        prepared: pulumi.Input[object],
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        """`prepared` resolves once the cluster has its keys."""
+        super().__init__("PodRoles", name, opts)
+        self._account, self._names = account, plan.names
+        self._issuer = OidcIssuer(plan.names, account.id)
+        public = self._public_bucket(f"{name}-oidc")
+        published = pulumi.Output.all(public.id, prepared).apply(lambda _: self._publish(public))
+        provider = aws.iam.OpenIdConnectProvider(
+            name,
+            url=self._issuer.url,
+            client_id_lists=[AUDIENCE],
+            tags=plan.names.tags("oidc"),
+            # IAM reads the issuer's documents as it makes the provider.
+            opts=self.child(depends_on=published),
+        )
+        for role in plan.pod_roles:
+            if not role.existing:
+                self._role(f"{name}/{role.namespace}/{role.service_account}", role, provider)
+        self.outputs: dict[str, pulumi.Input[str]] = {
+            "oidc_issuer": self._issuer.url,
+            "oidc_provider": provider.arn,
+        }
+        self.register_outputs(self.outputs)
+
+    def _public_bucket(self, name: str) -> aws.s3.BucketPolicy:
+        bucket = aws.s3.Bucket(
+            name,
+            bucket=self._issuer.bucket,
+            force_destroy=True,  # its two objects are no resources
+            tags=self._names.tags("oidc"),
+            opts=self.child(),
+        )
+        block = aws.s3.BucketPublicAccessBlock(
+            name,
+            bucket=bucket.id,
+            block_public_acls=True,
+            ignore_public_acls=True,
+            block_public_policy=False,
+            restrict_public_buckets=False,
+            opts=self.child(),
+        )
+        return aws.s3.BucketPolicy(
+            name,
+            bucket=bucket.id,
+            policy=public_policy(self._issuer, self._account.partition),
+            opts=self.child(depends_on=[block]),
+        )
+
+    async def _publish(self, public: pulumi.Resource) -> list[pulumi.Resource]:
+        if not pulumi.runtime.is_dry_run():
+            try:
+                await asyncio.to_thread(self._account.publish_oidc, self._names)
+            except KubespokeError as error:
+                raise pulumi.RunError(str(error)) from None
+        return [public]
+
+    def _role(self, name: str, plan: PodRolePlan, provider: pulumi.Resource) -> None:
+        partition = self._account.partition
+        role = aws.iam.Role(
+            name,
+            name=plan.name,
+            assume_role_policy=trust_policy(plan, self._issuer, partition),
+            tags=self._names.tags(f"{plan.namespace}/{plan.service_account}"),
+            opts=self.child(depends_on=[provider]),
+        )
+        if plan.read or plan.write:
+            policy = storage_policy(plan, partition)
+            aws.iam.RolePolicy(
+                name, name="storage", role=role.name, policy=policy, opts=self.child()
+            )
+        for arn in plan.policies:
+            aws.iam.RolePolicyAttachment(
+                f"{name}/{arn.partition('::')[2]}",  # a URN cannot hold "::"
+                role=role.name,
+                policy_arn=arn,
+                opts=self.child(),
+            )
