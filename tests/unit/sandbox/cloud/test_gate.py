@@ -13,6 +13,8 @@ from infra.keys.names import CLUSTER_KEYS
 from infra.plan.names import ClusterNames
 from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.cloud.iam.gate import USED
+from spokes.node_policy import node_statements
+from spokes.node_spec import node_specs
 from tests.emulator import emulated_account
 from tests.fleets import DEMO, plan_of
 from tests.roles import as_host, clients, document
@@ -52,6 +54,25 @@ def test_a_member_reads_its_own_authority_and_no_other_key(aws, member, policies
         else:
             with refused("AccessDeniedException"):
                 member("secretsmanager").get_secret_value(SecretId=secret)
+
+
+def test_a_node_reads_its_release_and_no_key_backup_or_other_clusters_object(
+    aws, environment, name, policies, bucket, refused
+):
+    [spec] = node_specs(plan_of("alpha", DEMO))[0].values()
+    node = as_host(environment, name, node_statements(policies, spec))
+    assert node("s3").get_object(Bucket=bucket, Key="release/a b+c")["Body"].read() == b"x"
+    betas = ClusterNames(name, "beta", "us-east-1").bucket(ACCOUNT_ID)
+    aws("s3").create_bucket(Bucket=betas)
+    aws("s3").put_object(Bucket=betas, Key="release/a")
+    for where, key in ((bucket, "backups/1"), (betas, "release/a")):
+        with refused("AccessDenied"):
+            node("s3").get_object(Bucket=where, Key=key)
+    for key in CLUSTER_KEYS:
+        secret = policies.names.secret_prefix + key
+        aws("secretsmanager").create_secret(Name=secret, SecretString=key)
+        with refused("AccessDeniedException"):
+            node("secretsmanager").get_secret_value(SecretId=secret)
 
 
 def test_a_member_adds_a_marker_but_changes_or_copies_nothing(member, bucket, refused):
