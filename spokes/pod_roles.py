@@ -28,14 +28,15 @@ class PodRoles(Component):
         self._account, self._names = account, plan.names
         self._issuer = OidcIssuer(plan.names, account.id)
         public = self._public_bucket(f"{name}-oidc")
-        published = pulumi.Output.all(public.id, prepared).apply(lambda _: self._publish(public))
+        ready = pulumi.Output.all(public.id, prepared)
+        published: pulumi.Output[None] = ready.apply(self._publish)
         provider = aws.iam.OpenIdConnectProvider(
             name,
             url=self._issuer.url,
             client_id_lists=[AUDIENCE],
             tags=plan.names.tags("oidc"),
             # IAM reads the issuer's documents as it makes the provider.
-            opts=self.child(depends_on=published),
+            opts=self.child(depends_on=published.apply(lambda _: [public])),
         )
         for role in plan.pod_roles:
             if not role.existing:
@@ -70,13 +71,12 @@ class PodRoles(Component):
             opts=self.child(depends_on=[block]),
         )
 
-    async def _publish(self, public: pulumi.Resource) -> list[pulumi.Resource]:
+    async def _publish(self, _: object) -> None:
         if not pulumi.runtime.is_dry_run():
             try:
                 await asyncio.to_thread(self._account.publish_oidc, self._names)
             except KubespokeError as error:
                 raise pulumi.RunError(str(error)) from None
-        return [public]
 
     def _role(self, name: str, plan: PodRolePlan, provider: pulumi.Resource) -> None:
         partition = self._account.partition

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from infra.keys.certificates import load_key
-from infra.keys.keyring import Key, Keyring
+from infra.keys.keyring import Keyring
 from infra.keys.names import SERVICE_ACCOUNT_KEY
 from infra.plan.names import ClusterNames, aws_name
 
@@ -49,7 +49,7 @@ class OidcIssuer:
         return f"arn:{partition}:iam::{self.account}:oidc-provider/{self.host}"
 
     def publish(self, s3: S3Client, keyring: Keyring) -> None:
-        documents = self._documents(keyring.keys(SERVICE_ACCOUNT_KEY))
+        documents = self._documents(key.secret for key in keyring.keys(SERVICE_ACCOUNT_KEY))
         with suppress(s3.exceptions.NoSuchBucket):  # a cluster without pod roles has none
             for path, content in documents.items():
                 s3.put_object(
@@ -61,7 +61,7 @@ class OidcIssuer:
                     ExpectedBucketOwner=self.account,
                 )
 
-    def _documents(self, keys: Iterable[Key]) -> dict[str, bytes]:
+    def _documents(self, keys: Iterable[str]) -> dict[str, bytes]:
         """By their place in the bucket. Their formats are OpenID's own."""
         discovery = {
             "issuer": self.url,
@@ -75,8 +75,8 @@ class OidcIssuer:
         return {path: json.dumps(document).encode() for path, document in documents.items()}
 
 
-def _web_key(key: Key) -> dict[str, str]:
-    public = load_key(key.secret).public_key()
+def _web_key(private_pem: str) -> dict[str, str]:
+    public = load_key(private_pem).public_key()
     assert isinstance(public, RSAPublicKey)
     numbers = public.public_numbers()
     # The API server names a key in its tokens by this hash.

@@ -15,4 +15,5 @@ def get_parameter(original: Original, ssm: Any, name: str) -> Any:
     """Debian publishes the id of its current image in every region."""
     if name != "/aws/service/debian/release/12/latest/amd64":
         return original(ssm, name)
-    return Parameter("", name, DEBIAN_12, "String", None, None, None, datetime.now(UTC), 1, "text")
+    kind: Any = Parameter  # which mypy takes for abstract
+    return kind("", name, DEBIAN_12, "String", None, None, None, datetime.now(UTC), 1, "text")
