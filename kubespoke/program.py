@@ -6,9 +6,11 @@ import pulumi
 
 from control_plane import guard_etcd
 from hub import Hub, HubLink
+from infra.aws.account import LiveAccount
 from infra.aws.provider import connect, create_provider
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet, load_fleet
+from infra.fleet.account import allowed_account, require_account
 from infra.keys.proof import cluster_id
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
@@ -47,7 +49,7 @@ def _stack(fleet: Fleet, stack: str) -> Outputs:
 
 
 def _hub(fleet: Fleet) -> Outputs:
-    plan, account = plan_hub(fleet), connect(fleet.region)
+    plan, account = plan_hub(fleet), _connect(fleet)
     # AWS would say so only once the working endpoint had been deleted to make way.
     if plan.vpn and (provider := plan.vpn.saml_provider) and f"::{account.id}:" not in provider:
         raise BadInputError(
@@ -64,7 +66,7 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
             f"clusters.{name}.binaries: {plan.binaries} cannot be deployed by this version of "
             "kubespoke; write `binaries: packaged`"
         )
-    account = connect(fleet.region)
+    account = _connect(fleet)
     guard_etcd(plan, account, pulumi.get_project())
     if not account.has_hub(fleet.name):
         raise KubespokeError(
@@ -85,7 +87,7 @@ def _addons(fleet: Fleet, name: str) -> Outputs:
     # Here, so that the other stacks do not pay for the Kubernetes SDK.
     from spokes.addons import catalog, stack
 
-    plan, account = plan_cluster(fleet, name), connect(fleet.region)
+    plan, account = plan_cluster(fleet, name), _connect(fleet)
     manifests = catalog.render(plan, account.id, account.partition)
     kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
     identifier = cluster_id(account.id, plan.region, plan.fleet, name)
@@ -94,5 +96,12 @@ def _addons(fleet: Fleet, name: str) -> Outputs:
     return {}
 
 
+def _connect(fleet: Fleet) -> LiveAccount:
+    account = connect(fleet.region)
+    require_account(fleet.account, account.id)
+    return account
+
+
 def _in_region(fleet: Fleet) -> pulumi.ResourceOptions:
-    return pulumi.ResourceOptions(providers=[create_provider(fleet.region)])
+    provider = create_provider(fleet.region, allowed_account(fleet.account))
+    return pulumi.ResourceOptions(providers=[provider])

@@ -13,6 +13,7 @@ from botocore.config import Config
 
 from sandbox.cloud import observations
 from sandbox.cloud.changes import PATH
+from sandbox.cloud.clients import OPERATOR_SECRET, SUPERVISOR
 from sandbox.hosts.instances import Instance, Volume, read_instances, read_volumes
 from sandbox.network.balancers import Balancer, read_balancers
 from sandbox.network.survey import read_topology
@@ -133,6 +134,8 @@ class Account:
                     service,
                     region,
                     endpoint_url=self.endpoint,
+                    aws_access_key_id=SUPERVISOR,
+                    aws_secret_access_key=OPERATOR_SECRET,
                     config=Config(retries={"total_max_attempts": 1}),
                 )
             return self._clients[service, region]

@@ -11,6 +11,7 @@ from spokes.firewall import Firewall
 from spokes.network import SpokeNetwork
 from spokes.node_spec import node_specs
 from spokes.nodes import Nodes, root_devices
+from spokes.pod_roles import PodRoles
 
 
 class Spoke(Component):
@@ -42,4 +43,7 @@ class Spoke(Component):
         if plan.pools:
             Nodes(name, plan, network, site, control_plane, devices, self.child(depends_on=[vpc]))
         self.outputs: dict[str, pulumi.Input[str]] = {"vpc_id": vpc.id, **control_plane.outputs}
+        if plan.pod_roles:
+            prepared = control_plane.outputs["api_group"]
+            self.outputs |= PodRoles(name, plan, account, prepared, self.child()).outputs
         self.register_outputs(self.outputs)

@@ -3,7 +3,11 @@
 import os
 
 for name in list(os.environ):
-    if name.startswith(("AWS_", "PULUMI_")) or name in ("KUBECONFIG", "KUBESPOKE_FLEET"):
+    if name.startswith(("AWS_", "PULUMI_")) or name in (
+        "KUBECONFIG",
+        "KUBESPOKE_FLEET",
+        "KUBESPOKE_ACCOUNT",
+    ):
         del os.environ[name]
 
 os.environ.update(

@@ -11,9 +11,12 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from infra.aws.session import SharedSession
 from infra.errors import KubespokeError
+from infra.fleet import Fleet
+from infra.fleet.account import require_account
 from infra.keys.keyring import Keyring
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from infra.release.bucket import Bucket
+from infra.release.oidc import OidcIssuer
 from infra.release.prepare import Objects, prepare
 from infra.vpn.authority import VpnAuthority
 from infra.vpn.endpoint import Endpoint
@@ -37,6 +40,9 @@ class Account(Protocol):
     def root_device(self, image: str) -> str: ...
 
     def prepare(self, names: ClusterNames, objects: Objects) -> None: ...
+
+    def publish_oidc(self, names: ClusterNames) -> None:
+        """Shows AWS the service-account keys of a cluster, if it has pod roles."""
 
     def has_saml_vpn(self, fleet: str) -> bool: ...
 
@@ -85,6 +91,12 @@ class LiveAccount:
             caller = session.client("sts", config=PATIENT).get_caller_identity()
         return cls(session=session, caller=caller["Arn"])
 
+    @classmethod
+    def of(cls, fleet: Fleet) -> "LiveAccount":
+        account = cls.connect(fleet.region)
+        require_account(fleet.account, account.id)
+        return account
+
     def has_hub(self, fleet: str) -> bool:
         with plain_errors("look for the hub"):
             ec2 = self.session.client("ec2", config=PATIENT)
@@ -123,6 +135,11 @@ class LiveAccount:
         with plain_errors(f"upload the release and keys of {names.cluster}"):
             bucket = Bucket(self.session.client("s3", config=PATIENT), names.bucket(self.id))
             prepare(bucket, objects, self.keyring(names.secret_prefix), names.tags())
+
+    def publish_oidc(self, names: ClusterNames) -> None:
+        with plain_errors(f"publish the service-account keys of {names.cluster}"):
+            s3 = self.session.client("s3", config=PATIENT)
+            OidcIssuer(names, self.id).publish(s3, self.keyring(names.secret_prefix))
 
     def vpn_authority(self, names: HubNames) -> VpnAuthority:
         return VpnAuthority(

@@ -28,8 +28,10 @@ def connect(region: str) -> LiveAccount:
     return LiveAccount.connect(region, _profile())
 
 
-def create_provider(region: str) -> aws.Provider:
-    return aws.Provider("aws", region=region, profile=_profile())
+def create_provider(region: str, account: str | None = None) -> aws.Provider:
+    # `refresh` and `destroy` run no program, so only the provider can stop them in a wrong account.
+    allowed = [account] if account else None
+    return aws.Provider("aws", region=region, profile=_profile(), allowed_account_ids=allowed)
 
 
 def _profile() -> str | None:

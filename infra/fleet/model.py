@@ -6,7 +6,9 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from infra.fleet import people, pool_values, values
+from infra.fleet.account import AccountId
 from infra.fleet.addons import Group, GuardRails
+from infra.fleet.pod_roles import PodRoles
 from infra.fleet.section import Section
 from infra.fleet.values import network, number
 from infra.plan.addresses import BLOCK_PREFIX, FIXED_PREFIX
@@ -77,6 +79,7 @@ class Cluster(Section):
     groups: Annotated[dict[people.KubernetesGroup, Group], _MAY_BE_BLANK] = Field(
         default_factory=dict
     )
+    pod_roles: Annotated[PodRoles, _MAY_BE_BLANK] = Field(default_factory=dict)
     guard_rails: GuardRails = GuardRails()
     control_plane: ControlPlane = ControlPlane()
     pools: Annotated[dict[str, Pool], _MAY_BE_BLANK] = Field(default_factory=dict)
@@ -93,6 +96,7 @@ class Hub(Section):
 class Fleet(Section):
     format: Annotated[int, number(1, FORMAT)] = FORMAT
     name: values.Name
+    account: AccountId | None = None
     region: values.Region
     zones: tuple[values.Zone, ...]
     hub: Hub

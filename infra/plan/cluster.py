@@ -10,6 +10,7 @@ from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
 from infra.plan.names import ClusterNames
+from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
 from infra.plan.pool import PoolPlan, plan_pool
 
 
@@ -76,6 +77,7 @@ class ClusterPlan:
     zones: tuple[ZonePlan, ...]
     nat_zones: tuple[str, ...]
     addons: AddonsPlan
+    pod_roles: tuple[PodRolePlan, ...]
     api: ApiPlan
     etcd: StorePlan
     events_etcd: StorePlan
@@ -134,6 +136,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         zones=tuple(_zone(cluster.cidr, zone) for zone in zones),
         nat_zones=tuple(zones if cluster.nat == "per-zone" else etcd_zones[:1]),
         addons=plan_addons(cluster),
+        pod_roles=plan_pod_roles(ClusterNames(fleet.name, name, fleet.region), cluster.pod_roles),
         api=_api(cluster, size),
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),

@@ -38,7 +38,7 @@ def kubeconfig(
     plans = [plan_cluster(fleet, name) for name in clusters or fleet.clusters]
     if context and len(plans) != 1:
         raise BadInputError("--context names one context; give exactly one cluster with it")
-    account = LiveAccount.connect(fleet.region)
+    account = LiveAccount.of(fleet)
     way_in = break_glass_access if break_glass else issued_access
     accesses = []
     for plan in plans:

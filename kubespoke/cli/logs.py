@@ -29,7 +29,7 @@ def logs(
 
     query = LogQuery(lines=lines, unit=unit)
     fleet = load_fleet(file)
-    account = LiveAccount.connect(fleet.region)
+    account = LiveAccount.of(fleet)
     found = find_host(account, fleet.name, host)
     about = {"id": found.id, "name": found.name, "address": found.address}
     report = {"host": about} | channel_to(account, found).ask(LOGS, query.parameters())

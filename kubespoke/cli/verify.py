@@ -35,7 +35,7 @@ def verify(
     fleet = load_fleet(file)
     only = None if cluster is None else plan_cluster(fleet, cluster).name
     with Console(stderr=True).status(f"Reading the network of {fleet.region}") as status:
-        account = LiveAccount.connect(fleet.region)
+        account = LiveAccount.of(fleet)
         report = analyse(read_account(account.session), Promise.of(fleet), only)
         tests = []
         if smoke is not False:

@@ -101,7 +101,7 @@ def _vpn(file: Path | None, doing: str) -> Iterator[HubVpn]:
 
     fleet = load_fleet(file)
     with plain_errors(doing):
-        yield HubVpn.find(fleet, LiveAccount.connect(fleet.region))
+        yield HubVpn.find(fleet, LiveAccount.of(fleet))
 
 
 def _count(number: int, noun: str) -> str:

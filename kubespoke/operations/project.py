@@ -10,13 +10,16 @@ from infra.fleet.model import FORMAT
 from infra.fleet.values import as_name
 from infra.release.catalog import PACKAGED_KUBERNETES
 from kubespoke.operations.summary import PLACEHOLDER_IMAGE
+from kubespoke.operations.surroundings import Surroundings, look_around
 
+_REGION = "us-east-1"
 _FLEET = """\
 # Every stack is built from this file. `kubespoke check` validates it and shows the plan.
 format: {format}
 name: "{name}"
-region: us-east-1
-zones: [us-east-1a, us-east-1b, us-east-1c]
+{account}  # stops a run with another account's credentials
+region: {region}
+zones: [{zones}]
 
 # Choose ranges that your other networks do not use: they cannot move once deployed.
 hub:
@@ -30,8 +33,8 @@ spokes_cidr: 10.64.0.0/10  # every cluster's range lies inside it
 defaults:
   kubernetes: "{kubernetes}"
   binaries: packaged
-  # A placeholder. This prints the id of Debian 12's current image in your region:
-  #   aws ssm get-parameter --region us-east-1 --query Parameter.Value \\
+  # {image_is} This prints the id of Debian 12's current image in your region:
+  #   aws ssm get-parameter --region {region} --query Parameter.Value \\
   #     --name /aws/service/debian/release/12/latest/amd64
   image: {image}
   # access:  # IAM roles and users, and the Kubernetes groups that each gets
@@ -46,7 +49,7 @@ clusters:
     # vpn_groups: [research]  # with SAML, the groups that may reach this cluster
     # control_plane: {{api_servers: 3, etcd_members: 3, events_etcd_members: 3}}
     pools:
-      work: {{instance_type: m7i.4xlarge, zone: us-east-1a, cidr: 10.64.128.0/18, min: 0, max: 480}}
+      work: {{instance_type: m7i.4xlarge, zone: {zone}, cidr: 10.64.128.0/18, min: 0, max: 480}}
 """
 _PULUMI = """\
 name: "{name}"
@@ -69,9 +72,7 @@ def init_project(directory: Path) -> dict[str, bool]:
     name = as_name(directory.resolve().name) or "fleet"
     with suppress(FleetError):
         name = load_fleet(directory / "fleet.yaml").name
-    fleet = _FLEET.format(
-        format=FORMAT, name=name, kubernetes=PACKAGED_KUBERNETES[-1], image=PLACEHOLDER_IMAGE
-    )
+    fleet = _fleet(name, None if (directory / "fleet.yaml").exists() else look_around(_REGION))
     try:
         return {
             "fleet.yaml": _create(directory / "fleet.yaml", fleet),
@@ -82,6 +83,21 @@ def init_project(directory: Path) -> dict[str, bool]:
         raise BadInputError(
             f"{error.filename}: {error.strerror}; name a directory that you may write to"
         ) from None
+
+
+def _fleet(name: str, found: Surroundings | None) -> str:
+    zones = found.zones if found else [_REGION + letter for letter in "abc"]
+    return _FLEET.format(
+        format=FORMAT,
+        name=name,
+        account=f'account: "{found.account}"' if found else '# account: "123456789012"',
+        region=found.region if found else _REGION,
+        zones=", ".join(zones),
+        zone=zones[0],
+        kubernetes=PACKAGED_KUBERNETES[-1],
+        image=found.image if found else PLACEHOLDER_IMAGE,
+        image_is="Pinned, so it changes only when you edit it." if found else "A placeholder.",
+    )
 
 
 def write_program(directory: Path, name: str) -> None:

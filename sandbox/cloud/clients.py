@@ -7,6 +7,8 @@ OPERATOR = "sandbox-operator"
 """The name of the operator's IAM user, and the id of its access key."""
 OPERATOR_SECRET = "made-up"
 OPERATOR_ARN = f"arn:aws:iam::{ACCOUNT_ID}:user/{OPERATOR}"
+SUPERVISOR = "sandbox-supervisor"
+"""The access key of EC2 itself, which the supervisor plays. It has the operator's secret."""
 
 
 def client_environment(address: str, port: int) -> dict[str, str]:

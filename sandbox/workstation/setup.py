@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from infra.release.downloads import cache_directory
+from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.network.addresses import RESOLVER_FILES
 from sandbox.processes import python
 from sandbox.state import DIRECTORY_VARIABLE, State
@@ -27,6 +28,7 @@ def furnish(state: State, toolchain: Toolchain, project: Path) -> dict[str, str]
 
     return {
         DIRECTORY_VARIABLE: str(state.directory),
+        "KUBESPOKE_ACCOUNT": ACCOUNT_ID,
         "KUBESPOKE_CACHE": str(cache_directory()),
         "KUBESPOKE_TERRAFORM_PROVIDER_AWS": str(toolchain.aws_provider),
         "KUBECONFIG": str(state / "kube/config"),

@@ -9,6 +9,7 @@ from spokes.addons import (
     gangs,
     host_access,
     nvidia,
+    pod_roles,
     priorities,
     rbac,
 )
@@ -30,6 +31,7 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
         *fairness.objects(plan.addons),
         *daemonsets.objects(plan.addons),
         *host_access.objects(plan.addons.system_namespaces, mounts),
+        *pod_roles.objects(plan, account_id, partition),
         *coredns.objects(plan),
         *nvidia.objects(plan),
     ]

@@ -36,6 +36,7 @@ class FakeAccount:
     enforced: list = field(default_factory=list)
     live: list = field(default_factory=list)
     prepared: list = field(default_factory=list)
+    published: list = field(default_factory=list)
 
     def has_hub(self, fleet):
         return self.hub_is_up
@@ -48,6 +49,10 @@ class FakeAccount:
 
     def prepare(self, names, objects):
         self.prepared.append(objects)
+
+    def publish_oidc(self, names):
+        assert self.prepared, "the keys do not exist yet"
+        self.published.append(names.cluster)
 
     def has_saml_vpn(self, fleet):
         return self.saml_is_up

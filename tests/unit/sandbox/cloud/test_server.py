@@ -5,9 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from botocore.exceptions import ClientError
 
-from sandbox.cloud.clients import ACCOUNT_ID
+from sandbox.cloud.clients import ACCOUNT_ID, OPERATOR, OPERATOR_SECRET
 from sandbox.cloud.mending import mend
 
 
@@ -20,11 +23,10 @@ def connection(environment):
     opened.close()
 
 
-def signed_for(service):
-    scope = f"made-up/20260101/us-east-1/{service}/aws4_request"
-    return {
-        "Authorization": f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0"
-    }
+def signed_for_s3(url):
+    call = AWSRequest("GET", url, {"x-amz-account-id": ACCOUNT_ID})
+    S3SigV4Auth(Credentials(OPERATOR, OPERATOR_SECRET), "s3", "us-east-1").add_auth(call)
+    return dict(call.headers)
 
 
 def test_an_operator_is_in_the_sandbox_account(aws):
@@ -35,7 +37,10 @@ def test_a_large_object_comes_back_whole_to_a_plain_http_client(aws, connection,
     body = bytes(range(256)) * 80_000
     aws("s3").create_bucket(Bucket=name)
     aws("s3").put_object(Bucket=name, Key="release/agent.zip", Body=body)
-    connection.request("GET", f"/{name}/release/agent.zip", headers=signed_for("s3"))
+    path = f"/{name}/release/agent.zip"
+    connection.request(
+        "GET", path, headers=signed_for_s3(f"http://127.0.0.1:{connection.port}{path}")
+    )
     assert connection.getresponse().read() == body
 
 
@@ -44,7 +49,7 @@ def test_tags_given_to_a_new_bucket_reach_s3_control_through_the_proxy(aws, conn
     aws("s3").create_bucket(Bucket=name, CreateBucketConfiguration={"Tags": tags})
     assert aws("s3").get_bucket_tagging(Bucket=name)["TagSet"] == tags
     url = f"http://{ACCOUNT_ID}.127.0.0.1:{connection.port}/v20180820/tags/arn:aws:s3:::{name}"
-    connection.request("GET", url, headers=signed_for("s3") | {"x-amz-account-id": ACCOUNT_ID})
+    connection.request("GET", url, headers=signed_for_s3(url))
     assert b"<Value>release</Value>" in connection.getresponse().read()
 
 
@@ -54,12 +59,12 @@ def test_the_proxy_opens_no_tunnel(connection):
 
 
 def test_a_stalled_upload_holds_up_nobody_else(aws, connection):
-    connection.request("PUT", "/bucket/key", b"half", signed_for("s3") | {"Content-Length": "8"})
+    connection.request("PUT", "/bucket/key", b"half", {"Content-Length": "8"})
     assert aws("sts").get_caller_identity()["Account"] == ACCOUNT_ID
 
 
 def test_a_client_that_asks_is_told_to_send_its_body(connection):
-    headers = signed_for("s3") | {"Content-Length": "8", "Expect": "100-continue"}
+    headers = {"Content-Length": "8", "Expect": "100-continue"}
     connection.request("PUT", "/bucket/key", headers=headers)
     assert connection.sock.recv(1024).startswith(b"HTTP/1.1 100 Continue")
 

@@ -49,7 +49,9 @@ def send(call):
 
 @pytest.fixture
 def role(aws, name):
-    made = aws("iam").create_role(RoleName=name, Path="/people/", AssumeRolePolicyDocument="{}")
+    trust = {"Effect": "Allow", "Principal": {"AWS": ACCOUNT_ID}, "Action": "sts:AssumeRole"}
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+    made = aws("iam").create_role(RoleName=name, Path="/people/", AssumeRolePolicyDocument=policy)
     return made["Role"]["Arn"]
 
 
@@ -144,13 +146,13 @@ def test_a_session_expires():
     from moto.iam.models import iam_backends
     from moto.sts.models import sts_backends
 
-    from sandbox.cloud.sts.keys import secret_of
-    from sandbox.cloud.sts.signature import RefusedError
+    from sandbox.cloud.iam.keys import identify
+    from sandbox.cloud.iam.refusal import RefusedError
 
     role = iam_backends[ACCOUNT_ID]["aws"].create_role("brief", "{}", "/", None, "", [], "3600")
     made = sts_backends[ACCOUNT_ID]["aws"].assume_role("us-east-1", "ada", role.arn, "", 900, "")
     keys, now = (made.access_key_id, made.session_token), datetime.now(UTC)
-    assert secret_of(*keys, now + timedelta(minutes=14)) == made.secret_access_key
+    assert identify(*keys, now + timedelta(minutes=14))[1] == made.secret_access_key
     with pytest.raises(RefusedError) as caught:
-        secret_of(*keys, now + timedelta(minutes=15))
+        identify(*keys, now + timedelta(minutes=15))
     assert caught.value.code == "ExpiredToken"
