@@ -1,4 +1,4 @@
-"""A member's data volume: attached by the host itself, and mounted by systemd."""
+"""A host's data volume: attached by the host itself, and mounted by systemd."""
 
 import subprocess
 from pathlib import Path
@@ -8,7 +8,6 @@ from botocore.exceptions import ClientError
 from agent.boot.host import PATIENT, Host, run, wait_for
 from agent.boot.services import UNIT_DIRECTORY, give_to_services
 from infra.errors import KubespokeError
-from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT
 
 _NO_SIGNATURE = 2  # blkid's exit code
 
@@ -37,16 +36,22 @@ def is_blank(device: Path) -> bool:
     return probe.returncode == _NO_SIGNATURE
 
 
-def format_disk(device: Path) -> None:
-    run("mkfs.ext4", "-q", "-L", "etcd", "-m", "0", device)
+def format_disk(device: Path, label: str) -> None:
+    run("mkfs.ext4", "-q", "-L", label, "-m", "0", device)
 
 
-def mount(host: Host, device: Path) -> None:
-    unit = f"{ETCD_MOUNT.strip('/').replace('/', '-')}.mount"
-    settings = f"[Mount]\nWhat={device}\nWhere={ETCD_MOUNT}\nType=ext4\nOptions=noatime\n"
+def mount(host: Host, device: Path, where: str, *directories: str) -> None:
+    """The directories, which lie on the volume, belong to the services."""
+    unit = f"{where.strip('/').replace('/', '-')}.mount"
+    settings = f"[Mount]\nWhat={device}\nWhere={where}\nType=ext4\nOptions=noatime\n"
     host.write(f"{UNIT_DIRECTORY}/{unit}", settings)
     run("systemctl", "daemon-reload")
     run("systemctl", "start", unit)
-    data = host.path(ETCD_DATA_DIRECTORY)
-    data.mkdir(mode=0o700, exist_ok=True)
-    give_to_services(data)
+    for directory in map(host.path, directories):
+        directory.mkdir(mode=0o700, exist_ok=True)
+        give_to_services(directory)
+
+
+def grow(device: Path) -> None:
+    """Lets the mounted filesystem fill a volume that has been enlarged."""
+    run("resize2fs", device)
