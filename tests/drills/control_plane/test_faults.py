@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.drills.alerts import alerting, query
 from tests.waiting import eventually
 
 
@@ -35,24 +36,27 @@ def test_running_the_agent_again_restarts_nothing(demo, role, unit):
 def test_a_whole_cluster_comes_back_from_a_reboot_with_its_data(demo):
     store(demo, "beta", "before-reboot")
     hosts = demo.hosts(cluster="beta")
-    assert {host["role"] for host in hosts} >= {"api", "etcd", "events-etcd", "node"}
+    assert {host["role"] for host in hosts} == {"api", "etcd", "events-etcd", "monitor", "node"}
     for host in hosts:
         demo.run("fault", "reboot", host["id"])
     demo.wait_until_serving("beta")
     assert stored(demo, "beta", "before-reboot") == "kept"
     demo.settled("beta")
     assert demo.hosts(cluster="beta") == hosts
+    eventually(lambda: query(demo, "beta", 'up{job="api"} == 1'), interval=3)
 
 
 def test_data_survives_the_loss_of_a_member_and_a_new_host_takes_up_its_volume(demo):
     store(demo, "alpha", "before-loss")
-    demo.run("fault", "kill", "demo-alpha-etcd-1")
-    assert stored(demo, "alpha", "before-loss") == "kept"
-    store(demo, "alpha", "during-loss")
-    assert len(demo.tagged("instances", cluster="alpha", role="etcd")) == 2
+    with alerting(demo, "alpha", "EtcdMemberDown", "etcd-1") as fires_alone:
+        demo.run("fault", "kill", "demo-alpha-etcd-1")
+        assert stored(demo, "alpha", "before-loss") == "kept"
+        store(demo, "alpha", "during-loss")
+        fires_alone()
+        assert len(demo.tagged("instances", cluster="alpha", role="etcd")) == 2
 
-    demo.up("alpha", "--refresh")
-    demo.wait_until_booted("demo-alpha-etcd-1")
+        demo.up("alpha", "--refresh")
+        demo.wait_until_booted("demo-alpha-etcd-1")
     own_copy = ("get", "/registry/configmaps/default/during-loss", "--consistency=s")
     eventually(lambda: "kept" in demo.on("demo-alpha-etcd-1", "etcdctl-local", *own_copy))
     assert demo.on("demo-alpha-etcd-1", "etcdctl-local", "member", "list").count("started") == 3

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from infra.plan.timers import TIMERS
+from tests.drills.alerts import alerting, firing
 from tests.drills.traffic import steady_client
 from tests.waiting import eventually
 
@@ -90,16 +91,22 @@ def test_a_group_of_one_heals_itself(demo):
 
 
 @pytest.mark.slow
-def test_with_the_events_etcd_down_pods_are_created_and_not_even_a_broken_host_goes(demo):
+def test_with_the_events_etcd_down_pods_are_created_only_its_alert_fires_and_no_host_goes(demo):
     before = demo.settled("alpha")
     broken, peer, _ = before
     with steady_client(demo, "alpha") as traffic:
-        with frozen(demo, "demo-alpha-events-etcd-0"):
+        with (
+            alerting(demo, "alpha", "EventsEtcdDown") as fires_alone,
+            frozen(demo, "demo-alpha-events-etcd-0"),
+        ):
+            # Scheduling it makes Events. Their requests take a while to time out, and then count.
+            demo.kubectl("alpha", "run", "without-events", "--image=none")
+            assert_left_alone(demo, "alpha", before, 2 * THRESHOLD)
+            fires_alone()
             demo.on(broken, "systemctl", "stop", "kube-apiserver")
             assert_left_alone(demo, "alpha", before, 1.5 * THRESHOLD)
             assert verdicts(demo, peer)[-1] == ("held", "events-etcd-down", None)
-            demo.kubectl("alpha", "run", "without-events", "--image=none")
-            demo.kubectl("alpha", "delete", "pod", "without-events")
+            demo.kubectl("alpha", "delete", "pod", "without-events", "--wait=false")
         assert traffic.failures() == []
         demo.on(broken, "systemctl", "start", "kube-apiserver")
         traffic.wait_until_served_by(api_hosts(demo))
@@ -115,6 +122,7 @@ def test_etcd_without_quorum_costs_no_api_host_and_all_recover(demo, cluster, me
             assert_left_alone(demo, cluster, before, 3 * THRESHOLD)
             assert {verdicts(demo, host)[-1] for host in before} == {("held", "etcd-down", None)}
             eventually(traffic.failures)
+            assert {("EtcdNoLeader", None), ("ApiDown", None)} <= firing(demo, cluster)
         traffic.wait_until_served_by(api_hosts(demo, cluster))
     assert demo.settled(cluster) == before
 

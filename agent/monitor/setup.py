@@ -1,0 +1,51 @@
+"""All that Prometheus needs on disk, with no help from the cluster."""
+
+import json
+from dataclasses import replace
+from datetime import timedelta
+
+from agent.boot.host import Host
+from agent.boot.install import install
+from agent.boot.leaves import PRIVATE, read_leaf
+from infra.files import replacing
+from infra.keys.certificates import create_authority, issue
+from infra.plan.monitor_files import PROMETHEUS_CONFIG, PROMETHEUS_DRAFT
+from infra.plan.spec import certificate_file, key_file
+
+TEMPLATES = "/usr/share/prometheus/alertmanager"
+"""Debian's Alertmanager looks nowhere else."""
+
+
+def install_without_issuer(host: Host) -> None:
+    programs = without_templates(host).spec.programs
+    install(replace(host, spec=replace(host.spec, programs=programs, certificates={})))
+    for name in host.spec.programs.keys() - programs.keys():
+        if not (template := host.path(f"{TEMPLATES}/{name}")).exists():
+            with replacing(template, 0o644) as draft:
+                host.bucket.download(host.spec.programs[name], draft)
+    for name in host.spec.without_channel().certificates:
+        if read_leaf(host, name) is None:
+            _install_stand_in(host, name)
+    _configure_prometheus(host)
+
+
+def without_templates(host: Host) -> Host:
+    programs = {k: v for k, v in host.spec.programs.items() if not k.endswith(".tmpl")}
+    return replace(host, spec=replace(host.spec, programs=programs))
+
+
+def _install_stand_in(host: Host, name: str) -> None:
+    """Prometheus does not start without one. Nobody trusts it, and it is due at once."""
+    leaf = issue(create_authority("stand-in"), name, lifetime=timedelta(minutes=1), client=True)
+    host.write(key_file(name), leaf.key, PRIVATE)
+    host.write(certificate_file(name), leaf.certificate)
+
+
+def _configure_prometheus(host: Host) -> None:
+    config = json.loads(host.path(PROMETHEUS_DRAFT).read_bytes())
+    # Its AWS library is older than the standard settings for endpoints, which ours follows.
+    endpoint = host.session.client("ec2").meta.endpoint_url
+    for job in config["scrape_configs"]:
+        for discovery in job.get("ec2_sd_configs", ()):
+            discovery["endpoint"] = endpoint
+    host.write(PROMETHEUS_CONFIG, json.dumps(config, indent=1))

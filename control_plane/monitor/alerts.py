@@ -1,0 +1,231 @@
+"""Every alert. Each has an entry in docs/runbooks.md, under its name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from infra.plan import signals
+from infra.plan.cluster import ClusterPlan
+
+HEARTBEAT = "Heartbeat"
+HEAP = 'go_gc_heap_live_bytes{job="api"} / go_gc_gomemlimit_bytes{job="api"}'
+QUOTA = "etcd_mvcc_db_total_size_in_bytes / etcd_server_quota_backend_bytes"
+READY_SERVERS = '(sum(up{job="api-ready"}) or vector(0))'
+BACKUP_AGE = "time() - max(kubespoke_etcd_backup_timestamp_seconds > 0)"
+NODES = 'count(up{job="node"})'
+# Not by instance, so that a change of leader does not start the wait anew.
+PARTLY_BOUND = " and ".join(
+    f"max by (namespace, gang) (kubespoke_gang_{state}_pods) > 0" for state in ("bound", "pending")
+)
+
+_SHARE = "{{ $value | humanizePercentage }}"
+_HOST = "{{ $labels.instance }}"
+
+
+@dataclass(frozen=True)
+class Alert:
+    name: str
+    severity: str
+    expression: str
+    seconds: int
+    """How long the expression must hold."""
+    summary: str
+
+
+def alerts(plan: ClusterPlan) -> list[Alert]:
+    return [*_requests(plan), *_servers(plan), *_etcd(plan), *_work(plan), *_monitor(plan)]
+
+
+def fsync_seconds(window: int) -> str:
+    buckets = f"rate(etcd_disk_wal_fsync_duration_seconds_bucket[{window}s])"
+    return f"histogram_quantile(0.99, {buckets})"
+
+
+def _requests(plan: ClusterPlan) -> Iterator[Alert]:
+    limits, brief = plan.monitor.thresholds, plan.monitor.windows.brief
+
+    def above(share: str, percent: float, requests: str) -> str:
+        return f"{share} > {percent} / 100 and {requests} >= {limits.api_min_requests}"
+
+    yield Alert(
+        "ApiThrottling",
+        "critical",
+        above(signals.THROTTLED, limits.api_429_percent, signals.REQUESTS),
+        brief,
+        f"{_SHARE} of API requests get 429",
+    )
+    yield Alert(
+        "ApiServerThrottling",
+        "warning",
+        above(signals.SERVER_THROTTLED, limits.api_429_percent, signals.SERVER_REQUESTS),
+        brief,
+        f"{_SHARE} of the requests to {_HOST} get 429",
+    )
+    yield Alert(
+        "ApiErrors",
+        "critical",
+        above(signals.FAILED, limits.api_5xx_percent, signals.REQUESTS),
+        brief,
+        f"{_SHARE} of API requests get 5xx",
+    )
+    yield Alert(
+        "ApiServerErrors",
+        "warning",
+        above(signals.SERVER_FAILED, limits.api_5xx_percent, signals.SERVER_REQUESTS),
+        brief,
+        f"{_SHARE} of the requests to {_HOST} get 5xx",
+    )
+    # Controllers renew their leases every few seconds, so even an idle cluster has requests.
+    yield Alert(
+        "ApiNoData",
+        "critical",
+        f"absent({signals.REQUESTS} > 0)",
+        plan.monitor.windows.sustained // 2,
+        "No API request is seen, so the 429 and 5xx alerts are blind",
+    )
+    yield Alert(
+        "ApiServerNoData",
+        "warning",
+        'up{job="api"} == 0 and on (instance) up{job="api-ready"} == 1',
+        plan.monitor.windows.sustained // 2,
+        f"{_HOST} serves, but its metrics cannot be read",
+    )
+
+
+def _servers(plan: ClusterPlan) -> Iterator[Alert]:
+    limits, windows = plan.monitor.thresholds, plan.monitor.windows
+    yield Alert(
+        "ApiDown", "critical", f"{READY_SERVERS} == 0", windows.brief, "No API server is ready"
+    )
+    yield Alert(
+        "ApiServersTooFew",
+        "warning",
+        f"0 < {READY_SERVERS} < {plan.api.servers}",
+        windows.sustained // 2,
+        f"{{{{ $value }}}} of {plan.api.servers} API servers are ready",
+    )
+    # What survives a collection. The whole heap is meant to grow up to the limit between two.
+    yield Alert(
+        "ApiServerHeapHigh",
+        "warning",
+        f"{HEAP} > {limits.heap_percent} / 100",
+        windows.sustained,
+        f"The live heap of {_HOST} is {_SHARE} of its limit",
+    )
+    yield Alert(
+        "NodesNearLimit",
+        "warning",
+        f"{NODES} > {plan.max_nodes} * {limits.nodes_percent} / 100",
+        windows.sustained,
+        f"{{{{ $value }}}} nodes run, and the control plane is sized for {plan.max_nodes}",
+    )
+    # If renewal fails on 7,500 nodes at once, ten of them tell as much.
+    yield Alert(
+        "CertificateExpiring",
+        "warning",
+        f"bottomk(10, probe_ssl_earliest_cert_expiry - time()) < {limits.certificate_days} * 86400",
+        windows.sustained,
+        f"The certificate that {_HOST} serves has {{{{ $value | humanizeDuration }}}} left",
+    )
+
+
+def _etcd(plan: ClusterPlan) -> Iterator[Alert]:
+    limits, windows = plan.monitor.thresholds, plan.monitor.windows
+    led = "etcd_server_has_leader == 1"
+    # A member that is cut off from its peers answers a scrape, and is down all the same.
+    yield Alert(
+        "EtcdMemberDown",
+        "warning",
+        f'up{{job="etcd"}} unless on (instance) {led} and on (store) {led}',
+        windows.brief,
+        f"{_HOST} is down or cut off, and nothing will replace it",
+    )
+    yield Alert(
+        "EtcdNoLeader",
+        "critical",
+        'absent(etcd_server_has_leader{store="etcd"} == 1)',
+        windows.brief,
+        "etcd has no leader, so nothing can be written",
+    )
+    yield Alert(
+        "EventsEtcdDown",
+        "warning",
+        'absent(etcd_server_has_leader{store="events-etcd"} == 1)',
+        windows.brief,
+        "The events etcd is down: Events are lost, and no API server can start",
+    )
+    # A store that comes back from a hang reports the hang as one slow write.
+    yield Alert(
+        "EtcdSlowFsync",
+        "warning",
+        f"{fsync_seconds(windows.rate)} > {limits.fsync_ms} / 1000",
+        windows.sustained,
+        f"1% of the writes of {_HOST} take over {{{{ $value | humanizeDuration }}}}",
+    )
+    yield Alert(
+        "EtcdQuotaFilling",
+        "critical",
+        f"{QUOTA} > {limits.quota_percent} / 100",
+        windows.brief,
+        f"The database of {_HOST} is {_SHARE} of its quota",
+    )
+    allowed = f"{limits.backup_intervals} * max(kubespoke_etcd_backup_interval_seconds)"
+    # The wait also gives a new cluster time for its first backup.
+    yield Alert(
+        "EtcdBackupOld",
+        "warning",
+        f"{BACKUP_AGE} > {allowed} or absent({BACKUP_AGE})",
+        2 * windows.sustained,
+        "etcd has no recent backup",
+    )
+
+
+def _work(plan: ClusterPlan) -> Iterator[Alert]:
+    limits, windows = plan.monitor.thresholds, plan.monitor.windows
+    for name, job, effect in (
+        ("SchedulerNoLeader", "scheduler", "no pod is scheduled"),
+        ("ControllerManagerNoLeader", "controller-manager", "no controller runs"),
+    ):
+        yield Alert(
+            name,
+            "critical",
+            f'absent(leader_election_master_status{{job="{job}"}} == 1)',
+            windows.sustained // 2,
+            f"No {job.replace('-', ' ')} leads, so {effect}",
+        )
+    yield Alert(
+        "GangPartlyBound",
+        "warning",
+        PARTLY_BOUND,
+        windows.sustained // 2,
+        "{{ $labels.namespace }}/{{ $labels.gang }} holds nodes for {{ $value }} pods, "
+        "while its others wait",
+    )
+    yield Alert(
+        "EndpointsWatched",
+        "info",
+        f"sum by (user) (kubespoke_endpoints_watches) > {limits.endpoints_watches}",
+        windows.sustained,
+        "{{ $labels.user }} has {{ $value }} watches on Endpoints, and should use EndpointSlices",
+    )
+
+
+def _monitor(plan: ClusterPlan) -> Iterator[Alert]:
+    windows = plan.monitor.windows
+    # The fleet file's, the cluster's topic and the heartbeat's.
+    receivers = len(plan.monitor.receivers) + 2
+    yield Alert(
+        "ReceiverLeftOut",
+        "warning",
+        f"{receivers} - alertmanager_receivers > 0",
+        windows.brief,
+        "{{ $value }} of the fleet file's receivers could not be set up",
+    )
+    failures = f"increase(alertmanager_notifications_failed_total[{3 * windows.rate}s])"
+    yield Alert(
+        "NotificationsFailing",
+        "warning",
+        f"sum by (integration) ({failures}) > 0",
+        0,
+        "Alerts could not be delivered by {{ $labels.integration }}",
+    )
+    yield Alert(HEARTBEAT, "none", "vector(1)", 0, "The monitor works")

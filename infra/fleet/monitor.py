@@ -1,0 +1,139 @@
+"""The `monitor` section of a cluster. docs/monitoring.md says what each key means."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from infra.fleet import values
+from infra.fleet.section import Section
+from infra.fleet.values import number, text
+from infra.plan.instance_types import MEMORY_GIB
+from infra.plan.signals import SEVERITIES
+
+MAX_RECEIVERS = 20
+_SECRET_NAME = re.compile(r"[A-Za-z0-9/_+=.@-]{1,512}")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def _decimal(low: float, high: float) -> PlainValidator:
+    def read(value: object) -> float:
+        if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,6})?|\.[0-9]{1,6}", word := text(value).strip()):
+            raise ValueError(f"is not a plain number; write {low:g} to {high:g}, with no unit")
+        if not low <= float(word) <= high:
+            raise ValueError(f"is out of range; write {low:g} to {high:g}")
+        return float(word)
+
+    return PlainValidator(read)
+
+
+def _severity(value: object) -> str:
+    if (word := text(value).strip().lower()) not in SEVERITIES:
+        raise ValueError(f"is not a choice; write {' or '.join(SEVERITIES)}")
+    return word
+
+
+def _setting(value: Any) -> Any:
+    """Alertmanager wants real switches and numbers, and reads them back as typed for a text."""
+    if isinstance(value, list):
+        return [_setting(item) for item in value]
+    if isinstance(value, dict):
+        if "secret" in value:
+            return _secret(value)
+        return {key: _setting(item) for key, item in sorted(value.items())}
+    if value in ("true", "false"):
+        return value == "true"
+    return int(value) if _WHOLE_NUMBER.fullmatch(text(value)) else value
+
+
+def _secret(reference: dict[str, Any]) -> dict[str, str]:
+    if len(reference) > 1:
+        raise ValueError("has keys beside `secret`; write {secret: NAME} in place of one value")
+    if not _SECRET_NAME.fullmatch(name := text(reference["secret"])):
+        raise ValueError(
+            "has a `secret` that is no name in Secrets Manager; "
+            "write the name, such as alerts/pager, not the ARN or the value"
+        )
+    # Anyone who can edit the file could otherwise have a cluster's keys posted to a webhook.
+    if name.startswith("kubespoke/"):
+        raise ValueError("names a secret under kubespoke/, where the keys are; keep it elsewhere")
+    return {"secret": name}
+
+
+def _integration(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict) or not value or "secret" in value:
+        raise ValueError(
+            "is not a mapping of Alertmanager's settings; write one such as {url: ...}"
+        )
+    return dict(_setting(value))
+
+
+_Percent = Annotated[float, _decimal(0.01, 100)]
+_Integrations = tuple[Annotated[dict[str, Any], PlainValidator(_integration)], ...]
+
+
+class Thresholds(Section):
+    api_429_percent: _Percent = 5
+    api_5xx_percent: _Percent = 1
+    api_min_requests: Annotated[float, _decimal(0, 100_000)] = 1
+    heap_percent: _Percent = 80
+    nodes_percent: _Percent = 90
+    fsync_ms: Annotated[int, number(1, 8000)] = 100
+    quota_percent: _Percent = 80
+    certificate_days: Annotated[int, number(1, 3650)] = 7
+    backup_intervals: Annotated[float, _decimal(1.1, 1000)] = 2.5
+    endpoints_watches: Annotated[int, number(0, 1_000_000)] = 0
+
+
+class Receiver(Section):
+    """The lists are those of an Alertmanager receiver."""
+
+    severity: Annotated[str, PlainValidator(_severity)] = "warning"
+    discord_configs: _Integrations = ()
+    email_configs: _Integrations = ()
+    msteamsv2_configs: _Integrations = ()
+    opsgenie_configs: _Integrations = ()
+    pagerduty_configs: _Integrations = ()
+    pushover_configs: _Integrations = ()
+    slack_configs: _Integrations = ()
+    telegram_configs: _Integrations = ()
+    victorops_configs: _Integrations = ()
+    webex_configs: _Integrations = ()
+    webhook_configs: _Integrations = ()
+
+    def integrations(self) -> dict[str, _Integrations]:
+        return {k: v for k, v in vars(self).items() if k.endswith("_configs") and v}
+
+
+def _sending(receiver: Receiver) -> Receiver:
+    if not receiver.integrations():
+        raise ValueError("sends nowhere; add a list such as webhook_configs or slack_configs")
+    return receiver
+
+
+def _few(receivers: dict[str, Receiver]) -> dict[str, Receiver]:
+    if len(receivers) > MAX_RECEIVERS:
+        raise ValueError(f"has {len(receivers)} entries; keep at most {MAX_RECEIVERS}")
+    return receivers
+
+
+def _fitting(instance_type: str) -> str:
+    if instance_type not in MEMORY_GIB:
+        raise ValueError(
+            "is no m, r or c type that a control plane runs on; use one such as m7i.large"
+        )
+    return instance_type
+
+
+class Monitor(Section):
+    instance_type: Annotated[values.InstanceType, AfterValidator(_fitting)] | None = None
+    """None stands for the size that `max_nodes` calls for."""
+    disk_gib: Annotated[int, number(10, 16_000)] = 100
+    retention_days: Annotated[int, number(1, 3650)] = 30
+    thresholds: Thresholds = Thresholds()
+    receivers: Annotated[
+        dict[values.Name, Annotated[Receiver, AfterValidator(_sending)]],
+        BeforeValidator(lambda value: {} if value is None else value),
+        AfterValidator(_few),
+    ] = Field(default_factory=dict)
+    receiver_ports: tuple[Annotated[int, number(1, 65535)], ...] = ()

@@ -1,0 +1,92 @@
+"""A monitor on loopback: the real spec, agent and programs, and a webhook to receive its alerts."""
+
+import contextlib
+import json
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from agent.monitor.alertmanager import configure_alertmanager
+from agent.monitor.setup import TEMPLATES, install_without_issuer
+from control_plane.monitor.spec import render_monitor
+from infra.fleet.monitor import Monitor
+from infra.plan.monitor import Windows
+from infra.plan.monitor_files import MOUNT
+from tests.component.instances import as_instance
+
+HASTY = Windows(
+    scrape=2,
+    slow_scrape=2,
+    certificate_scrape=2,
+    rate=10,
+    brief=2,
+    sustained=4,
+    grouping=0,
+    regrouping=1,
+)
+
+
+def new_monitor(cluster, **section):
+    """Installed as at a boot with no issuer. `section` is the fleet file's `monitor`."""
+    cluster.specs["monitor"] = cluster.specs["api"]
+    machine = as_instance(cluster, cluster.machine("monitor"), "monitor")
+    chosen = Monitor.model_validate(section)
+    planned = replace(
+        cluster.plan.monitor,
+        address=machine.host.address,
+        windows=HASTY,
+        thresholds=chosen.thresholds,
+        receivers=chosen.receivers,
+    )
+    spec, objects = render_monitor(replace(cluster.plan, monitor=planned), cluster.account.id)
+    cluster.account.prepare(cluster.plan.names, objects)
+
+    def on_its_disk(unit):
+        data = str(machine.host.path(MOUNT))
+        return replace(unit, flags={k: v.replace(MOUNT, data) for k, v in unit.flags.items()})
+
+    files = {path: machine.localize(text) for path, text in spec.files.items()}
+    units = {name: on_its_disk(unit) for name, unit in spec.units.items()}
+    machine.host = replace(machine.host, spec=replace(spec, files=files, units=units))
+    install_without_issuer(machine.host)
+    return machine
+
+
+def start_monitor(machine):
+    """Gives the receivers that were left out."""
+    left_out = configure_alertmanager(machine.host).left_out
+    # No flag moves the templates, and a test may not write to /usr. So its copy of the program
+    # gets a relative path of the same length.
+    program = machine.host.path("/usr/local/bin/prometheus-alertmanager")
+    relative = TEMPLATES[1:].replace("/", "//", 1)
+    program.write_bytes(program.read_bytes().replace(TEMPLATES.encode(), relative.encode()))
+    with contextlib.chdir(machine.host.root):
+        for unit in ("alertmanager", "blackbox-exporter", "prometheus"):
+            machine.start(unit)
+    return left_out
+
+
+class Webhook(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.2", 0), _Receiving)
+        self.received = []
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def url(self, path):
+        return f"http://127.0.0.2:{self.server_port}{path}"
+
+    def heard(self, path):
+        """Each message's alert and status, in order."""
+        messages = [message for to, message in self.received if to == path]
+        return [(each["commonLabels"]["alertname"], each["status"]) for each in messages]
+
+
+class _Receiving(BaseHTTPRequestHandler):
+    def do_POST(self):
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.received.append((self.path, json.loads(content)))
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
