@@ -123,7 +123,8 @@ def _servers(plan: ClusterPlan) -> Iterator[Alert]:
         "CertificateExpiring",
         "warning",
         f"bottomk(10, probe_ssl_earliest_cert_expiry - time()) < {limits.certificate_days} * 86400",
-        windows.sustained,
+        # Two readings or more, since a new monitor serves a stand-in until the issuer is up.
+        2 * windows.sustained,
         f"The certificate that {_HOST} serves has {{{{ $value | humanizeDuration }}}} left",
     )
 
