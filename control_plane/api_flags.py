@@ -104,7 +104,6 @@ def _serving(certificate: str) -> dict[str, str]:
 def _local_component(name: str) -> dict[str, str]:
     return {
         **_serving(name),
-        "bind-address": "127.0.0.1",
         "authentication-kubeconfig": configs.kubeconfig_file(name),
         "authorization-kubeconfig": configs.kubeconfig_file(name),
     }

@@ -81,12 +81,14 @@ def _units(plan: ClusterPlan) -> dict[str, Unit]:
             description="Kubernetes controller manager",
             command=[f"{PROGRAM_DIRECTORY}/kube-controller-manager"],
             flags=controller_manager_flags(plan),
+            address_flags=["bind-address"],
             after=["kube-apiserver"],
         ),
         "kube-scheduler": Unit(
             description="Kubernetes scheduler",
             command=[f"{PROGRAM_DIRECTORY}/kube-scheduler"],
             flags=scheduler_flags(),
+            address_flags=["bind-address"],
             after=["kube-apiserver"],
         ),
         "kubespoke-probe": Unit(

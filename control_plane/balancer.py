@@ -35,6 +35,9 @@ class Balancer(Component):
             opts=self.child(depends_on=site.security_groups["balancer"].rules),
         )
 
+        self.dimensions: dict[str, dict[str, pulumi.Input[str]]] = {}
+        """How CloudWatch knows each target group, by its name."""
+
         def forward(
             child: str, group: str, port: int, to: int, probe: _Probe
         ) -> pulumi.Output[str]:
@@ -76,12 +79,16 @@ class Balancer(Component):
                 default_actions=[{"type": "forward", "target_group_arn": targets.arn}],
                 opts=self.child(),
             )
+            self.dimensions[group] = {
+                "LoadBalancer": balancer.arn_suffix,
+                "TargetGroup": targets.arn_suffix,
+            }
             return targets.arn
 
-        issuers = aws_name("target-group", plan.fleet, plan.name, "issuer")
+        self.issuers = aws_name("target-group", plan.fleet, plan.name, "issuer")
         self.target_group_arns = [
             forward(name, names.target_group, ports.API_BALANCER, ports.API_SERVER, _API_PROBE),
-            forward(f"{name}-issuer", issuers, ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
+            forward(f"{name}-issuer", self.issuers, ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
         ]
         self.dns_name = balancer.dns_name
         self.register_outputs({"dns_name": self.dns_name})

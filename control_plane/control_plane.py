@@ -7,6 +7,7 @@ import pulumi
 from control_plane.api_group import ApiGroup
 from control_plane.balancer import Balancer
 from control_plane.etcd import EtcdStore
+from control_plane.monitor.host import Monitor
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.account import Account
@@ -34,10 +35,12 @@ class ControlPlane(Component):
         balancer = Balancer(f"{name}-api", plan, site, self.child())
         self.address = balancer.dns_name
         group = ApiGroup(f"{name}-api", plan, site, release, balancer, self.child())
+        monitor = Monitor(f"{name}-monitor", plan, site, release, balancer, self.child())
 
         self.outputs: dict[str, pulumi.Input[str]] = {
             "api_url": pulumi.Output.concat("https://", balancer.dns_name),
             "api_group": group.name,
             "bucket": release.bucket_name,
+            **monitor.outputs,
         }
         self.register_outputs(self.outputs)

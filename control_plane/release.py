@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import pulumi
 import pulumi_aws as aws
 
+from control_plane.monitor.spec import render_monitor
 from control_plane.policies import Policies
 from control_plane.specs import render_specs
 from infra.aws.account import Account
@@ -28,6 +29,8 @@ class Release(Component):
     ) -> None:
         specs, objects = render_specs(plan, account.id)
         specs, objects = {**specs, **nodes[0]}, {**objects, **nodes[1]}
+        specs["monitor"], for_monitor = render_monitor(plan, account.id)
+        objects = {**objects, **for_monitor}
         shown = {"specs": {host: spec.data() for host, spec in specs.items()}}
         super().__init__("Release", name, opts, shown)
         self._account = account

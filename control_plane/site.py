@@ -20,7 +20,7 @@ class Site:
     etcd_subnet_ids: Mapping[str, pulumi.Input[str]]
     """By zone."""
     security_groups: Mapping[str, SecurityGroup]
-    """For `balancer`, `api`, `etcd` and `events-etcd`."""
+    """For `balancer`, `api`, `etcd`, `events-etcd` and `monitor`."""
     lifelines: Sequence[pulumi.Resource]
     """The routes that hosts need."""
 

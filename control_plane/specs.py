@@ -7,6 +7,7 @@ from control_plane.gang_spec import with_gang_scheduler, with_gangs
 from control_plane.healer_spec import with_healer
 from control_plane.issuer_spec import with_issuer
 from control_plane.oidc_spec import with_oidc_issuer
+from control_plane.watchers_spec import with_watchers
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec
 from infra.release.catalog import api_programs, etcd_programs
@@ -20,7 +21,7 @@ def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], 
     for_api = with_gang_scheduler(role_release("api", api_programs(plan.kubernetes)), plan)
     for_etcd = role_release("etcd", etcd_programs())
     api = with_healer(with_issuer(api_spec(plan, for_api), plan, account), plan)
-    api = with_oidc_issuer(api, OidcIssuer(plan.names, account))
+    api = with_watchers(with_oidc_issuer(api, OidcIssuer(plan.names, account)))
     specs = {"api": with_channel(with_gangs(api, plan), "api")} | {
         member.name: with_channel(etcd_spec(plan, store, member, for_etcd), store.name)
         for store in (plan.etcd, plan.events_etcd)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
+from control_plane.monitor.connections import monitor_connections
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 
-_CONTROL_HOSTS = ("api", "etcd", "events-etcd")
+_CONTROL_HOSTS = ("api", "etcd", "events-etcd", "monitor")
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,11 @@ def flows(plan: ClusterPlan) -> Iterator[Flow]:
         yield Flow(people, "node", None, "People reach nodes and pods")
         for hosts in _CONTROL_HOSTS:
             yield Flow(people, hosts, ports.AGENT, "Operators command the agent")
+        yield Flow(people, "monitor", ports.PROMETHEUS, "People and Grafana read metrics")
     yield from _FROM_INSIDE
     yield from _OF_NODES
+    for target, port, purpose in monitor_connections(plan):
+        yield Flow("monitor", target, port, purpose)
     if _mounts_efs(plan):
         yield Flow("node", "efs", ports.NFS, "Shared filesystems")
 

@@ -67,6 +67,6 @@ def _section_at(path: FieldPath) -> type[Section]:
     for part in parts:
         section = Cluster if part == "defaults" else section.model_fields[part].annotation
         if entries := get_args(section):  # a mapping from names to sections: skip the name
-            section = entries[1]
+            section = (get_args(entries[1]) or entries[1:])[0]  # without its annotations
             next(parts)
     return cast(type[Section], section)

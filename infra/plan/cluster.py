@@ -9,6 +9,7 @@ from infra.fleet import Cluster, Fleet
 from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
+from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
 from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
 from infra.plan.pool import PoolPlan, plan_pool
@@ -20,7 +21,7 @@ class ZonePlan:
     control: IPv4Network
     """API hosts, the load balancer and whatever else takes an address from AWS."""
     etcd: IPv4Network
-    """Members of both stores and nothing else, so that no one ever takes a member's address."""
+    """Members of both stores and the monitor, so that no one else ever takes their addresses."""
     transit: IPv4Network
     public: IPv4Network
 
@@ -82,6 +83,7 @@ class ClusterPlan:
     etcd: StorePlan
     events_etcd: StorePlan
     pools: tuple[PoolPlan, ...]
+    monitor: MonitorPlan
     vpn_groups: tuple[str, ...]
     """The SAML groups that the VPN lets through to this cluster. None while the VPN is off."""
     access: Mapping[str, tuple[str, ...]]
@@ -141,6 +143,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),
         pools=tuple(plan_pool(*each, cluster.image) for each in sorted(cluster.pools.items())),
+        monitor=plan_monitor(cluster, etcd_zones[0]),
         vpn_groups=tuple(sorted(set(cluster.vpn_groups))) if fleet.hub.vpn else (),
         # Sorted, so that reordering them in the file replaces no server.
         access={arn: tuple(sorted(set(groups))) for arn, groups in sorted(cluster.access.items())},

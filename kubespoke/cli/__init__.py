@@ -8,7 +8,18 @@ import sys
 import typer
 
 from infra.errors import KubespokeError
-from kubespoke.cli import check, credential, diagram, init, kubeconfig, logs, sandbox, verify, vpn
+from kubespoke.cli import (
+    check,
+    credential,
+    diagram,
+    init,
+    kubeconfig,
+    logs,
+    monitor,
+    sandbox,
+    verify,
+    vpn,
+)
 from kubespoke.cli.stack_credential import stack_credential
 
 app = typer.Typer(
@@ -24,6 +35,7 @@ app.command()(kubeconfig.kubeconfig)
 app.command(hidden=True)(credential.credential)
 app.command(hidden=True)(stack_credential)
 app.command()(logs.logs)
+app.add_typer(monitor.app, name="monitor")
 app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")
 

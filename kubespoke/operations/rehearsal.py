@@ -16,6 +16,7 @@ from infra.release import catalog
 from infra.release.catalog import PACKAGED_KUBERNETES, api_programs, etcd_programs
 from infra.release.contents import agent_libraries
 from infra.release.downloads import Download, cache_directory, fetch
+from infra.release.monitor_programs import monitor_programs
 from infra.release.scheduler import scheduler_for
 from kubespoke.operations import settling
 from kubespoke.operations.project import write_program
@@ -52,6 +53,7 @@ def stock_cache(fleet: Fleet, reporter: Reporter) -> None:
     programs = [*etcd_programs(), *(each for version in versions for each in api_programs(version))]
     programs += [each for version in versions for each in catalog.node_programs(version)]
     programs += catalog.nftables_files()
+    programs += monitor_programs()
     for download in (*agent_libraries(), *(program.package for program in programs)):
         fetch(download, partial(_show_download, download, reporter))
     for cluster in fleet.clusters.values():

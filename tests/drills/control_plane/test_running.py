@@ -21,6 +21,8 @@ def test_each_planned_host_runs_with_no_failed_unit(demo):
         ("alpha", "events-etcd"): 1,
         ("alpha", "node"): 2,
         ("beta", "node"): 1,
+        ("alpha", "monitor"): 1,
+        ("beta", "monitor"): 1,
         ("beta", "api"): 1,
         ("beta", "etcd"): 1,
         ("beta", "events-etcd"): 1,

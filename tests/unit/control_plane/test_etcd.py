@@ -3,15 +3,19 @@ from tests.unit.mocks import user_data
 STATE = ("ec2.Instance", "ebs.Volume", "ec2.NetworkInterface")
 
 
+def of_members(stack, kind):
+    return [each for each in stack.of(kind) if "etcd" in each.name]
+
+
 def test_7500_nodes_get_five_and_three_members_spread_over_the_zones(frontier):
     zones = {volume.name: volume["availabilityZone"][-1] for volume in frontier.of("ebs.Volume")}
     assert "".join(zones[f"frontier-etcd-{i}"] for i in range(5)) == "abcab"
     assert "".join(zones[f"frontier-events-etcd-{i}"] for i in range(3)) == "abc"
-    assert [len(frontier.of(kind)) for kind in STATE] == [8, 8, 8]
+    assert [len(of_members(frontier, kind)) for kind in STATE] == [8, 8, 8]
 
 
 def test_each_member_has_its_own_encrypted_volume_and_interface_in_its_zone(alpha):
-    assert len(alpha.of("ec2.Instance")) == 4
+    assert len(of_members(alpha, "ec2.Instance")) == 4
     for host in alpha.of("ec2.Instance"):
         volume = alpha.one("ebs.Volume", host.name)
         interface = alpha.by_id(host["primaryNetworkInterface"]["networkInterfaceId"])
@@ -23,7 +27,7 @@ def test_each_member_has_its_own_encrypted_volume_and_interface_in_its_zone(alph
 
 
 def test_hosts_volumes_and_interfaces_are_protected(alpha):
-    assert [[r.protect for r in alpha.of(kind)] for kind in STATE] == [[True] * 4] * 3
+    assert [[r.protect for r in of_members(alpha, kind)] for kind in STATE] == [[True] * 4] * 3
 
 
 def test_no_edit_of_image_type_or_user_data_touches_a_host(alpha):
@@ -39,15 +43,17 @@ def test_volumes_and_interfaces_outlive_their_host(alpha):
 
 
 def test_protection_shields_all_that_keeps_a_member_connected(alpha):
-    shielded = {r.urn for host in alpha.of("ec2.Instance") for r in alpha.needed_by(host)}
+    members = of_members(alpha, "ec2.Instance")
+    shielded = {r.urn for host in members for r in alpha.needed_by(host)}
     exposed = {
         (r.kind, r.name) for r in alpha.all if r.type.startswith("aws:") and r.urn not in shielded
     }
+    exposed = {(kind, name) for kind, name in exposed if "monitor" not in name}
     for_the_api = ("alpha-api", "alpha-balancer", "alpha-hub-to-balancer", "alpha-control-")
     for_others = (*for_the_api, "alpha-hub-to-api", "alpha-node", "alpha-hub-to-node")
     for_others += ("alpha-work", "alpha-pool-", "alpha-10.64.")
     assert {(kind, name) for kind, name in exposed if not name.startswith(for_others)} == {
         ("ec2.DefaultSecurityGroup", "alpha-default"),
-        *(("ec2.Instance", host.name) for host in alpha.of("ec2.Instance")),
+        *(("ec2.Instance", host.name) for host in members),
     }
     assert ("vpc.SecurityGroupIngressRule", "alpha-api-to-etcd-2379") not in exposed

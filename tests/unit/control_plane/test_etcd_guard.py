@@ -68,10 +68,10 @@ def test_the_fix_that_a_zone_refusal_names_works(tmp_path):
     fixed = deploy(
         "alpha", edited(tmp_path, {f"{ALPHA}.control_plane.etcd_zones": [A, B]}), account=account
     )
-    assert [volume["availabilityZone"] for volume in fixed.of("ebs.Volume")] == [A, B, A, A]
+    assert [volume["availabilityZone"] for volume in fixed.of("ebs.Volume")] == [A, B, A, A, A]
 
 
 def test_another_projects_cluster_of_the_same_name_is_not_in_the_way(alpha):
     other = {"kubespoke:fleet": "other", "kubespoke:project": "other", "kubespoke:zone": D}
     account = FakeAccount(live=[tags | other for tags in live(alpha).live])
-    assert len(deploy("alpha", account=account).of("ec2.Instance")) == 4
+    assert len(deploy("alpha", account=account).of("ec2.Instance")) == 5

@@ -17,6 +17,7 @@ def test_each_kind_of_host_has_one_role_that_only_ec2_may_assume(alpha):
         "alpha-api",
         "alpha-etcd",
         "alpha-events-etcd",
+        "alpha-monitor",
         "alpha-node",
     ]
     for role in roles:

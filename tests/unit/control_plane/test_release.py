@@ -19,7 +19,7 @@ def specs(stack):
 
 def test_no_host_launches_before_the_prepare_step(alpha):
     assert len(alpha.account.prepared) == 1
-    assert [host.prepared_before for host in hosts(alpha)] == [True] * 6
+    assert [host.prepared_before for host in hosts(alpha)] == [True] * 7
 
 
 def test_a_preview_prepares_nothing_but_shows_the_specs():

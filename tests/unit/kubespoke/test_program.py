@@ -70,4 +70,4 @@ def test_the_longest_names_fit_every_aws_limit(tmp_path):
     name = "a" * 32
     cluster = {"cidr": "10.70.0.0/16", "max_nodes": 10}
     stack = deploy(name, edited(tmp_path, {"name": "f" * 32, f"clusters.{name}": cluster}))
-    assert len({role["name"] for role in stack.of("iam.Role")}) == 3
+    assert len({role["name"] for role in stack.of("iam.Role")}) == 4

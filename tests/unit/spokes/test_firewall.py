@@ -1,9 +1,19 @@
 from tests.fleets import edited
 from tests.unit.mocks import deploy
 
+FROM_MONITOR = {
+    *(("alpha-api", port) for port in (6080, 6443, 9441, 10257, 10259)),
+    *(("alpha-etcd", port) for port in (2379, 2381, 9441)),
+    *(("alpha-events-etcd", port) for port in (2379, 2381)),
+    *(("alpha-node", port) for port in (9100, 10250)),
+    ("alpha-balancer", 8443),
+}
+
 
 def from_people(cidr):
     return {
+        ("alpha-monitor", cidr, 9090),
+        ("alpha-monitor", cidr, 9440),
         ("alpha-balancer", cidr, 443),
         ("alpha-balancer", cidr, 8443),
         ("alpha-api", cidr, 9440),
@@ -43,6 +53,7 @@ def test_only_these_connections_may_come_in(alpha):
         ("alpha-events-etcd", "alpha-api", 2379),
         ("alpha-events-etcd", "alpha-events-etcd", 2379),
         ("alpha-events-etcd", "alpha-events-etcd", 2380),
+        *((target, "alpha-monitor", port) for target, port in FROM_MONITOR),
     }
 
 
@@ -74,4 +85,6 @@ def test_only_these_connections_may_go_out(alpha):
         ("alpha-events-etcd", "alpha-events-etcd", 2379),
         ("alpha-events-etcd", "alpha-events-etcd", 2380),
         ("alpha-events-etcd", "0.0.0.0/0", 443),
+        ("alpha-monitor", "0.0.0.0/0", 443),
+        *(("alpha-monitor", target, port) for target, port in FROM_MONITOR),
     }
