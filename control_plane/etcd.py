@@ -3,7 +3,8 @@
 import pulumi
 import pulumi_aws as aws
 
-from control_plane.etcd_guard import member_tags
+from control_plane.etcd_backups import backup_statements
+from control_plane.etcd_guard import DISK_TAG, member_tags
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.component import Component
@@ -25,6 +26,8 @@ class EtcdStore(Component):
     ) -> None:
         super().__init__("EtcdStore", name, opts)
         statements = release.policies.etcd(release.specs[store.members[0].name], store.name)
+        if store is plan.etcd:
+            statements += backup_statements(release.policies)
         role = HostRole(name, release.names, store.name, statements, self.child())
 
         hosts = {}
@@ -41,7 +44,7 @@ class EtcdStore(Component):
                 size=store.disk_gib,
                 iops=store.disk_iops,
                 encrypted=True,
-                tags=tags,
+                tags=tags | {DISK_TAG: str(store.disk_gib)},
                 opts=self.child(protect=True),
             )
             interface = aws.ec2.NetworkInterface(

@@ -16,6 +16,7 @@ _ZONE = "kubespoke:zone"
 _ADDRESS = "kubespoke:address"
 _VPC_BLOCK = "kubespoke:vpc-block"
 _PROJECT = "kubespoke:project"
+DISK_TAG = "kubespoke:disk-gib"
 
 Tags = Mapping[str, str]
 
@@ -48,6 +49,12 @@ def _reasons(plan: ClusterPlan, live: list[dict[str, str]], project: str) -> Ite
             )
 
     path = f"clusters.{plan.name}"
+    sizes = [int(tags.get(DISK_TAG, 0)) for tags in live if tags.get(FLEET_TAG) == plan.fleet]
+    if max(sizes, default=0) > plan.etcd.disk_gib:
+        yield (
+            f"{path}.control_plane.etcd_disk_gib: {plan.etcd.disk_gib} is less than the volumes "
+            f"have, and a volume cannot shrink; set it to {max(sizes)}"
+        )
     for store, key in ((plan.etcd, "etcd_members"), (plan.events_etcd, "events_etcd_members")):
         members = {name: tags for name, tags in ours.items() if tags.get(ROLE_TAG) == store.name}
         planned = {member.name: member for member in store.members}

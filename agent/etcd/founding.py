@@ -3,7 +3,8 @@
 Two write-once markers in the cluster's bucket say so. The store's lists its founders, and the first
 member to boot writes it. Each founder's own holds a random claim that is also on its disk, until
 etcd has written data there. So members boot in any order and survive a crash at any step, but a
-wiped or added member never founds a second store beside the first.
+wiped or added member never founds a second store beside the first. It joins by an operator's
+invitation, which is on its disk until etcd has written data there.
 """
 
 import json
@@ -13,6 +14,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from agent.boot.host import Host, wait_for
+from agent.channel.protocol import APPLIED_SPEC_FILE
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.plan.spec import (
@@ -26,9 +28,9 @@ from infra.plan.spec import (
 
 FORMAT = 1
 
-_APPLIED_SPEC = f"{ETCD_MOUNT}/spec.json"
+WRITE_AHEAD_LOG = f"{ETCD_DATA_DIRECTORY}/member/wal"
 _CLAIM = f"{ETCD_MOUNT}/claim"
-_WRITE_AHEAD_LOG = f"{ETCD_DATA_DIRECTORY}/member/wal"
+_INVITATION = f"{ETCD_MOUNT}/invitation.json"
 
 
 class IdleError(Exception):
@@ -37,40 +39,60 @@ class IdleError(Exception):
 
 def applied_spec(host: Host) -> HostSpec:
     """The spec on the data volume. A new host under old data must not upgrade etcd unasked."""
-    path = host.path(_APPLIED_SPEC)
+    path = host.path(APPLIED_SPEC_FILE)
     if not path.exists():
         write_file(path, host.spec.without_channel().encode(), 0o644)
     return HostSpec.decode(path.read_bytes())
 
 
 def refuse_if_it_held_data(host: Host) -> None:
-    member = _membership(host)
+    member = membership(host)
     if host.bucket.has(_member_marker(member)):
         raise _lost_data(member)
 
 
+def give_up_founding(host: Host) -> None:
+    """This member gets its data from an operator. If it loses that, it must begin nothing."""
+    for file in (_CLAIM, _INVITATION, ETCD_FOUNDING_FILE):
+        host.path(file).unlink(missing_ok=True)
+    _mark(host, _member_marker(membership(host)), claim=secrets.token_hex(16))
+
+
+def invite(host: Host, peers: dict[str, str]) -> None:
+    host.write(_INVITATION, json.dumps({"format": FORMAT, "peers": peers}))
+
+
 @contextmanager
 def founding(host: Host) -> Iterator[None]:
-    """Around the start of etcd: lets a founder with no data yet begin the store."""
-    data, permit = host.path(_WRITE_AHEAD_LOG), host.path(ETCD_FOUNDING_FILE)
+    """Around the start of etcd: lets a member with no data yet begin the store, or join it."""
+    data, invitation = host.path(WRITE_AHEAD_LOG), host.path(_INVITATION)
     if not data.exists():
-        peers = ",".join(f"{name}={url}" for name, url in _claim_a_place(host).items())
-        settings = f"ETCD_INITIAL_CLUSTER_STATE=new\nETCD_INITIAL_CLUSTER={peers}\n"
+        if invitation.exists():
+            state = "existing"
+            peers = read_versioned(invitation.read_bytes(), FORMAT, _INVITATION)["peers"]
+        else:
+            state, peers = "new", _claim_a_place(host)
+        settings = f"ETCD_INITIAL_CLUSTER_STATE={state}\nETCD_INITIAL_CLUSTER={listed(peers)}\n"
         host.write(ETCD_FOUNDING_FILE, settings)
     yield
     wait_for(data, seconds=60)
-    permit.unlink(missing_ok=True)
-    host.path(_CLAIM).unlink(missing_ok=True)
+    for file in (ETCD_FOUNDING_FILE, _CLAIM, _INVITATION):
+        host.path(file).unlink(missing_ok=True)
+
+
+def listed(peers: dict[str, str]) -> str:
+    """As etcd's --initial-cluster takes them."""
+    return ",".join(f"{name}={url}" for name, url in peers.items())
 
 
 def _claim_a_place(host: Host) -> dict[str, str]:
     """The founders' peer URLs, if this disk is one of theirs."""
-    member = _membership(host)
+    member = membership(host)
     founded = _mark(host, f"stores/{member.store}/founded.json", founders=member.peers)
     founders: dict[str, str] = founded["founders"]
     if member.name not in founders:
         raise IdleError(
-            f"{member.store} was founded without {member.name}, which an operator has to join to it"
+            f"{member.store} was founded without {member.name}; `kubespoke etcd roll` joins it"
         )
     if not host.path(_CLAIM).exists():
         host.write(_CLAIM, secrets.token_hex(16))
@@ -92,11 +114,11 @@ def _member_marker(member: Membership) -> str:
 def _lost_data(member: Membership) -> IdleError:
     return IdleError(
         f"{member.name} has held data before, and its volume now shows none; "
-        "an operator has to replace the member or restore the store"
+        "`kubespoke etcd replace` joins it anew, and `kubespoke etcd restore` brings back a store"
     )
 
 
-def _membership(host: Host) -> Membership:
+def membership(host: Host) -> Membership:
     if host.spec.membership is None:
         raise KubespokeError("this host's spec names no etcd member")
     return host.spec.membership

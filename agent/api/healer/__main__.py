@@ -15,8 +15,9 @@ from agent.api.healer.decision import Memory, Verdict, decide
 from agent.api.healer.scaling import Scaling
 from agent.api.healer.view import View
 from agent.api.last_words import LastWords
+from agent.channel.maintenance import read_marker
 from infra.errors import KubespokeError
-from infra.plan.spec import INSTANCE_ID_FILE
+from infra.plan.spec import INSTANCE_ID_FILE, REFERENCES_FILE
 
 FORMAT = 1
 # The journal's last line is the healer's state. Saying it again keeps it from being rotated away.
@@ -39,8 +40,10 @@ scaling = Scaling(
     hook=options.hook,
     target_group=options.target_group,
 )
+s3 = session.create_client("s3", options.region, config=BRISK)
+bucket = json.loads(Path(REFERENCES_FILE).read_bytes())["bucket"]
 me = Path(INSTANCE_ID_FILE).read_text(encoding="utf-8").strip()
-last_words = LastWords(s3=session.create_client("s3", options.region, config=BRISK), host=me)
+last_words = LastWords(s3=s3, host=me)
 own_checks = (
     f"http://{options.address}:{options.probe_port}/readyz",
     f"https://{options.address}:{options.issuer_port}/healthz",
@@ -53,6 +56,7 @@ def look() -> View:
         serving=serving(own_checks, options.timeout),
         etcd=has_quorum(options.etcd.split(","), options.timeout),
         events_etcd=has_quorum(options.events_etcd.split(","), options.timeout),
+        maintenance=read_marker(s3, bucket) is not None,
         # Last, so that it is fresh: another healer may have acted while we waited for etcd.
         group=scaling.describe(),
         time=time.monotonic(),

@@ -40,7 +40,7 @@ def decide(view: View, memory: Memory, threshold: float) -> tuple[Verdict, Memor
 
 
 def _note_outage(view: View, memory: Memory) -> Memory:
-    if view.etcd and view.events_etcd:
+    if not _outage(view):
         return replace(memory, outage_since=None)
     began = view.time if memory.outage_since is None else memory.outage_since
     until = view.time + min(view.time - began, LONGEST_BACKOFF)
@@ -63,6 +63,8 @@ def _admission(view: View) -> Verdict | None:
 
 
 def _outage(view: View) -> Verdict | None:
+    if view.maintenance:
+        return Verdict("held", "maintenance", "a restore of etcd has stopped every API server")
     if not view.etcd:
         return Verdict("held", "etcd-down", "etcd has no quorum, so no server can be ready")
     if not view.events_etcd:

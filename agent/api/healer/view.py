@@ -53,3 +53,5 @@ class View:
     etcd: bool
     """The store has a quorum, as far as this host can tell."""
     events_etcd: bool
+    maintenance: bool = False
+    """etcd is being restored, and every API server is stopped on purpose."""

@@ -13,12 +13,20 @@ PENDING = {"lifecycle": "Pending:Wait", "target": "unused"}
 OLD = {"current": False}
 
 
-def view(*, me="a", size=3, serving=True, etcd=True, events_etcd=True, **hosts):
+def view(*, me="a", size=3, serving=True, etcd=True, events_etcd=True, maintenance=False, **hosts):
     well = {"lifecycle": "InService", "condemned": False, "current": True, "target": "healthy"}
     hosts = dict.fromkeys("abc"[:size], READY) | hosts
     servers = tuple(Server(id=k, **well | v) for k, v in hosts.items() if v is not None)
     group = Group(size=size, servers=servers)
-    return View(time=0, me=me, group=group, serving=serving, etcd=etcd, events_etcd=events_etcd)
+    return View(
+        time=0,
+        me=me,
+        group=group,
+        serving=serving,
+        etcd=etcd,
+        events_etcd=events_etcd,
+        maintenance=maintenance,
+    )
 
 
 class Healer:
@@ -48,6 +56,7 @@ class Healer:
         (view(a=PENDING, events_etcd=False), ("admitting", "ready", "a")),
         (view(a=PENDING, serving=False), ("waiting", "starting", None)),
         (view(a=PENDING, serving=False, etcd=False), ("extending", "etcd-down", "a")),
+        (view(a=PENDING, serving=False, maintenance=True), ("extending", "maintenance", "a")),
         (view(a=PENDING, serving=False, events_etcd=False), ("extending", "events-etcd-down", "a")),
         (view(a={"lifecycle": "Pending"}), ("waiting", "not-in-service", None)),
         (view(a={"lifecycle": "Standby"}, b=UNREADY), ("waiting", "not-in-service", None)),
@@ -148,3 +157,9 @@ def test_after_an_outage_slower_servers_get_time_to_dial_again(outage, grace):
     healer.watch(view(a=UNREADY, b=UNREADY, c=UNREADY, etcd=False), outage + STEP)
     assert healer.watch(view(b=UNREADY), STEP) == ("held", "recovering", None)
     assert healer.patience(view(b=UNREADY)) == pytest.approx(grace + THRESHOLD - STEP, abs=STEP)
+
+
+def test_a_restore_holds_healing_and_its_end_gives_servers_time():
+    healer, stopped = Healer(), view(size=1, a=UNREADY, serving=False)
+    assert healer.watch(replace(stopped, maintenance=True)) == ("held", "maintenance", None)
+    assert healer.patience(stopped) > THRESHOLD

@@ -39,6 +39,13 @@ def test_an_edit_that_drops_or_moves_a_member_registers_nothing(tmp_path, alpha,
     assert (stack.all, stack.account.prepared) == ([], [])
 
 
+def test_a_disk_can_grow_and_then_not_shrink(tmp_path, alpha):
+    larger = edited(tmp_path, {f"{ALPHA}.control_plane.etcd_disk_gib": 80})
+    grown = deploy("alpha", larger, account=live(alpha))
+    with pytest.raises(pulumi.RunError, match=r"etcd_disk_gib: 64 .* cannot shrink; set it to 80"):
+        deploy("alpha", edited(tmp_path, {}), account=live(grown))
+
+
 def test_lowering_max_nodes_below_the_five_member_size_is_refused(tmp_path):
     sized = {f"{ALPHA}.control_plane": None}
     large = deploy("alpha", edited(tmp_path, sized | {f"{ALPHA}.max_nodes": 2500}))

@@ -1,0 +1,117 @@
+"""The backups' bucket. A backup is a snapshot and its manifest, and counts once it has both."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from boto3.exceptions import S3UploadFailedError
+from boto3.s3.transfer import TransferConfig
+
+from agent.etcd.backups.snapshot import PART_BYTES, Readable, Snapshot
+from infra.errors import BadInputError, KubespokeError
+from infra.plan.spec import read_versioned
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+FORMAT = 1
+MANUAL = "-manual"
+TRANSFER = TransferConfig(
+    multipart_threshold=PART_BYTES, multipart_chunksize=PART_BYTES, max_concurrency=4
+)
+
+_TIME = "%Y%m%dT%H%M%SZ"
+_NAME = re.compile(rf"[0-9]{{8}}T[0-9]{{6}}Z({MANUAL})?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    name: str
+    owner: str
+    """The bucket that it was written to, whose name is its cluster's alone."""
+    size: int
+    sha256: str
+    revision: int
+    etcd_version: str
+    keys: dict[str, list[str]]
+    """By secret, the ids of the keys without which it cannot be read."""
+
+
+def name_for(time: datetime, *, manual: bool) -> str:
+    return time.strftime(_TIME) + (MANUAL if manual else "")
+
+
+def time_of(name: str) -> datetime:
+    return datetime.strptime(name.removesuffix(MANUAL), _TIME).replace(tzinfo=UTC)
+
+
+def snapshot_key(name: str) -> str:
+    return f"snapshots/{name}.db"
+
+
+class Catalog:
+    def __init__(self, client: S3Client, bucket: str) -> None:
+        self._s3 = client
+        self.bucket = bucket
+
+    def names(self, folder: str = "manifests") -> list[str]:
+        """Oldest first."""
+        pages = self._s3.get_paginator("list_objects_v2").paginate(
+            Bucket=self.bucket, Prefix=f"{folder}/"
+        )
+        stems = (Path(each["Key"]).stem for page in pages for each in page.get("Contents", []))
+        return sorted(filter(_NAME.fullmatch, stems))
+
+    def read(self, name: str) -> Backup:
+        key = _manifest_key(name)
+        try:
+            return Backup(**read_versioned(self.open(key).read(2**20), FORMAT, key))
+        except (AttributeError, TypeError, ValueError) as error:
+            raise BadInputError(
+                f"s3://{self.bucket}/{key} is damaged; bring back its earlier version, or delete it"
+            ) from error
+
+    def record(self, backup: Backup) -> None:
+        content = json.dumps({"format": FORMAT, **asdict(backup)}, indent=1).encode()
+        self._s3.put_object(Bucket=self.bucket, Key=_manifest_key(backup.name), Body=content)
+
+    def delete(self, name: str) -> None:
+        """The bucket keeps the deleted versions for a while."""
+        for key in (_manifest_key(name), snapshot_key(name)):
+            self._s3.delete_object(Bucket=self.bucket, Key=key)
+
+    def open(self, key: str) -> Readable:
+        try:
+            return self._s3.get_object(Bucket=self.bucket, Key=key)["Body"]
+        except self._s3.exceptions.NoSuchKey:
+            raise BadInputError(f"s3://{self.bucket}/{key} is gone; use another backup") from None
+
+    def size(self, key: str) -> int | None:
+        found = self._s3.list_objects_v2(Bucket=self.bucket, Prefix=key, MaxKeys=1)
+        return next((each["Size"] for each in found.get("Contents", [])), None)
+
+    def upload(self, file: Path, key: str) -> None:
+        # With a KMS key, which someone might make the default, an ETag would be no checksum.
+        encrypted = {"ServerSideEncryption": "AES256"}
+        try:
+            self._s3.upload_file(str(file), self.bucket, key, ExtraArgs=encrypted, Config=TRANSFER)
+        except S3UploadFailedError as error:
+            raise KubespokeError(str(error)) from error
+
+    def verify(self, key: str, snapshot: Snapshot) -> None:
+        """Compares S3's own digest of what it stored with ours of what we had."""
+        stored = self._s3.head_object(Bucket=self.bucket, Key=key)
+        if (stored["ContentLength"], stored["ETag"].strip('"')) != (snapshot.size, snapshot.etag):
+            raise KubespokeError(f"s3://{self.bucket}/{key} is not what was uploaded; try again")
+
+    def download(self, key: str, file: Path) -> None:
+        self._s3.download_file(self.bucket, key, str(file), Config=TRANSFER)
+
+
+def _manifest_key(name: str) -> str:
+    return f"manifests/{name}.json"

@@ -1,0 +1,85 @@
+"""Taking one backup, from the member on this host."""
+
+import fcntl
+import os
+import time
+from base64 import b64encode
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from agent.boot.host import run
+from agent.etcd.backups.catalog import Backup, Catalog, name_for, snapshot_key
+from agent.etcd.backups.snapshot import STAMP_KEY, examine, revision_of, stamp
+from agent.etcd.client import Etcd, EtcdError
+from agent.etcd.disk import SCRATCH
+from infra.keys.names import ENCRYPTION_KEY
+from infra.plan.spec import PROGRAM_DIRECTORY
+
+SAVE_SECONDS = 1800
+
+
+def take_backup(etcd: Etcd, catalog: Catalog, *, manual: bool) -> Backup:
+    programs = etcd.root / PROGRAM_DIRECTORY.lstrip("/")
+    with _scratch(etcd.root / SCRATCH.lstrip("/")) as file:
+        put_stamp(etcd, catalog.bucket)
+        taken = catalog.names()
+        while (name := name_for(datetime.now(UTC), manual=manual)) in taken:
+            time.sleep(0.2)
+        status = etcd.call("maintenance/status")
+        trust, certificate, key = etcd.credentials
+        run(
+            *(programs / "etcdctl", "snapshot", "save", file, f"--endpoints={etcd.url}"),
+            *(f"--cacert={trust}", f"--cert={certificate}", f"--key={key}"),
+            f"--command-timeout={SAVE_SECONDS}s",
+        )
+        # All three read the file at once. Nothing counts until the manifest is there.
+        with ThreadPoolExecutor(2) as pool, file.open("rb") as source:
+            upload = pool.submit(catalog.upload, file, snapshot_key(name))
+            sound = pool.submit(revision_of, programs / "etcdutl", file)
+            snapshot = examine(source, "the new snapshot")
+            upload.result()
+            sound.result()
+        catalog.verify(snapshot_key(name), snapshot)
+        backup = Backup(
+            name=name,
+            owner=catalog.bucket,
+            size=snapshot.size,
+            sha256=snapshot.sha256,
+            revision=int(status["header"]["revision"]),
+            etcd_version=status["version"],
+            keys={ENCRYPTION_KEY: sorted(snapshot.encryption_keys)},
+        )
+        catalog.record(backup)
+    return backup
+
+
+def put_stamp(etcd: Etcd, owner: str) -> None:
+    key, value = (b64encode(each).decode() for each in (STAMP_KEY, stamp(owner)))
+    # A store that is full, or has no quorum, takes no write, and needs a backup all the more.
+    with suppress(EtcdError):
+        found = etcd.call("kv/range", key=key, serializable=True).get("kvs", [])
+        if [each["value"] for each in found] != [value]:
+            etcd.call("kv/put", key=key, value=value)
+
+
+@contextmanager
+def _scratch(directory: Path) -> Iterator[Path]:
+    """The schedule and an operator take turns. What a killed run left behind goes first."""
+
+    def empty() -> None:
+        for leftover in directory.iterdir():
+            leftover.unlink()
+
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        empty()
+        try:
+            yield directory / "snapshot.db"
+        finally:
+            empty()
+    finally:
+        os.close(descriptor)

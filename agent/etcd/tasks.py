@@ -1,0 +1,57 @@
+"""What an operator can have a member's host do."""
+
+from typing import Any
+
+from agent.boot.host import PATIENT, Host
+from agent.channel.protocol import APPLIED_SPEC_FILE
+from agent.etcd import data, disk, membership, restoring, service, space
+from agent.etcd.backups.catalog import Catalog
+from agent.etcd.backups.taking import take_backup
+from agent.etcd.client import Etcd
+from agent.etcd.founding import give_up_founding, invite
+from infra.files import write_file
+
+
+def inspect(host: Host) -> dict[str, Any]:
+    service.await_boot(host)  # until then, a disk with no data may be a founder's
+    content = data.content(host)
+    gib = disk.filesystem_gib(host) if content in ("data", "empty") else None
+    return {"content": content, "gib": gib}
+
+
+def clear(host: Host, label: str | None) -> None:
+    """Leaves an empty volume, for a member that the store no longer lists."""
+    service.stop(host)
+    data.make_usable(host)
+    give_up_founding(host)
+    data.set_aside(host, label)
+
+
+def join(host: Host, peers: dict[str, str]) -> None:
+    invite(host, peers)
+    service.start(host)
+
+
+def apply_spec(host: Host) -> None:
+    """Moves the volume to the spec that this host was launched with."""
+    service.stop(host)
+    try:
+        write_file(host.path(APPLIED_SPEC_FILE), host.spec.without_channel().encode(), 0o644)
+    finally:
+        service.start(host)
+
+
+def backup(host: Host, bucket: str) -> dict[str, Any]:
+    catalog = Catalog(host.session.client("s3", config=PATIENT), bucket)
+    return {"name": take_backup(Etcd(host.root, host.address), catalog, manual=True).name}
+
+
+TASKS = {
+    task.__name__: task
+    for task in (
+        *(inspect, clear, join, service.stop, apply_spec, backup),
+        *(membership.add_learner, membership.promote, membership.remove, membership.hand_over),
+        *(space.compact, space.defragment, space.disarm),
+        *(restoring.stage_backup, restoring.stage_empty, restoring.adopt),
+    )
+}

@@ -1,0 +1,73 @@
+import hashlib
+import io
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from agent.channel import maintenance
+from agent.etcd.backups import snapshot
+from agent.etcd.backups.catalog import name_for
+from agent.etcd.backups.retention import abandoned, expired
+from agent.etcd.backups.snapshot import examine, stamp
+from control_plane.etcd_backups import maintenance_statements
+from control_plane.policies import Policies
+from infra.errors import BadInputError
+from infra.plan.names import ClusterNames
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def at(hours, manual=False):
+    return name_for(START + timedelta(hours=hours), manual=manual)
+
+
+def test_hourly_backups_settle_at_two_days_of_all_and_one_a_day():
+    kept, manual = [], at(40 * 24 - 100.5, manual=True)
+    for hour in range(40 * 24 + 1):
+        kept += [manual] if hour == 40 * 24 - 100 else []
+        kept.append(at(hour))
+        kept = sorted(set(kept) - set(expired(kept, days=30)))
+    daily, hourly = range(10 * 24, 38 * 24, 24), range(38 * 24, 40 * 24 + 1)
+    assert kept == sorted([manual, *map(at, daily), *map(at, hourly)])
+
+
+def test_the_newest_backup_and_an_upload_under_way_always_stay():
+    assert expired([at(0)], days=1) == []
+    assert abandoned([at(0), at(1), at(47), at(48)], [at(1), at(48)]) == [at(0)]
+
+
+def whole(content):
+    content += bytes(-len(content) % 4096)
+    return content + hashlib.sha256(content).digest()
+
+
+@pytest.mark.parametrize("offset", range(4096 - 60, 4096 + 1, 10))
+def test_keys_and_owners_are_found_across_the_edge_of_a_read(monkeypatch, offset):
+    monkeypatch.setattr(snapshot, "_READ_BYTES", 4096)
+    content = whole(bytes(offset) + stamp("ours") + b"k8s:enc:secretbox:v1:0a1b2c3d:\xff")
+    found = examine(io.BytesIO(content), "it")
+    assert (found.owners, found.encryption_keys) == ({"ours"}, {"0a1b2c3d"})
+    assert (found.size, found.sha256) == (len(content), content[-32:].hex())
+
+
+def test_the_etag_is_that_of_a_multipart_upload(monkeypatch):
+    monkeypatch.setattr(snapshot, "PART_BYTES", 4096)
+    content = whole(b"x" * 5000)
+    parts = (hashlib.md5(content[at : at + 4096]).digest() for at in (0, 4096, 8192))
+    expected = f"{hashlib.md5(b''.join(parts)).hexdigest()}-3"
+    assert examine(io.BytesIO(content), "it").etag == expected
+
+
+@pytest.mark.parametrize(
+    "content", [b"", hashlib.sha256().digest(), b"text", whole(b"x")[:-32], whole(b"x")[512:]]
+)
+def test_what_is_no_whole_snapshot_is_refused(content):
+    with pytest.raises(BadInputError, match=r"truncated|corrupt"):
+        examine(io.BytesIO(content), "it")
+
+
+def test_api_hosts_may_read_the_marker_that_a_restore_writes():
+    policies = Policies(names=ClusterNames("f", "c", "us-east-1"), account="1", partition="aws")
+    assert maintenance_statements(policies)[0]["Resource"] == [
+        f"{policies.bucket}/{maintenance.KEY}"
+    ]
