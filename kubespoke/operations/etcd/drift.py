@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from infra.plan.spec import HostSpec
+from kubespoke.operations.etcd.quorum import RefusedError
 
 
 def spec_is_current(desired: HostSpec, report: Mapping[str, Any]) -> bool:
@@ -20,6 +21,26 @@ def volume_is_current(desired: HostSpec, report: Mapping[str, Any]) -> bool:
     """A volume with no spec yet will take its host's."""
     applied = {spec.without_channel().sha256 for spec in _equivalents(desired)}
     return report["applied"] in {None, *applied}
+
+
+def check_version_step(running: list[str], wanted: str) -> None:
+    """etcd goes forward by one minor version at a time, and never back."""
+
+    def minor(version: str) -> tuple[int, int]:
+        major, minor, *_ = version.split(".")
+        return int(major), int(minor)
+
+    for version in running:
+        major, number = minor(version)
+        if minor(wanted) < (major, number):
+            raise RefusedError(
+                f"etcd {version} is running, and cannot go back to {wanted}; use a later kubespoke"
+            )
+        if minor(wanted) > (major, number + 1):
+            raise RefusedError(
+                f"etcd {version} is running, and cannot skip to {wanted}; "
+                f"first roll with a kubespoke that has etcd {major}.{number + 1}"
+            )
 
 
 def _equivalents(desired: HostSpec) -> list[HostSpec]:

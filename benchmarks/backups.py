@@ -1,0 +1,150 @@
+"""The agent's backup and restore against etcd's own tools and a plain copy, on loopback.
+
+Each of the agent's runs is a process of its own, and its start counts against it.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import time
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from ipaddress import IPv4Address
+from pathlib import Path
+from statistics import median
+from unittest import mock
+
+from agent.boot.host import Host
+from agent.boot.install import install
+from agent.etcd.backups.catalog import Catalog, snapshot_key
+from agent.etcd.client import Etcd, EtcdError
+from agent.etcd.disk import SCRATCH
+from benchmarks.measuring import ROOT, Figure, seconds
+from control_plane.etcd_spec import etcd_spec
+from infra.aws.account import LiveAccount
+from infra.fleet import load_fleet
+from infra.plan.cluster import plan_cluster
+from infra.plan.spec import CONFIG_DIRECTORY, ETCD_MOUNT, PROGRAM_DIRECTORY, References
+from infra.release.catalog import etcd_programs
+from infra.release.contents import role_release
+from sandbox.cloud.clients import client_environment
+
+ADDRESS = "127.77.0.10"
+SIZES_MB = (100, 1000)
+ROUNDS = 3
+
+_AGENT = """
+import pathlib, pickle, re, sys
+from agent.etcd import restoring, tasks
+host, bucket, backup = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
+if backup is None:
+    tasks.backup(host, bucket)
+else:
+    store = {"token": "bench", "peers": host.spec.membership.peers, "revision": 10**12}
+    catalog = tasks.Catalog(host.session.client("s3"), bucket)
+    restoring.unpack_backup(host, catalog, *backup, store)
+peak = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+pathlib.Path(sys.argv[1]).write_text(peak)
+"""
+
+
+def backup_and_restore(scratch: Path) -> Iterator[Figure]:
+    peaks: dict[str, list[float]] = {"backup": [], "restore": []}
+    with ExitStack() as undo:
+        host, bucket = _member(scratch, undo)
+        for size in SIZES_MB:
+            _fill(Etcd(host.root, host.address), size)
+            rounds = [_round(host, bucket, scratch) for _ in range(ROUNDS)]
+            for name, peak in peaks.items():
+                ours, tools, mib = map(median, zip(*(each[name] for each in rounds), strict=True))
+                peak.append(mib)
+                if size == SIZES_MB[-1]:
+                    title = f"{name} of {size} MB ({ours:.1f} s) against the tools ({tools:.1f} s)"
+                    yield Figure(name=title, value=ours / tools, target=1.5, unit="times")
+    for name, (small, large) in peaks.items():
+        title = f"the agent's memory in a {name}, from {small:.0f} MiB to {large:.0f} MiB"
+        yield Figure(name=title, value=large / small, target=1.25, unit="times")
+
+
+def _round(host: Host, bucket: str, scratch: Path) -> dict[str, tuple[float, float, float]]:
+    """For each, the agent's seconds, the tools' seconds and the agent's peak MiB."""
+    s3, programs = host.session.client("s3"), host.path(PROGRAM_DIRECTORY)
+    etcd, catalog, file = Etcd(host.root, host.address), Catalog(s3, bucket), scratch / "plain.db"
+    tls = map("--{}={}".format, ("cacert", "cert", "key"), etcd.credentials)
+
+    started = time.monotonic()
+    seconds(programs / "etcdctl", f"--endpoints={etcd.url}", *tls, "snapshot", "save", file)
+    seconds(programs / "etcdutl", "snapshot", "status", file)
+    s3.upload_file(str(file), bucket, "plain.db")
+    saved = time.monotonic()
+    s3.download_file(bucket, "plain.db", str(file))
+    seconds(programs / "etcdutl", "snapshot", "restore", file, f"--data-dir={scratch}/plain")
+    restored = time.monotonic()
+    seconds("rm", "-r", file, scratch / "plain")
+
+    def agent(backup: tuple[str, str, int] | None, tools: float) -> tuple[float, float, float]:
+        (order := scratch / "order").write_bytes(pickle.dumps((replace(host), bucket, backup)))
+        return seconds(sys.executable, "-c", _AGENT, order), tools, int(order.read_text()) / 1024
+
+    taking = agent(None, saved - started)
+    backup = catalog.read(catalog.names()[-1])
+    unpacking = agent((snapshot_key(backup.name), backup.sha256, backup.revision), restored - saved)
+    seconds("rm", "-r", host.path(f"{ETCD_MOUNT}/restore"))
+    s3.delete_object(Bucket=bucket, Key="plain.db")
+    catalog.delete(backup.name)
+    return {"backup": taking, "restore": unpacking}
+
+
+def _member(scratch: Path, undo: ExitStack) -> tuple[Host, str]:
+    """A running store of one member, and the bucket for its backups, in an emulated account."""
+
+    def start(*argv: str, **options: int) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(argv, stdout=options.get("stdout"), stderr=subprocess.DEVNULL)
+        undo.enter_context(process)
+        undo.callback(process.kill)
+        return process
+
+    listen = ("-m", "sandbox.cloud", "--listen", "127.0.0.1:0")
+    cloud = start(sys.executable, *listen, stdout=subprocess.PIPE)
+    assert cloud.stdout is not None
+    own = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    emulated = client_environment("127.0.0.1", int(cloud.stdout.readline()))
+    undo.enter_context(mock.patch.dict(os.environ, own | emulated, clear=True))
+
+    plan = plan_cluster(load_fleet(ROOT / "fleet.yaml"), "beta")
+    member = replace(plan.etcd.members[0], address=IPv4Address(ADDRESS))
+    release = role_release("etcd", etcd_programs())
+    spec = etcd_spec(plan, replace(plan.etcd, members=(member,)), member, release)
+    account = LiveAccount.connect(plan.region)
+    bucket = plan.names.bucket(account.id)
+    account.session.client("s3").create_bucket(Bucket=bucket)
+    account.prepare(plan.names, release.objects)
+    references = References(region=plan.region, bucket=bucket, spec="", spec_sha256="")
+    host = Host(references=references, spec=spec, instance_id="", address=ADDRESS, root=scratch)
+    install(host)
+    host.path(SCRATCH).mkdir(parents=True)
+    argv = spec.units["etcd"].arguments(ADDRESS)
+    for path in (CONFIG_DIRECTORY, PROGRAM_DIRECTORY, ETCD_MOUNT):
+        argv = [each.replace(path, str(host.path(path))) for each in argv]
+    start(*argv)
+    # The cluster's own bucket has no versions, which would fill the emulator's disk.
+    return host, bucket
+
+
+def _fill(etcd: Etcd, megabytes: int) -> None:
+    """With objects of 6 KB, about the size of a pod."""
+
+    def put() -> dict[str, dict[str, str]]:
+        key, value = b"/registry/pods/" + os.urandom(8).hex().encode(), os.urandom(6000)
+        return {"requestPut": {"key": b64encode(key).decode(), "value": b64encode(value).decode()}}
+
+    for _ in range(300):
+        with suppress(EtcdError):
+            etcd.call("maintenance/status")
+            break
+        time.sleep(0.1)
+    while int(etcd.call("maintenance/status")["dbSize"]) < megabytes * 10**6:
+        etcd.call("kv/txn", success=[put() for _ in range(128)], seconds=60)

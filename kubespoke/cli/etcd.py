@@ -1,0 +1,180 @@
+"""`kubespoke etcd`: backups and repairs."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from infra.errors import BadInputError
+from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.table import table
+
+if TYPE_CHECKING:
+    from agent.etcd.backups.catalog import Backup
+    from kubespoke.operations.etcd.care import Care
+
+app = typer.Typer(
+    help="Back up and repair a cluster's etcd. An interrupted command can be run again.",
+    no_args_is_help=True,
+)
+
+Cluster = Annotated[str, typer.Argument(metavar="CLUSTER")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Downtime = Annotated[
+    bool, typer.Option("--allow-downtime", help="Stop a store's only member, if need be.")
+]
+_COLUMNS = {"NAME": "{name}", "MIB": "{mib:,.1f}", "REVISION": "{revision}", "KEYS": "{needs}"}
+
+
+@app.command()
+def backup(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = False) -> None:
+    """Back the main store up now."""
+    from kubespoke.operations.etcd.backups import back_up
+
+    with _care(file, cluster, "backup", yes=True) as care:
+        taken = back_up(care)
+    said = f"Took and verified {taken.name}, of {taken.size / 2**20:,.1f} MiB."
+    print(json.dumps(_report(taken), indent=2) if as_json else said)
+
+
+@app.command()
+def backups(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = False) -> None:
+    """List the backups, oldest first."""
+    from infra.aws.account import LiveAccount
+    from infra.fleet import load_fleet
+    from infra.plan.cluster import plan_cluster
+    from kubespoke.operations.etcd.backups import list_backups
+
+    plan = plan_cluster(load_fleet(file), cluster)
+    found = list_backups(LiveAccount.connect(plan.region), plan.names)
+    if as_json:
+        print(json.dumps({"backups": list(map(_report, found))}, indent=2))
+        return
+    rows = (
+        asdict(each)
+        | {"mib": each.size / 2**20, "needs": ",".join(chain(*each.keys.values())) or "-"}
+        for each in found
+    )
+    print(table(_COLUMNS, rows) or f"{cluster} has no backup yet.")
+
+
+@app.command()
+def restore(
+    cluster: Cluster,
+    source: Annotated[
+        str | None, typer.Argument(metavar="[BACKUP|FILE]", help="A backup's name, or a snapshot.")
+    ] = None,
+    latest: Annotated[bool, typer.Option("--latest", help="The newest backup.")] = False,
+    missing_keys: Annotated[
+        bool, typer.Option("--allow-missing-keys", help="Even if some Secrets cannot be read.")
+    ] = False,
+    yes: Yes = False,
+    file: FleetOption = None,
+) -> None:
+    """Take the main store back to a snapshot. Every later write is lost."""
+    from kubespoke.operations.etcd.restore import restore
+
+    if latest == (source is not None):
+        raise BadInputError("give one of a backup's name, a file or --latest")
+    with _care(file, cluster, "restore", yes=yes) as care:
+        restored = restore(care, source, missing_keys=missing_keys)
+    print(f"Restored {cluster} from {restored.name}.")
+
+
+@app.command()
+def replace(
+    cluster: Cluster,
+    member: Annotated[str, typer.Argument(metavar="MEMBER", help="Such as etcd-1.")],
+    discard_data: Annotated[
+        bool, typer.Option("--discard-data", help="Set its data aside, and copy the others'.")
+    ] = False,
+    downtime: Downtime = False,
+    yes: Yes = False,
+    file: FleetOption = None,
+) -> None:
+    """Give a member a new host, or new data if its own is lost."""
+    from kubespoke.operations.etcd.replace import replace_member
+
+    with _care(file, cluster, "replace", yes=yes) as care:
+        store = replace_member(care, member, discard_data=discard_data, downtime=downtime)
+    print(f"Replaced {member}. {len(store.healthy)} of {len(store.members)} members are healthy.")
+    for other in store.members:
+        if other.problem:
+            print(f"  {other.name}: {other.problem}")
+
+
+@app.command()
+def roll(
+    cluster: Cluster, downtime: Downtime = False, yes: Yes = False, file: FleetOption = None
+) -> None:
+    """Bring both stores' members up to the fleet file, and join added ones."""
+    from kubespoke.operations.etcd.roll import roll
+
+    with _care(file, cluster, "roll", yes=yes) as care:
+        changed = roll(care, downtime=downtime)
+    print(f"Rolled {', '.join(changed)}." if changed else "Every member is up to date.")
+
+
+@app.command()
+def defrag(
+    cluster: Cluster,
+    events: Annotated[bool, typer.Option("--events", help="The events store.")] = False,
+    yes: Yes = False,
+    file: FleetOption = None,
+) -> None:
+    """Give free space back, and let a full store take writes again."""
+    from kubespoke.operations.etcd.defrag import defragment
+
+    with _care(file, cluster, "defrag", yes=yes) as care:
+        before, after = defragment(care, "events-etcd" if events else "etcd")
+    print(f"Defragmented from {before / 2**20:,.1f} MiB to {after / 2**20:,.1f} MiB.")
+
+
+@app.command()
+def reset_events(cluster: Cluster, yes: Yes = False, file: FleetOption = None) -> None:
+    """Begin the events store anew, empty."""
+    from kubespoke.operations.etcd.restore import reset_events
+
+    with _care(file, cluster, "reset-events", yes=yes) as care:
+        reset_events(care)
+    print(f"The events store of {cluster} is empty and healthy.")
+
+
+@contextmanager
+def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterator[Care]:
+    from rich.console import Console
+
+    from kubespoke.cli.console import ConsoleReporter
+    from kubespoke.operations.etcd.care import caring
+
+    # On standard error, which leaves standard output to the result.
+    console = Console(soft_wrap=True, stderr=True)
+    with console.status("looking") as status:
+
+        def ask() -> None:
+            if not yes:
+                status.stop()
+                typer.confirm("Go on?", abort=True, err=True)
+                status.start()
+
+        try:
+            reporter = ConsoleReporter(console, status)
+            with caring(file, cluster, f"etcd {command}", reporter, ask) as care:
+                yield care
+        except KeyboardInterrupt:
+            print("Interrupted. Run the same command again to finish.", file=sys.stderr)
+            raise
+
+
+def _report(backup: Backup) -> dict[str, Any]:
+    from agent.etcd.backups.catalog import FORMAT, time_of
+
+    return {"format": FORMAT, "taken": time_of(backup.name).isoformat(), **asdict(backup)}

@@ -1,0 +1,49 @@
+"""`etcd backup` and `etcd backups`."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from agent.etcd.backups.catalog import Backup, Catalog
+from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.errors import KubespokeError
+from infra.plan.names import ClusterNames
+from kubespoke.operations.etcd.care import Care
+from kubespoke.operations.etcd.quorum import troubles
+
+
+def catalog_of(account: LiveAccount, names: ClusterNames) -> Catalog:
+    return Catalog(account.session.client("s3", config=PATIENT), names.backup_bucket(account.id))
+
+
+def list_backups(account: LiveAccount, names: ClusterNames) -> list[Backup]:
+    """Oldest first. It needs no host, and not even the stack."""
+    catalog = catalog_of(account, names)
+    with plain_errors(f"list the backups of {names.cluster}"), ThreadPoolExecutor(8) as pool:
+        return list(pool.map(catalog.read, catalog.names()))
+
+
+def needed_keys(account: LiveAccount, names: ClusterNames) -> dict[str, set[str]]:
+    """By secret, the ids of the keys that some backup cannot be read without."""
+    needed: dict[str, set[str]] = {}
+    for backup in list_backups(account, names):
+        for secret, ids in backup.keys.items():
+            needed.setdefault(secret, set()).update(ids)
+    return needed
+
+
+def back_up(care: Care) -> Backup:
+    """Also without a quorum, when what one member still has may be all there is."""
+    care.require_no_restore()
+    care.require_a_way_in(seen := care.look("etcd"))
+    able = [(m.healthy, m.status.raft_index, m.name) for m in seen.members if m.status and m.peer]
+    if not able:
+        raise KubespokeError(
+            f"no member of {care.plan.name} can be backed up:{troubles(seen.members)}"
+        )
+    source = seen[max(able)[2]]
+    if not seen.has_quorum:
+        care.reporter.note(f"etcd has no quorum, so {source.name} may lack the latest writes.")
+    catalog = catalog_of(care.account, care.plan.names)
+    care.step(f"saving a snapshot of {source.name} to s3://{catalog.bucket}")
+    name = care.run(source, "backup", bucket=catalog.bucket)["name"]
+    with plain_errors(f"read the manifest of {name}"):
+        return catalog.read(name)

@@ -1,0 +1,112 @@
+"""What a restore starts from: a backup or a file, checked before anything else happens."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from agent.etcd.backups.catalog import Backup, Catalog, snapshot_key, time_of
+from agent.etcd.backups.snapshot import Snapshot, examine
+from infra.aws.account import plain_errors
+from infra.errors import BadInputError
+from infra.keys.names import ENCRYPTION_KEY
+from kubespoke.operations.etcd.backups import catalog_of, list_backups
+from kubespoke.operations.etcd.care import Care
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    name: str
+    described: str
+    key: str
+    sha256: str
+    encryption_keys: list[str]
+    revision: int | None = None
+    upload: tuple[Path, Snapshot] | None = None
+
+
+def find_source(care: Care, wanted: str | None, *, missing_keys: bool) -> Source:
+    """`wanted` is a backup's name, a file, or None for the latest backup."""
+    catalog, cluster = catalog_of(care.account, care.plan.names), care.plan.name
+    with plain_errors(f"read the backups of {cluster}"):
+        if wanted is None:
+            backup = latest(list_backups(care.account, care.plan.names), cluster)
+        elif wanted in catalog.names():
+            backup = catalog.read(wanted)
+        else:
+            return _file(care, catalog, Path(wanted), missing_keys)
+        key = snapshot_key(backup.name)
+        if (size := catalog.size(key)) != backup.size:
+            raise BadInputError(
+                f"{backup.name} is truncated or gone: it has {size or 0:,} of {backup.size:,} "
+                "bytes; use another backup"
+            )
+    _require_own(care, backup.name, {backup.owner}, catalog)
+    keys = backup.keys.get(ENCRYPTION_KEY, [])
+    _require_keys(care, backup.name, keys, missing_keys)
+    minutes = (datetime.now(UTC) - time_of(backup.name)).total_seconds() / 60
+    return Source(
+        name=backup.name,
+        described=f"{backup.name} ({backup.size / 2**20:,.1f} MiB, {minutes:,.0f} minutes old)",
+        key=key,
+        sha256=backup.sha256,
+        encryption_keys=keys,
+        revision=backup.revision,
+    )
+
+
+def latest(backups: list[Backup], cluster: str) -> Backup:
+    if not backups:
+        raise BadInputError(f"{cluster} has no backup; name a file from `etcdctl snapshot save`")
+    # Within one store's life, restores included, revisions only grow.
+    furthest = max(reversed(backups), key=lambda backup: backup.revision)
+    if furthest is not backups[-1]:
+        raise BadInputError(
+            f"the latest backup, {backups[-1].name}, is of a store that was founded anew; "
+            f"name it if you mean it, or {furthest.name}, the last of the store before"
+        )
+    return furthest
+
+
+def _file(care: Care, catalog: Catalog, file: Path, missing_keys: bool) -> Source:
+    care.reporter.progress(f"checking {file}")
+    try:
+        with file.open("rb") as content:
+            snapshot = examine(content, str(file))
+    except OSError as error:
+        raise BadInputError(
+            f"{file} is no backup's name, and cannot be read as a file ({error.strerror}); "
+            f"`kubespoke etcd backups {care.plan.name}` lists the names"
+        ) from None
+    _require_own(care, str(file), snapshot.owners, catalog)
+    _require_keys(care, str(file), snapshot.encryption_keys, missing_keys)
+    return Source(
+        name=str(file),
+        described=f"{file} ({snapshot.size / 2**20:,.1f} MiB)",
+        key=f"uploads/{snapshot.sha256}.db",
+        sha256=snapshot.sha256,
+        encryption_keys=sorted(snapshot.encryption_keys),
+        upload=(file, snapshot),
+    )
+
+
+def _require_own(care: Care, name: str, owners: Iterable[str], catalog: Catalog) -> None:
+    if catalog.bucket not in owners:
+        whose = f"the cluster whose backups are in {min(owners)}" if owners else "some other store"
+        raise BadInputError(
+            f"{name} is a snapshot of {whose}, and not of {care.plan.name}'s main etcd; "
+            f"`kubespoke etcd backups {care.plan.name}` lists its own"
+        )
+
+
+def _require_keys(care: Care, name: str, needed: Iterable[str], missing_keys: bool) -> None:
+    prefix = care.plan.names.secret_prefix
+    with plain_errors(f"read the keys of {care.plan.name}"):
+        ring = care.account.keyring(prefix).ring(ENCRYPTION_KEY)
+    held = {key.id for key in (*ring.keys, *ring.dropped)}
+    if (missing := sorted(set(needed) - held)) and not missing_keys:
+        raise BadInputError(
+            f"{name} has Secrets under the key {' and '.join(missing)}, which "
+            f"{prefix}{ENCRYPTION_KEY} does not hold; bring back that secret's earlier version, "
+            "or pass --allow-missing-keys and delete those Secrets from etcd afterwards"
+        )
