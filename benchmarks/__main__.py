@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, fresh_machine, gangs, isolation, nodes
+from benchmarks import backups, commands, fresh_machine, gangs, isolation, nodes
 from benchmarks.measuring import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "unreachable": commands.unreachable,
     "gangs": gangs.gangs,
     "node": nodes.ready,
+    "backup": backups.backup_and_restore,
     "demo": fresh_machine.demo,
     "test": fresh_machine.test,
 }

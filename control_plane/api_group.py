@@ -6,6 +6,7 @@ import pulumi
 import pulumi_aws as aws
 
 from control_plane.balancer import Balancer
+from control_plane.etcd_backups import maintenance_statements
 from control_plane.issuer_spec import KUBERNETES_TAG
 from control_plane.release import Release
 from control_plane.site import Site
@@ -34,6 +35,7 @@ class ApiGroup(Component):
         timers = TIMERS[plan.timers]
         tags = names.tags("api", "api")
         statements = release.policies.api(release.specs["api"])
+        statements += maintenance_statements(release.policies)
         role = HostRole(name, names, "api", statements, self.child())
         user_data = release.user_data("api", balancer=balancer.dns_name)
         template = aws.ec2.LaunchTemplate(

@@ -2,6 +2,7 @@
 
 from control_plane.api_spec import api_spec
 from control_plane.channel_spec import with_channel
+from control_plane.etcd_backups import with_backups
 from control_plane.etcd_spec import etcd_spec
 from control_plane.gang_spec import with_gang_scheduler, with_gangs
 from control_plane.healer_spec import with_healer
@@ -23,7 +24,9 @@ def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], 
     api = with_healer(with_issuer(api_spec(plan, for_api), plan, account), plan)
     api = with_watchers(with_oidc_issuer(api, OidcIssuer(plan.names, account)))
     specs = {"api": with_channel(with_gangs(api, plan), "api")} | {
-        member.name: with_channel(etcd_spec(plan, store, member, for_etcd), store.name)
+        member.name: with_channel(
+            with_backups(etcd_spec(plan, store, member, for_etcd), plan, account), store.name
+        )
         for store in (plan.etcd, plan.events_etcd)
         for member in store.members
     }

@@ -1,3 +1,4 @@
+from agent.api.holding import wait_out_restore
 from agent.api.shared_keys import install_shared_keys
 from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
@@ -12,6 +13,7 @@ def converge(host: Host) -> None:
     install(host)
     install_shared_keys(host)
     host.write(INSTANCE_ID_FILE, host.instance_id)
+    wait_out_restore(host)
     start_services(host)
 
 

@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
+from infra.aws.backup_bucket import create_backup_bucket
 from infra.aws.session import SharedSession
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
@@ -135,6 +136,9 @@ class LiveAccount:
         with plain_errors(f"upload the release and keys of {names.cluster}"):
             bucket = Bucket(self.session.client("s3", config=PATIENT), names.bucket(self.id))
             prepare(bucket, objects, self.keyring(names.secret_prefix), names.tags())
+        with plain_errors(f"create the bucket for the backups of {names.cluster}"):
+            s3 = self.session.client("s3", config=PATIENT)
+            create_backup_bucket(s3, names.backup_bucket(self.id), self.id, names.tags("backups"))
 
     def publish_oidc(self, names: ClusterNames) -> None:
         with plain_errors(f"publish the service-account keys of {names.cluster}"):

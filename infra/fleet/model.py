@@ -13,7 +13,7 @@ from infra.fleet.pod_roles import PodRoles
 from infra.fleet.section import Section
 from infra.fleet.values import network, number
 from infra.plan.addresses import BLOCK_PREFIX, FIXED_PREFIX
-from infra.plan.sizing import MAX_NODES
+from infra.plan.sizing import ETCD_DISK_GIB, ETCD_QUOTA_BYTES, MAX_NODES
 
 FORMAT = 1
 
@@ -54,6 +54,10 @@ class ControlPlane(Section):
     api_server_type: values.InstanceType | None = None
     etcd_type: values.InstanceType | None = None
     etcd_zones: tuple[values.Zone, ...] | None = None
+    etcd_disk_gib: Annotated[int, number(ETCD_DISK_GIB, 16_384)] = ETCD_DISK_GIB
+    etcd_quota_mib: Annotated[int, number(16, ETCD_QUOTA_BYTES >> 20)] = ETCD_QUOTA_BYTES >> 20
+    backup_minutes: Annotated[int, number(5, 1440)] = 60
+    backup_days: Annotated[int, number(1, 3650)] = 30
     api_server_flags: Annotated[dict[values.FlagName, values.FlagValue], _MAY_BE_BLANK] = Field(
         default_factory=dict
     )

@@ -84,6 +84,8 @@ class ClusterPlan:
     events_etcd: StorePlan
     pools: tuple[PoolPlan, ...]
     monitor: MonitorPlan
+    backup_minutes: int
+    backup_days: int
     vpn_groups: tuple[str, ...]
     """The SAML groups that the VPN lets through to this cluster. None while the VPN is off."""
     access: Mapping[str, tuple[str, ...]]
@@ -112,8 +114,8 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         return StorePlan(
             name=store,
             instance_type=chosen.etcd_type or size.etcd_type,
-            quota_bytes=sizing.ETCD_QUOTA_BYTES,
-            disk_gib=sizing.ETCD_DISK_GIB,
+            quota_bytes=chosen.etcd_quota_mib << 20,
+            disk_gib=chosen.etcd_disk_gib,
             disk_iops=size.etcd_iops,
             members=tuple(_member(cluster.cidr, store, i, etcd_zones) for i in range(count)),
         )
@@ -144,6 +146,8 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),
         pools=tuple(plan_pool(*each, cluster.image) for each in sorted(cluster.pools.items())),
         monitor=plan_monitor(cluster, etcd_zones[0]),
+        backup_minutes=chosen.backup_minutes,
+        backup_days=chosen.backup_days,
         vpn_groups=tuple(sorted(set(cluster.vpn_groups))) if fleet.hub.vpn else (),
         # Sorted, so that reordering them in the file replaces no server.
         access={arn: tuple(sorted(set(groups))) for arn, groups in sorted(cluster.access.items())},

@@ -94,6 +94,10 @@ class ClusterNames:
         """Bucket names are shared by all accounts."""
         return aws_name("bucket", self.fleet, self.cluster, scope=f"{account}/{self.region}")
 
+    def backup_bucket(self, account: str) -> str:
+        scope = f"{account}/{self.region}"
+        return aws_name("bucket", self.fleet, self.cluster, "backups", scope=scope)
+
     def tags(self, name: str = "", role: str = "") -> dict[str, str]:
         tags = fleet_tags(self.fleet, f"{self.cluster}-{name}" if name else self.cluster)
         return tags | {CLUSTER_TAG: self.cluster} | ({ROLE_TAG: role} if role else {})

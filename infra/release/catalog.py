@@ -92,9 +92,10 @@ class PackagedProgram:
 
 
 def etcd_programs() -> tuple[PackagedProgram, ...]:
+    packages = {"etcd": _ETCD_SERVER, "etcdctl": _ETCD_CLIENT, "etcdutl": _ETCD_SERVER}
     return tuple(
         PackagedProgram(name=name, version=ETCD_VERSION, package=package, path=f"usr/bin/{name}")
-        for name, package in (("etcd", _ETCD_SERVER), ("etcdctl", _ETCD_CLIENT))
+        for name, package in packages.items()
     )
 
 

@@ -12,6 +12,7 @@ from kubespoke.cli import (
     check,
     credential,
     diagram,
+    etcd,
     init,
     kubeconfig,
     logs,
@@ -36,6 +37,7 @@ app.command(hidden=True)(credential.credential)
 app.command(hidden=True)(stack_credential)
 app.command()(logs.logs)
 app.add_typer(monitor.app, name="monitor")
+app.add_typer(etcd.app, name="etcd")
 app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")
 

@@ -75,6 +75,7 @@ def test_an_operator_sees_units_and_journal_and_is_recorded(show, member):
         ("kubespoke-boot", "active", 2),
         (CHANNEL, "active", 2),
         ("etcd", "absent", 0),
+        ("kubespoke-backups", "active", 2),
     ]
     assert report["journal"][0] == {
         "time": "1970-01-01T00:00:01.500+00:00",
@@ -159,7 +160,8 @@ def test_a_host_that_never_answers_is_an_unreachable_hub(account, host, monkeypa
 def test_the_channel_is_the_instances_and_never_the_volumes(member):
     applied, own = applied_spec(member.host), member.host.spec.channel()
     assert CHANNEL not in applied.encode().decode()
-    assert (list(applied.units), list(own.units), own.programs) == (["etcd"], [CHANNEL], {})
+    assert list(applied.units) == ["etcd", "kubespoke-backups"]
+    assert (list(own.units), own.programs) == ([CHANNEL], {})
 
 
 def test_a_host_is_found_by_id_address_or_name_in_its_own_fleet_alone(cluster, account):

@@ -61,6 +61,7 @@ def test_an_api_host_changes_nothing_but_the_hosts_of_its_own_group(alpha):
         "elasticloadbalancing:DescribeTargetHealth": ["*"],
         "s3:PutObject": [f"arn:aws:s3:::{alpha.outputs['bucket']}/launches/*"],
         "ec2:DescribeInstances": ["*"],
+        "s3:ListBucket": [f"arn:aws:s3:::{alpha.outputs['bucket']}"],
     }
 
 
