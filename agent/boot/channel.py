@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from agent.boot.host import Host
 from agent.boot.install import install
-from agent.boot.leaves import due_leaves, install_leaves
+from agent.boot.leaves import install_leaves, unusable_leaves
 from agent.boot.services import start_services
 from agent.boot.timer import start_timer
 
 
 def open_channel(host: Host) -> None:
     # All that the issuer signs comes in one request, so that a join costs it one STS call.
-    install_leaves(host, {name: each for name, each in due_leaves(host).items() if each.profile})
+    needed = unusable_leaves(host)
+    install_leaves(host, {name: each for name, each in needed.items() if each.profile})
     host = replace(host, spec=host.spec.channel())
     install(host)
     start_services(host)

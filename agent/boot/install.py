@@ -1,7 +1,7 @@
 """A spec's programs, files and certificates, put on the host's disk."""
 
 from agent.boot.host import Host
-from agent.boot.leaves import due_leaves, install_leaves
+from agent.boot.leaves import install_leaves, unusable_leaves
 from infra.files import replacing
 from infra.plan.spec import PROGRAM_DIRECTORY, trust_file
 from infra.release.bucket import bundle_key
@@ -16,7 +16,7 @@ def install(host: Host) -> None:
         if not host.path(trust_file(name)).exists():
             bundles = (host.bucket.read(bundle_key(each)).decode() for each in authorities)
             host.write(trust_file(name), "".join(bundles))
-    install_leaves(host, due_leaves(host))
+    install_leaves(host, unusable_leaves(host))
 
 
 def _install_program(host: Host, name: str, key: str) -> None:

@@ -39,6 +39,16 @@ def due_leaves(host: Host) -> dict[str, Certificate]:
     return {name: each for name, each in every.items() if is_due(read_leaf(host, name), each)}
 
 
+def unusable_leaves(host: Host) -> dict[str, Certificate]:
+    """What a boot must replace. One that is merely due must not make it wait for its signer."""
+    soon = datetime.now(UTC) + timedelta(days=1)
+    return {
+        name: certificate
+        for name, certificate in host.spec.certificates.items()
+        if (leaf := read_leaf(host, name)) is None or leaf.not_valid_after_utc < soon
+    }
+
+
 def leaf_files(host: Host, certificates: Mapping[str, Certificate]) -> dict[str, str]:
     """The content of each file of new leaves."""
     files: dict[str, str] = {}

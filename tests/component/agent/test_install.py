@@ -11,7 +11,7 @@ from agent.api.shared_keys import install_shared_keys
 from agent.boot.install import install
 from infra.errors import KubespokeError
 from infra.keys.certificates import issue
-from infra.plan.spec import certificate_file
+from infra.plan.spec import certificate_file, key_file
 
 
 @pytest.fixture(scope="module")
@@ -89,9 +89,14 @@ def test_private_keys_are_not_for_everyone_and_no_authoritys_is_on_disk(cluster)
         assert cluster.keyring.authority(authority).key.encode() not in contents(host).values()
 
 
-def test_a_leaf_near_its_end_is_renewed_at_boot(cluster):
+@pytest.mark.parametrize(("minutes", "replaced"), [(-1, True), (7 * 24 * 60, False)])
+def test_a_boot_replaces_an_expired_leaf_and_leaves_a_due_one_to_the_timer(
+    cluster, minutes, replaced
+):
     host = cluster.machine("etcd-0").host
-    old = issue(cluster.keyring.authority("etcd-ca"), "x", lifetime=timedelta(days=30), client=True)
+    authority = cluster.keyring.authority("etcd-ca")
+    old = issue(authority, "x", lifetime=timedelta(minutes=minutes), client=True)
     host.write(certificate_file("member"), old.certificate)
-    install(host)
-    assert host.path(certificate_file("member")).read_text() != old.certificate
+    host.write(key_file("member"), old.key)
+    install(replace(host, spec=replace(host.spec, programs={})))
+    assert (host.path(certificate_file("member")).read_text() != old.certificate) is replaced
