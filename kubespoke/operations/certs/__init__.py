@@ -1,0 +1,1 @@
+"""What hosts serve, and the rotation of a cluster's keys."""
