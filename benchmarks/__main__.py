@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import backups, commands, fresh_machine, gangs, isolation, nodes
+from benchmarks import backups, commands, fresh_machine, gangs, isolation, joining, nodes
 from benchmarks.measuring import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "gangs": gangs.gangs,
     "node": nodes.ready,
     "backup": backups.backup_and_restore,
+    "joins": joining.joins,
     "demo": fresh_machine.demo,
     "test": fresh_machine.test,
 }

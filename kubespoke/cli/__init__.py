@@ -9,6 +9,7 @@ import typer
 
 from infra.errors import KubespokeError
 from kubespoke.cli import (
+    certs,
     check,
     credential,
     diagram,
@@ -38,6 +39,7 @@ app.command(hidden=True)(stack_credential)
 app.command()(logs.logs)
 app.add_typer(monitor.app, name="monitor")
 app.add_typer(etcd.app, name="etcd")
+app.add_typer(certs.app, name="certs")
 app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")
 
