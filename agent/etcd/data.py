@@ -21,10 +21,14 @@ def content(host: Host) -> Content:
         return "unformatted"
     try:
         disk.open_volume(host)
+        return "data" if host.path(WRITE_AHEAD_LOG).exists() else "empty"
     except KubespokeError as error:
         print(error)
         return "damaged"
-    return "data" if host.path(WRITE_AHEAD_LOG).exists() else "empty"
+    except OSError as error:
+        # It failed while it was mounted. A new host mounts it afresh, and may find it whole.
+        print(error)
+        return "data"
 
 
 def make_usable(host: Host) -> None:

@@ -28,6 +28,7 @@ def stage_backup(
     if membership(host).store == EVENTS:
         raise BadInputError("this is a member of the events store, which has no backups")
     catalog = Catalog(host.session.client("s3", config=PATIENT), bucket)
+    service.await_boot(host)  # a volume that the boot is still busy with would look damaged
     if data.content(host) in ("unformatted", "damaged"):
         # Before the disk is formatted, which ends any hope of repairing it.
         _expect(key, sha256, examine(catalog.open(key), key).sha256)
@@ -50,6 +51,7 @@ def unpack_backup(
 def stage_empty(host: Host, store: dict[str, Any]) -> None:
     if membership(host).store != EVENTS:
         raise BadInputError("this is a member of the main store, which is never emptied")
+    service.await_boot(host)
     data.make_usable(host)
     # A restored empty store, unlike a newly founded one, can start at a later revision.
     _unpack(host, _empty_snapshot(host, _begin(host)), 1, **store)

@@ -52,4 +52,8 @@ def _wait_for_it(care: Care, store: str, name: str) -> Store:
     if not seen.has_quorum and len(able) <= (seen.voters or len(seen.members)) // 2:
         care.reporter.note(f"{name} is back with its data, but that is not yet enough.")
         require_quorum(seen, care.plan.name)
+    care.reporter.note(
+        f"{name} is starting on its old data. If its etcd keeps failing, interrupt this and "
+        "run it again with --discard-data."
+    )
     return care.wait_until_healthy(store, name)

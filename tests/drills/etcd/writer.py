@@ -42,10 +42,10 @@ def follow(core):
 
 names = ClusterNames("demo", sys.argv[1], "us-east-1")
 account = LiveAccount.connect(names.region)
-for _ in range(20):  # an operator's certificate is short-lived
+for turn in range(20):  # an operator's certificate is short-lived
     with operator_api(account, names) as api:
         core = client.CoreV1Api(api)
-        if threading.active_count() == 1:
+        if turn == 0:
             threading.Thread(target=follow, args=(core,), daemon=True).start()
         until = time.monotonic() + 600
         while time.monotonic() < until:

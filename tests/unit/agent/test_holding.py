@@ -1,0 +1,54 @@
+"""An API host's boot, while the marker of a restore comes and goes."""
+
+from types import SimpleNamespace
+
+import pytest
+from botocore.exceptions import EndpointConnectionError
+
+from agent.api import holding
+from agent.boot.host import Host
+from control_plane.specs import render_specs
+from infra.plan.spec import References
+from tests.fleets import plan_of
+
+THERE, GONE, OUTAGE = {"label": "x"}, None, EndpointConnectionError(endpoint_url="s3")
+
+
+@pytest.fixture
+def boot(tmp_path, monkeypatch):
+    spec = render_specs(plan_of("beta"), "012345678901")[0]["api"]
+    references = References(region="us-east-1", bucket="b", spec="", spec_sha256="")
+    host = Host(references=references, spec=spec, instance_id="i-1", address="", root=tmp_path)
+    vars(host)["session"] = SimpleNamespace(client=lambda *_, **__: None)
+    monkeypatch.setattr(holding, "LOOK_SECONDS", 0)
+
+    def boot(*looks):
+        """What it did before it let Kubernetes start. It must have used up every look."""
+        left, did = list(looks), []
+
+        def read_marker(s3, bucket):
+            if (seen := left.pop(0)) is OUTAGE:
+                raise seen
+            return seen
+
+        monkeypatch.setattr(holding, "read_marker", read_marker)
+        monkeypatch.setattr(holding, "start_services", lambda host: did.extend(host.spec.units))
+        monkeypatch.setattr(holding, "install_shared_keys", lambda *_, **__: did.append("keys"))
+        holding.wait_out_restore(host)
+        assert left == []
+        return did
+
+    return boot
+
+
+def test_a_held_host_starts_its_healer_alone_and_an_outage_of_s3_does_not_free_it(boot):
+    did = boot(THERE, OUTAGE, THERE, GONE)
+    assert "kubespoke-healer" in did
+    assert [unit for unit in did if unit.startswith("kube-")] == []
+    assert did[-1] == "keys"
+    assert boot(OUTAGE) == []
+
+
+@pytest.mark.parametrize("look", [GONE, OUTAGE])
+def test_a_host_that_was_never_held_goes_straight_on(boot, look):
+    assert boot(look) == []
