@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from infra.fleet import people, pool_values, values
 from infra.fleet.account import AccountId
 from infra.fleet.addons import Group, GuardRails
+from infra.fleet.cache import Cache
 from infra.fleet.monitor import Monitor
 from infra.fleet.pod_roles import PodRoles
 from infra.fleet.section import Section
@@ -86,6 +87,7 @@ class Cluster(Section):
     )
     pod_roles: Annotated[PodRoles, _MAY_BE_BLANK] = Field(default_factory=dict)
     guard_rails: GuardRails = GuardRails()
+    cache: Cache = Cache()
     control_plane: ControlPlane = ControlPlane()
     monitor: Monitor = Monitor()
     pools: Annotated[dict[str, Pool], _MAY_BE_BLANK] = Field(default_factory=dict)

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from infra.fleet.addons import GuardRails
+from infra.fleet.cache import Cache
 from infra.fleet.model import Cluster, ControlPlane, Fleet, Hub, Pool
 from infra.fleet.report import FieldPath, Report
 from infra.fleet.section import Section
@@ -16,6 +17,7 @@ _HOMES: dict[type[Section], str] = {
     ControlPlane: "under a cluster's control_plane",
     Pool: "in a pool",
     GuardRails: "under a cluster's guard_rails",
+    Cache: "under a cluster's cache",
     Hub: "under hub",
     Fleet: "at the top of the file",
 }

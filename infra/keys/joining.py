@@ -20,8 +20,17 @@ JOINS = "/v1/joins"
 GRANTED = "granted"
 
 NODE, KUBE_PROXY, MONITOR, SERVING = "node", "kube-proxy", "monitor", "serving"
-PROFILES = {"node": (NODE, KUBE_PROXY, SERVING), "monitor": (MONITOR, SERVING)}
+CACHE, CACHE_SERVING = "cache", "cache-serving"
+PROFILES = {
+    "node": (NODE, KUBE_PROXY, SERVING),
+    "monitor": (MONITOR, SERVING),
+    "cache": (CACHE, CACHE_SERVING, SERVING),
+}
 """By role, the leaves that a host may have. Hosts of other roles sign their own."""
+
+CACHE_GROUP = "kubespoke:cache"
+CACHE_SERVICE = CACHE_AUDIENCE = "kubespoke-cache"
+CACHE_NAME = f"{CACHE_SERVICE}.kube-system.svc"
 
 INSTANCE_ID = re.compile(r"i-[0-9a-f]{8,17}")
 

@@ -17,6 +17,7 @@ HOST_AUTHORITIES = {
     "events-etcd": EVENTS_ETCD_CA,
     "node": KUBERNETES_CA,
     "monitor": KUBERNETES_CA,
+    "cache": KUBERNETES_CA,
 }
 """By role, what signs a host's own certificate. No host may read the operators' authority."""
 

@@ -9,6 +9,7 @@ from infra.fleet import Cluster, Fleet
 from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
+from infra.plan.cache import CachePlan, plan_cache
 from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
 from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
@@ -79,6 +80,7 @@ class ClusterPlan:
     nat_zones: tuple[str, ...]
     addons: AddonsPlan
     pod_roles: tuple[PodRolePlan, ...]
+    cache: CachePlan | None
     api: ApiPlan
     etcd: StorePlan
     events_etcd: StorePlan
@@ -141,6 +143,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         nat_zones=tuple(zones if cluster.nat == "per-zone" else etcd_zones[:1]),
         addons=plan_addons(cluster),
         pod_roles=plan_pod_roles(ClusterNames(fleet.name, name, fleet.region), cluster.pod_roles),
+        cache=plan_cache(cluster),
         api=_api(cluster, size),
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),

@@ -7,6 +7,7 @@ API_PROBE = 6080
 CONTROLLER_MANAGER = 10257
 SCHEDULER = 10259
 ISSUER = 8443  # on the balancer and on API hosts
+CACHE = 8444  # on the balancer and on cache hosts
 AGENT = 9440  # the operator channel, on every host
 AGENT_METRICS = 9441
 ETCD_CLIENT = 2379

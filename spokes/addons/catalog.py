@@ -3,6 +3,7 @@
 from infra.plan.addons import SMOKE_NAMESPACE
 from infra.plan.cluster import ClusterPlan
 from spokes.addons import (
+    cache,
     coredns,
     daemonsets,
     fairness,
@@ -33,6 +34,7 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
         *host_access.objects(plan.addons.system_namespaces, mounts),
         *pod_roles.objects(plan, account_id, partition),
         *coredns.objects(plan),
+        *cache.objects(plan.cache),
         *nvidia.objects(plan),
     ]
     used = {SMOKE_NAMESPACE, *(each["metadata"].get("namespace") for each in objects)}

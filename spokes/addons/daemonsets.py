@@ -1,10 +1,10 @@
 """Keeps DaemonSets off the API server, where a restart of one is a request from every node."""
 
+from infra.keys.joining import CACHE_AUDIENCE
 from infra.plan.addons import AddonsPlan
 from spokes.addons.admission import CONTAINERS, check, literal, policy, writes
 from spokes.addons.manifests import Manifest
 
-CACHE_AUDIENCE = "kubespoke-cache"
 HARMLESS_AUDIENCES = (CACHE_AUDIENCE, "sts.amazonaws.com")
 """The API server accepts no token that was issued for one of these."""
 

@@ -7,6 +7,7 @@ from typing import Any
 from agent.api.issuer.ec2 import ALIVE, Instance
 from agent.api.issuer.people import Principal
 from agent.api.issuer.refusal import RefusalError
+from infra.keys import joining
 from infra.keys.joining import KUBE_PROXY, MONITOR, NODE, PROFILES, Claim
 
 
@@ -73,7 +74,12 @@ def identity(claim: Claim) -> dict[str, Any]:
         NODE: (f"system:node:{claim.instance_id}", ["system:nodes"]),
         KUBE_PROXY: ("system:kube-proxy", []),
         MONITOR: (f"kubespoke:monitor:{claim.instance_id}", ["system:monitoring"]),
+        joining.CACHE: (f"{joining.CACHE_GROUP}:{claim.instance_id}", [joining.CACHE_GROUP]),
     }
+    if claim.profile == joining.CACHE_SERVING:
+        # Never the balancer's name, with which it could pass for the API server.
+        names = [joining.CACHE_NAME, f"{joining.CACHE_NAME}.cluster.local", claim.address]
+        return {"common_name": claim.instance_id, "serves": names}
     if claim.profile in clients:
         user, groups = clients[claim.profile]
         return {"common_name": user, "groups": groups, "client": True}

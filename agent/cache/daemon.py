@@ -1,0 +1,75 @@
+"""The cache's process."""
+
+import asyncio
+import gc
+import json
+import ssl
+from argparse import Namespace
+from asyncio import sslproto
+from pathlib import Path
+
+import aiohttp
+from aiohttp import web
+
+from agent.cache import health
+from agent.cache.callers import Seats, TokenKeys
+from agent.cache.resource import Resource
+from agent.cache.server import Cache
+from agent.cache.upstream import SILENCE_SECONDS, Upstream
+from agent.serving import daemon_options
+
+
+async def run(options: Namespace) -> None:
+    named = json.loads(Path(options.resources).read_bytes())
+    cache = Cache(
+        resources=[Resource(name=name, namespaces=where) for name, where in named.items()],
+        keys=TokenKeys(options.audience),
+        seats=Seats(total=options.readers, per_caller=options.readers_per_caller),
+        stall_seconds=options.stall_seconds,
+    )
+    api = web.Application()
+    api.router.add_route("*", "/{path:.*}", cache.answer)
+    await _listen(api, options.address, options.port, _serving_tls(options))
+    await _listen(health.application(cache), options.address, options.health_port, None)
+
+    tls = ssl.create_default_context(cafile=options.trust)
+    tls.load_cert_chain(options.client_certificate, options.client_key)
+    session = aiohttp.ClientSession(
+        f"https://{json.loads(Path(options.references).read_bytes())['balancer']}",
+        connector=aiohttp.TCPConnector(ssl=tls, limit=0),
+        timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=SILENCE_SECONDS),
+        headers={"User-Agent": "kubespoke-cache"},
+    )
+    async with session, asyncio.TaskGroup() as tasks:
+        upstream = Upstream(session)
+        tasks.create_task(upstream.follow_cluster(cache.keys, cache.version))
+        for resource in cache.resources:
+            tasks.create_task(upstream.follow(resource))
+
+
+def _serving_tls(options: Namespace) -> ssl.SSLContext:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(options.certificate, options.key)
+    tls.load_verify_locations(options.trust)
+    tls.verify_mode = ssl.CERT_OPTIONAL  # a pod shows a token
+    tls.num_tickets = 0  # no client resumes, and each ticket costs a write
+    return tls
+
+
+async def _listen(
+    app: web.Application, address: str, port: int, tls: ssl.SSLContext | None
+) -> None:
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, keepalive_timeout=90)
+    await runner.setup()
+    await web.TCPSite(runner, address, port, ssl_context=tls, backlog=4096).start()
+
+
+if __name__ == "__main__":
+    # asyncio gives each connection a read buffer of 256 KiB, which makes 2 GB for 7,500 watchers.
+    sslproto.SSLProtocol.max_size = 8 * 1024
+    # A full collection walks every watcher and object, and events wait meanwhile.
+    gc.set_threshold(10_000, 20, 100)
+    texts = ("trust", "references", "client_certificate", "client_key", "resources", "audience")
+    numbers = ("health_port", "readers", "readers_per_caller", "stall_seconds")
+    kinds: dict[str, type] = {**dict.fromkeys(texts, str), **dict.fromkeys(numbers, int)}
+    asyncio.run(run(daemon_options(__doc__, **kinds)))

@@ -1,0 +1,80 @@
+"""A served resource: what it is, what the cache holds of it, and who is watching."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent.cache.fanout import Fanout
+from agent.cache.objects import Item, encode, event
+from agent.cache.selectors import NAMESPACE
+from agent.cache.store import Store
+
+
+@dataclass(eq=False, kw_only=True)
+class Resource:
+    name: str
+    """As kubectl takes it: `pods`, `endpointslices.discovery.k8s.io`."""
+    namespaces: list[str] | None
+    """None stands for all."""
+    api_version: str = ""
+    described: dict[str, Any] = field(default_factory=dict)
+    """Its entry in the API server's discovery."""
+    store: Store = field(default_factory=Store)
+    fanout: Fanout = field(default_factory=Fanout)
+    lost_at: float | None = None
+    """While no watch on the API server is open: when the last one was last heard from."""
+    _moved: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def synced(self) -> bool:
+        return self.store.revision > 0
+
+    @property
+    def stale_seconds(self) -> float:
+        return 0 if self.lost_at is None else time.monotonic() - self.lost_at
+
+    @property
+    def prefix(self) -> str:
+        return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}"
+
+    @property
+    def typed(self) -> dict[str, str]:
+        return {"kind": self.described["kind"], "apiVersion": self.api_version}
+
+    def item(self, document: dict[str, Any]) -> Item:
+        # The API server leaves the kind out of a list's items, and an event needs it.
+        return Item.of(self.name, self.typed | document)
+
+    def load(self, items: Iterable[Item], revision: int) -> None:
+        self.fanout.skip(self.store.replace(filter(self._serves, items), revision), revision)
+        self.fanout.bookmark(self.bookmark(revision))
+        self._wake()
+
+    def follow(self, events: list[dict[str, Any]]) -> None:
+        changes = []
+        for each in events:
+            if each["type"] != "BOOKMARK" and self._serves(item := self.item(each["object"])):
+                changes.append(self.store.apply(item, deleted=each["type"] == "DELETED"))
+            self.store.revision = int(each["object"]["metadata"]["resourceVersion"])
+        self.fanout.send(changes, self.store.revision)
+        if any(each["type"] == "BOOKMARK" for each in events):
+            self.fanout.bookmark(self.bookmark(self.store.revision))
+        self._wake()
+
+    def bookmark(self, revision: int, **metadata: object) -> bytes:
+        metadata = {"resourceVersion": str(revision), **metadata}
+        return event("BOOKMARK", encode(self.typed | {"metadata": metadata}))
+
+    async def reach(self, revision: int) -> None:
+        """A caller who comes from another replica may be ahead of this one."""
+        while self.store.revision < revision:
+            await self._moved.wait()
+
+    def _serves(self, item: Item) -> bool:
+        return self.namespaces is None or item.facts[NAMESPACE] in ("", *self.namespaces)
+
+    def _wake(self) -> None:
+        self._moved.set()
+        self._moved.clear()

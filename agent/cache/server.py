@@ -1,0 +1,109 @@
+"""Kubernetes' read-only API, answered from memory."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import HttpVersion11, web
+
+from agent.cache.callers import Seats, TokenKeys, identify
+from agent.cache.discovery import discovery
+from agent.cache.objects import key_of
+from agent.cache.query import Query
+from agent.cache.reading import Reply, StalledError, send_list, send_watch
+from agent.cache.refusal import RETRY_SECONDS, RefusalError
+from agent.cache.resource import Resource
+
+STALE_HEADER = "Kubespoke-Stale-Seconds"
+_WARN_SECONDS = 5
+
+_PATH = re.compile(
+    r"(?P<prefix>/api/[^/]+|/apis/[^/]+/[^/]+)(/namespaces/(?P<namespace>[^/]+))?"
+    r"/(?P<plural>[^/]+)(/(?P<name>[^/]+))?"
+)
+
+
+@dataclass(kw_only=True)
+class Cache:
+    resources: list[Resource]
+    keys: TokenKeys
+    seats: Seats
+    stall_seconds: int
+    version: dict[str, Any] = field(default_factory=dict)
+    answers: Counter[int] = field(default_factory=Counter)
+    dropped: int = 0
+
+    @property
+    def awaited(self) -> list[str]:
+        """What has not arrived yet. Once it all has, the cache serves on, whatever the API does."""
+        missing = [resource.name for resource in self.resources if not resource.synced]
+        return missing + ([] if self.keys.keys else ["token keys"])
+
+    async def answer(self, request: web.Request) -> web.StreamResponse:
+        try:
+            response = await self._answer(request)
+        except RefusalError as refusal:
+            again = {"Retry-After": str(RETRY_SECONDS)} if refusal.passing else {}
+            response = web.json_response(refusal.status(), status=refusal.code, headers=again)
+        self.answers[response.status] += 1
+        return response
+
+    async def _answer(self, request: web.Request) -> web.StreamResponse:
+        if awaited := self.awaited:
+            raise RefusalError(503, f"the cache has yet to read {', '.join(awaited)}; try again")
+        certificate = request.get_extra_info("peercert")
+        caller = identify(certificate, request.headers.get("Authorization", ""), self.keys)
+        _check_protocol(request)
+        path = request.path.rstrip("/")
+        if not (parts := _PATH.fullmatch(path)):
+            if document := (discovery(self.resources) | {"/version": self.version}).get(path):
+                return web.json_response(document)
+            raise RefusalError(404, "the cache serves nothing at this path; ask the API")
+        resource = self._served(parts["prefix"], parts["plural"], parts["namespace"])
+        headers = _staleness(resource)
+        if name := parts["name"]:
+            if not (item := resource.store.items.get(key_of(parts["namespace"], name))):
+                message = f'{resource.name} "{name}" not found'
+                raise RefusalError(404, message, name=name, kind=parts["plural"])
+            return web.Response(body=item.encoded, content_type="application/json", headers=headers)
+        query = Query.parse(resource.name, parts["namespace"], request.query)
+        reply = Reply(request, headers, self.stall_seconds)
+        with self.seats.taken_by(caller):
+            try:
+                await (send_watch if query.watch else send_list)(resource, query, reply)
+            except (StalledError, ConnectionError) as error:
+                self.dropped += isinstance(error, StalledError)
+                reply.transport.abort()
+        return reply.response
+
+    def _served(self, prefix: str, plural: str, namespace: str | None) -> Resource:
+        for resource in self.resources:
+            if (resource.prefix, resource.described["name"]) == (prefix, plural):
+                if not resource.described["namespaced"]:
+                    if namespace is None:
+                        return resource
+                elif resource.namespaces is None or namespace in resource.namespaces:
+                    return resource
+                else:
+                    listed = ", ".join(resource.namespaces)
+                    raise RefusalError(403, f"the cache serves {plural} only in {listed}; name one")
+        served = ", ".join(resource.name for resource in self.resources)
+        raise RefusalError(404, f"the cache serves only {served}; `cache.resources` names them")
+
+
+def _check_protocol(request: web.Request) -> None:
+    if request.method != "GET":
+        raise RefusalError(405, "the cache is read-only; send writes to the API")
+    if request.version < HttpVersion11:
+        raise RefusalError(400, "the cache speaks HTTP/1.1; use a newer client")
+    # `as=` asks for a table or for metadata alone, which is not what the cache holds.
+    wanted = [each for each in request.headers.get("Accept", "*/*").split(",") if "as=" not in each]
+    if not any(re.match(r"\s*(\*/\*|application/(\*|json))", each) for each in wanted):
+        raise RefusalError(406, "the cache serves whole objects as JSON; accept application/json")
+
+
+def _staleness(resource: Resource) -> dict[str, str]:
+    seconds = int(resource.stale_seconds)
+    warning = f'299 - "the cache last heard from the API server {seconds} s ago"'
+    return {STALE_HEADER: str(seconds)} | ({"Warning": warning} if seconds >= _WARN_SECONDS else {})

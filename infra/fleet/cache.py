@@ -1,0 +1,48 @@
+"""The keys of a cluster's watch cache. docs/cache.md says what each one means."""
+
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
+
+from infra.fleet import values
+from infra.fleet.addons import Namespace
+from infra.fleet.section import Section
+
+_RESOURCE = re.compile(r"(?=.{1,253}$)[a-z][a-z0-9]*(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
+_NAMESPACES = TypeAdapter(tuple[Namespace, ...])
+
+
+def _resource(value: object) -> str:
+    if not _RESOURCE.fullmatch(name := values.text(value)):
+        raise ValueError(
+            "is not a resource; write its plural and group in lower case, "
+            "such as configmaps or endpointslices.discovery.k8s.io"
+        )
+    if name == "secrets":
+        raise ValueError("is never served, since every pod may read the cache; remove it")
+    return name
+
+
+def _namespaces(value: object) -> tuple[str, ...] | None:
+    if isinstance(value, str) and value.strip().lower() == "all":
+        return None
+    try:
+        if listed := _NAMESPACES.validate_python(value):
+            return tuple(sorted(set(listed)))
+    except ValidationError:
+        pass
+    raise ValueError("names no namespaces; write `all`, or a list such as [kube-system]")
+
+
+class Cache(Section):
+    resources: Annotated[
+        dict[
+            Annotated[str, PlainValidator(_resource)],
+            Annotated[tuple[str, ...] | None, PlainValidator(_namespaces)],
+        ],
+        BeforeValidator(lambda value: {} if value is None else value),
+    ] = Field(default_factory=dict)
+    """The namespaces of each, where None stands for all."""
+    replicas: Annotated[int, values.number(1, 20)] = 2
+    instance_type: values.InstanceType = "m7i.large"

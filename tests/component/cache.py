@@ -1,0 +1,88 @@
+"""Cache replicas beside a loopback API server, with the permissions that the add-ons give."""
+
+import http.client
+import json
+from dataclasses import replace
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from control_plane.cache.spec import UNIT, cache_spec
+from infra.keys.certificates import issue
+from infra.keys.joining import CACHE, CACHE_GROUP
+from infra.plan.cache import CachePlan
+from infra.plan.spec import REFERENCES_FILE
+from infra.release.contents import role_release
+from spokes.addons import cache
+from spokes.addons.manifests import manifest
+from tests.component.addons import apply_all
+from tests.component.loopback import request
+from tests.waiting import eventually
+
+
+class Rig:
+    def __init__(self, cluster, resources, namespaces=()):
+        self.cluster = cluster
+        self.etcd, _ = cluster.boot_etcd("etcd-0", "events-etcd-0")
+        self.api = cluster.machine("api")
+        self.api.boot_api()
+        self.admin = cluster.tls()
+        self.node = self.signed("system:node:n1", "system:nodes")
+        plan = CachePlan(replicas=1, instance_type="m7i.large", resources=resources)
+        made = [manifest("v1", "Namespace", name) for name in namespaces]
+        apply_all(cluster, self.api, [*made, *cache.objects(plan)])
+        spec = cache_spec(cluster.plan, plan, role_release("cache", ()))
+        # No issuer runs here, so the host signs what that would.
+        leaves = {
+            name: replace(leaf, profile=None, groups=[CACHE_GROUP] * (name == CACHE))
+            for name, leaf in spec.certificates.items()
+        }
+        cluster.specs["cache"] = replace(spec, certificates=leaves)
+
+    def replica(self, *flags, ready=True):
+        machine = self.cluster.machine("cache")
+        machine.install()
+        machine.host.write(REFERENCES_FILE, json.dumps({"balancer": self.address(self.api)}))
+        machine.start_daemon(UNIT, *flags)
+        if ready:
+            eventually(lambda: self.health(machine, "/readyz")[0] == 200)
+        return machine
+
+    def address(self, machine):
+        return f"{machine.host.address}:{6443 if machine is self.api else 8444}"
+
+    def health(self, machine, path):
+        return request(f"http://{machine.host.address}:9441{path}")
+
+    def metric(self, machine, name):
+        lines = (line.split() for line in self.health(machine, "/metrics")[1].splitlines())
+        return next(float(line[1]) for line in lines if line[0] == f"kubespoke_cache_{name}")
+
+    def leaf(self, user, *groups):
+        authority = self.cluster.keyring.authority("kubernetes-ca")
+        leaf = issue(authority, user, groups=groups, lifetime=timedelta(hours=1), client=True)
+        (pair := self.cluster.directory / f"{user}.pem").write_text(leaf.certificate + leaf.key)
+        return pair
+
+    def signed(self, user, *groups):
+        tls = self.cluster.tls(signer=None)
+        tls.load_cert_chain(self.leaf(user, *groups))
+        return tls
+
+    def open(self, machine, path, *, method="GET", body=None, tls=None, headers=None, **query):
+        """The response, unread. The API server is asked as an administrator, a cache as a node."""
+        tls = tls or (self.admin if machine is self.api else self.node)
+        connection = http.client.HTTPSConnection(self.address(machine), context=tls, timeout=60)
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Content-Type": kind, "Connection": "close"} | (headers or {})
+        target = f"{path}?{urlencode(query)}"
+        connection.request(method, target, body and json.dumps(body), headers)
+        return connection.getresponse()
+
+    def ask(self, machine, path, **options):
+        with self.open(machine, path, **options) as response:
+            return response.status, json.load(response)
+
+    def write(self, method, path, body=None):
+        status, answer = self.ask(self.api, path, method=method, body=body)
+        assert status < 300, answer
+        return answer
