@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import backups, commands, fresh_machine, gangs, isolation, joining, nodes
+from benchmarks import backups, commands, fresh_machine, gangs, isolation, joining, nodes, watchers
 from benchmarks.measuring import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -15,6 +15,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "preview": commands.preview,
     "unreachable": commands.unreachable,
     "gangs": gangs.gangs,
+    "watchers": watchers.watchers,
     "node": nodes.ready,
     "backup": backups.backup_and_restore,
     "joins": joining.joins,

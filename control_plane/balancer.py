@@ -1,4 +1,4 @@
-"""The internal load balancer whose name is the address of the API and of the issuer."""
+"""The internal load balancer whose name is the address of the API, the issuer and the cache."""
 
 import pulumi
 import pulumi_aws as aws
@@ -20,9 +20,8 @@ class Balancer(Component):
         self, name: str, plan: ClusterPlan, site: Site, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         super().__init__("Balancer", name, opts)
-        names = plan.names
-        timers = TIMERS[plan.timers]
-        balancer = aws.lb.LoadBalancer(
+        self._plan, self._vpc_id, names = plan, site.vpc_id, plan.names
+        self._balancer = aws.lb.LoadBalancer(
             name,
             name=names.load_balancer,
             load_balancer_type="network",
@@ -38,57 +37,61 @@ class Balancer(Component):
         self.dimensions: dict[str, dict[str, pulumi.Input[str]]] = {}
         """How CloudWatch knows each target group, by its name."""
 
-        def forward(
-            child: str, group: str, port: int, to: int, probe: _Probe
-        ) -> pulumi.Output[str]:
-            targets = aws.lb.TargetGroup(
-                child,
-                name=group,
-                vpc_id=site.vpc_id,
-                target_type="instance",
-                protocol="TCP",
-                port=to,
-                # With it on, a host that calls its own balancer times out.
-                preserve_client_ip="false",
-                deregistration_delay=timers.shutdown_delay,
-                # A server that is leaving ends its own connections, once their requests are done.
-                # By default the balancer would reset them as soon as its probe fails.
-                connection_termination=False,
-                target_health_states=[
-                    {
-                        "enable_unhealthy_connection_termination": False,
-                        "unhealthy_draining_interval": timers.stop_timeout,
-                    }
-                ],
-                health_check={
-                    **probe,
-                    "matcher": "200",
-                    "interval": timers.probe_interval,
-                    "timeout": timers.probe_timeout,
-                    "healthy_threshold": timers.probe_threshold,
-                    "unhealthy_threshold": timers.probe_threshold,
-                },
-                tags=names.tags("api"),
-                opts=self.child(),
-            )
-            aws.lb.Listener(
-                child,
-                load_balancer_arn=balancer.arn,
-                protocol="TCP",
-                port=port,
-                default_actions=[{"type": "forward", "target_group_arn": targets.arn}],
-                opts=self.child(),
-            )
-            self.dimensions[group] = {
-                "LoadBalancer": balancer.arn_suffix,
-                "TargetGroup": targets.arn_suffix,
-            }
-            return targets.arn
-
         self.issuers = aws_name("target-group", plan.fleet, plan.name, "issuer")
         self.target_group_arns = [
-            forward(name, names.target_group, ports.API_BALANCER, ports.API_SERVER, _API_PROBE),
-            forward(f"{name}-issuer", self.issuers, ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
+            self.forward(
+                name, names.target_group, ports.API_BALANCER, ports.API_SERVER, _API_PROBE
+            ),
+            self.forward(f"{name}-issuer", self.issuers, ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
         ]
-        self.dns_name = balancer.dns_name
+        self.dns_name = self._balancer.dns_name
         self.register_outputs({"dns_name": self.dns_name})
+
+    def forward(
+        self, child: str, group: str, port: int, to: int, probe: _Probe
+    ) -> pulumi.Output[str]:
+        """Gives the ARN of the target group that `port` leads to."""
+        timers = TIMERS[self._plan.timers]
+        targets = aws.lb.TargetGroup(
+            child,
+            name=group,
+            vpc_id=self._vpc_id,
+            target_type="instance",
+            protocol="TCP",
+            port=to,
+            # With it on, a host that calls its own balancer times out.
+            preserve_client_ip="false",
+            deregistration_delay=timers.shutdown_delay,
+            # A server that is leaving ends its own connections, once their requests are done.
+            # By default the balancer would reset them as soon as its probe fails.
+            connection_termination=False,
+            target_health_states=[
+                {
+                    "enable_unhealthy_connection_termination": False,
+                    "unhealthy_draining_interval": timers.stop_timeout,
+                }
+            ],
+            health_check={
+                **probe,
+                "matcher": "200",
+                "interval": timers.probe_interval,
+                "timeout": timers.probe_timeout,
+                "healthy_threshold": timers.probe_threshold,
+                "unhealthy_threshold": timers.probe_threshold,
+            },
+            tags=self._plan.names.tags("api"),
+            opts=self.child(),
+        )
+        aws.lb.Listener(
+            child,
+            load_balancer_arn=self._balancer.arn,
+            protocol="TCP",
+            port=port,
+            default_actions=[{"type": "forward", "target_group_arn": targets.arn}],
+            opts=self.child(),
+        )
+        self.dimensions[group] = {
+            "LoadBalancer": self._balancer.arn_suffix,
+            "TargetGroup": targets.arn_suffix,
+        }
+        return targets.arn

@@ -6,6 +6,7 @@ import pulumi
 
 from control_plane.api_group import ApiGroup
 from control_plane.balancer import Balancer
+from control_plane.cache.group import CacheGroup
 from control_plane.etcd import EtcdStore
 from control_plane.monitor.host import Monitor
 from control_plane.release import Release
@@ -35,6 +36,8 @@ class ControlPlane(Component):
         balancer = Balancer(f"{name}-api", plan, site, self.child())
         self.address = balancer.dns_name
         group = ApiGroup(f"{name}-api", plan, site, release, balancer, self.child())
+        if plan.cache:
+            CacheGroup(f"{name}-cache", plan, plan.cache, site, release, balancer, self.child())
         monitor = Monitor(f"{name}-monitor", plan, site, release, balancer, self.child())
 
         self.outputs: dict[str, pulumi.Input[str]] = {

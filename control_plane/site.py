@@ -20,7 +20,7 @@ class Site:
     etcd_subnet_ids: Mapping[str, pulumi.Input[str]]
     """By zone."""
     security_groups: Mapping[str, SecurityGroup]
-    """For `balancer`, `api`, `etcd`, `events-etcd` and `monitor`."""
+    """For `balancer`, `api`, `etcd`, `events-etcd`, `monitor`, and `cache` if there is one."""
     lifelines: Sequence[pulumi.Resource]
     """The routes that hosts need."""
 

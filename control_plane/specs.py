@@ -1,6 +1,7 @@
 """The specs of all of a control plane's hosts, and what they need in the bucket."""
 
 from control_plane.api_spec import api_spec
+from control_plane.cache.spec import cache_spec
 from control_plane.channel_spec import with_channel
 from control_plane.etcd_backups import with_backups
 from control_plane.etcd_spec import etcd_spec
@@ -18,7 +19,7 @@ from infra.release.prepare import Objects
 
 
 def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Objects]:
-    """The specs go by `api` and by each member's name."""
+    """The specs go by `api`, `cache` and each member's name."""
     for_api = with_gang_scheduler(role_release("api", api_programs(plan.kubernetes)), plan)
     for_etcd = role_release("etcd", etcd_programs())
     api = with_healer(with_issuer(api_spec(plan, for_api), plan, account), plan)
@@ -30,5 +31,9 @@ def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], 
         for store in (plan.etcd, plan.events_etcd)
         for member in store.members
     }
-    encoded = {spec.key: spec.encode for spec in specs.values()}
-    return specs, {**for_api.objects, **for_etcd.objects, **encoded}
+    objects = {**for_api.objects, **for_etcd.objects}
+    if plan.cache:
+        for_cache = role_release("cache", ())
+        specs["cache"] = with_channel(cache_spec(plan, plan.cache, for_cache), "cache")
+        objects |= for_cache.objects
+    return specs, objects | {spec.key: spec.encode for spec in specs.values()}

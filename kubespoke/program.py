@@ -15,6 +15,7 @@ from infra.keys.proof import cluster_id
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
+from kubespoke.operations.access import balancer_name
 from kubespoke.operations.stack_access import reachable_kubeconfig
 from spokes import Spoke
 
@@ -85,11 +86,13 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
 
 def _addons(fleet: Fleet, name: str) -> Outputs:
     # Here, so that the other stacks do not pay for the Kubernetes SDK.
-    from spokes.addons import catalog, stack
+    from spokes.addons import cache, catalog, stack
 
     plan, account = plan_cluster(fleet, name), _connect(fleet)
     manifests = catalog.render(plan, account.id, account.partition)
     kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
+    if plan.cache:
+        manifests.append(cache.service(balancer_name(account, plan.names)))
     identifier = cluster_id(account.id, plan.region, plan.fleet, name)
     provider = stack.create_provider(identifier, kubeconfig)
     stack.Addons(name, manifests, pulumi.ResourceOptions(providers=[provider]))

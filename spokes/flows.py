@@ -8,8 +8,6 @@ from control_plane.monitor.connections import monitor_connections
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 
-_CONTROL_HOSTS = ("api", "etcd", "events-etcd", "monitor")
-
 
 @dataclass(frozen=True)
 class Flow:
@@ -21,7 +19,7 @@ class Flow:
 
 
 def groups(plan: ClusterPlan) -> Iterator[str]:
-    yield from ("balancer", *_CONTROL_HOSTS, "node")
+    yield from ("balancer", *_control_hosts(plan), "node")
     if _mounts_efs(plan):
         yield "efs"
 
@@ -42,15 +40,21 @@ def flows(plan: ClusterPlan) -> Iterator[Flow]:
         yield Flow(people, "balancer", ports.API_BALANCER, "People reach the API")
         yield Flow(people, "balancer", ports.ISSUER, "People sign in")
         yield Flow(people, "node", None, "People reach nodes and pods")
-        for hosts in _CONTROL_HOSTS:
+        for hosts in _control_hosts(plan):
             yield Flow(people, hosts, ports.AGENT, "Operators command the agent")
         yield Flow(people, "monitor", ports.PROMETHEUS, "People and Grafana read metrics")
     yield from _FROM_INSIDE
     yield from _OF_NODES
+    if plan.cache:
+        yield from _OF_THE_CACHE
     for target, port, purpose in monitor_connections(plan):
         yield Flow("monitor", target, port, purpose)
     if _mounts_efs(plan):
         yield Flow("node", "efs", ports.NFS, "Shared filesystems")
+
+
+def _control_hosts(plan: ClusterPlan) -> list[str]:
+    return ["api", "etcd", "events-etcd", "monitor", *(["cache"] if plan.cache else [])]
 
 
 def _mounts_efs(plan: ClusterPlan) -> bool:
@@ -81,4 +85,14 @@ _OF_NODES = (
     # EFA needs both of these rules to name the group itself.
     Flow("node", "node", None, "Pods reach each other"),
     Flow("node", "anywhere", None, "Images, packages and data"),
+)
+
+_OF_THE_CACHE = (
+    Flow("node", "balancer", ports.CACHE, "Nodes and pods reach the cache"),
+    Flow("balancer", "cache", ports.CACHE, "Lists and watches"),
+    Flow("balancer", "cache", ports.AGENT_METRICS, "Readiness probes"),
+    Flow("monitor", "cache", ports.AGENT_METRICS, "Metrics of the cache"),
+    Flow("cache", "balancer", ports.API_BALANCER, "The cache follows the API"),
+    Flow("cache", "balancer", ports.ISSUER, "The cache gets its certificates"),
+    Flow("cache", "aws", ports.HTTPS, "The release"),
 )

@@ -32,7 +32,8 @@ class Alert:
 
 
 def alerts(plan: ClusterPlan) -> list[Alert]:
-    return [*_requests(plan), *_servers(plan), *_etcd(plan), *_work(plan), *_monitor(plan)]
+    parts = (_requests, _servers, _etcd, _work, _cache, _monitor)
+    return [alert for part in parts for alert in part(plan)]
 
 
 def fsync_seconds(window: int) -> str:
@@ -207,6 +208,37 @@ def _work(plan: ClusterPlan) -> Iterator[Alert]:
         f"sum by (user) (kubespoke_endpoints_watches) > {limits.endpoints_watches}",
         windows.sustained,
         "{{ $labels.user }} has {{ $value }} watches on Endpoints, and should use EndpointSlices",
+    )
+
+
+def _cache(plan: ClusterPlan) -> Iterator[Alert]:
+    if not plan.cache:
+        return
+    windows, replicas = plan.monitor.windows, plan.cache.replicas
+    yield Alert(
+        "CacheReplicasTooFew",
+        "warning",
+        f"(sum(kubespoke_cache_ready) or vector(0)) < {replicas}",
+        windows.sustained,
+        f"{{{{ $value }}}} of {replicas} cache replicas are ready",
+    )
+    yield Alert(
+        "CacheStale",
+        "warning",
+        f"kubespoke_cache_stale_seconds > {windows.brief}",
+        0,
+        f"{_HOST} has not heard of {{{{ $labels.resource }}}} for {{{{ $value }}}} s",
+    )
+    refused, dropped = (
+        f"sum by (instance) (rate(kubespoke_cache_{counter}[{windows.rate}s]))"
+        for counter in ('requests_total{code="429"}', "dropped_readers_total")
+    )
+    yield Alert(
+        "CacheTurnsReadersAway",
+        "warning",
+        f"{refused} + {dropped} > 0",
+        windows.sustained,
+        f"{_HOST} refuses readers at its limits, or drops some that have stalled",
     )
 
 

@@ -54,6 +54,10 @@ KEPT = {
         "node_memory_MemAvailable_bytes",
         "node_memory_MemTotal_bytes",
     ),
+    "cache": tuple(
+        f"kubespoke_cache_{name}"
+        for name in ("ready", "stale_seconds", "readers", "dropped_readers_total", "requests_total")
+    ),
     "certificate": ("probe_ssl_earliest_cert_expiry",),
     "alertmanager": ("alertmanager_receivers", "alertmanager_notifications_failed_total"),
 }
@@ -87,6 +91,8 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
         "certificate": _certificates(plan, api, nodes),
         "alertmanager": {"static_configs": [{"targets": [ALERTMANAGER]}]} | slowly,
     }
+    if plan.cache:
+        jobs["cache"] = _found(_instances(plan, "cache"), ports.AGENT_METRICS)
     return [
         {"job_name": name, **job, "metric_relabel_configs": [_keeping(KEPT[name])]}
         for name, job in jobs.items()

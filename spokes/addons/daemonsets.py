@@ -1,6 +1,7 @@
 """Keeps DaemonSets off the API server, where a restart of one is a request from every node."""
 
-from infra.keys.joining import CACHE_AUDIENCE
+from infra.keys.joining import CACHE_AUDIENCE, CACHE_NAME
+from infra.plan import ports
 from infra.plan.addons import AddonsPlan
 from spokes.addons.admission import CONTAINERS, check, literal, policy, writes
 from spokes.addons.manifests import Manifest
@@ -113,7 +114,9 @@ def _does_not_read(daemonset: str, secret: str) -> Manifest:
 def _refusal(daemonset: str, source: str, fix: str) -> str:
     advice = (
         f", and so call the API from every node. {fix}, and read what a pod must know from the "
-        "downward API or a mounted ConfigMap. If it needs the API, add `"
+        "downward API, a mounted ConfigMap, or the watch cache (`cache` in the fleet file): "
+        f"https://{CACHE_NAME}:{ports.CACHE} takes a projected token with the audience "
+        f"{CACHE_AUDIENCE}. If it needs the API, add `"
     )
     parts = (
         f"'DaemonSet ' + {_name(daemonset)} + ' would get an API credential from ' + {source}",

@@ -263,7 +263,7 @@ def test_every_metric_of_the_rules_and_the_dashboard_is_in_a_real_scrape_and_no_
         bare = re.sub(r"\{.*?\}|\b(by|on) \(.*?\)", "", expression)
         used |= set(re.findall(r"\b([a-z]+[_:][\w:]+)\b(?!\()", bare))
     recorded = {each["record"] for each in group["rules"] if "record" in each}
-    assert used - recorded == {name for names in KEPT.values() for name in names}
+    assert used - recorded == {name for job in KEPT.keys() - {"cache"} for name in KEPT[job]}
 
     def stored():
         names = plane.metrics.query('count by (__name__) ({__name__=~"[a-z]+[_:].*"})')

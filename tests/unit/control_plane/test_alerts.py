@@ -18,6 +18,8 @@ MINUTES, DAY = 25, 86400
 MAIN = [f'instance="etcd-{i}",store="etcd"' for i in range(3)]
 EVENTS = [f'instance="events-etcd-{i}",store="events-etcd"' for i in range(3)]
 SERVERS = "abc"
+CACHED = {"defaults.cache.resources": {"pods": "all"}}
+SAFE = CACHED | {"defaults.timers": "safe"}
 
 
 def steady(value):
@@ -95,6 +97,10 @@ HEALTHY = (
     | expires(8)
     | {"kubespoke_etcd_backup_timestamp_seconds{}": f"1+60x{MINUTES}"}
     | gauge("kubespoke_etcd_backup_interval_seconds", 60)
+    | gauge("kubespoke_cache_ready", 1, *hosts("xy"))
+    | gauge("kubespoke_cache_stale_seconds", 5, *hosts("xy"))
+    | gauge("kubespoke_cache_requests_total", 7, 'instance="x",code="429"')
+    | gauge("kubespoke_cache_dropped_readers_total", 7, *hosts("x"))
     | gauge("alertmanager_receivers", 2)
     | gauge("alertmanager_notifications_failed_total", 3, 'integration="sns"')
 )
@@ -156,6 +162,13 @@ CASES = {
         gauge("kubespoke_endpoints_watches", 1, 'user="old"'),
         "EndpointsWatched",
     ),
+    "a cache is unready": (gauge("kubespoke_cache_ready", 0, *hosts("x")), "CacheReplicasTooFew"),
+    "no cache runs": (gauge("kubespoke_cache_ready", None, *hosts("xy")), "CacheReplicasTooFew"),
+    "a cache is stale": (gauge("kubespoke_cache_stale_seconds", 600, *hosts("x")), "CacheStale"),
+    "a cache is full": (
+        {'kubespoke_cache_requests_total{instance="x",code="429"}': growing(1)},
+        "CacheTurnsReadersAway",
+    ),
     "a receiver is left out": (gauge("alertmanager_receivers", 1), "ReceiverLeftOut"),
     "deliveries fail": (
         {'alertmanager_notifications_failed_total{integration="sns"}': growing(1)},
@@ -166,7 +179,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def safe(tmp_path_factory):
-    return plan_of("alpha", edited(tmp_path_factory.mktemp("safe"), {"defaults.timers": "safe"}))
+    return plan_of("alpha", edited(tmp_path_factory.mktemp("safe"), SAFE))
 
 
 @pytest.fixture(scope="module")
@@ -207,9 +220,9 @@ def test_a_wrong_expectation_is_noticed(promtool, safe):
     assert "ApiDown" in promtool(safe, {"wrong": ({}, "ApiDown")})
 
 
-def test_every_alert_has_a_case_in_which_it_fires():
+def test_every_alert_has_a_case_in_which_it_fires(safe):
     fired = {name for _, firing in CASES.values() for name in firing.split()}
-    assert fired | {HEARTBEAT} == {alert.name for alert in alerts(plan_of("alpha"))}
+    assert fired | {HEARTBEAT} == {alert.name for alert in alerts(safe)}
 
 
 def test_the_fleet_file_moves_each_threshold(promtool, tmp_path):
@@ -235,8 +248,10 @@ def test_the_fleet_file_moves_each_threshold(promtool, tmp_path):
     assert promtool(plan_of("alpha", edited(tmp_path, edits)), {"all": (changes, firing)}) is None
 
 
-def test_fast_timers_shorten_every_wait(safe):
-    for slow, fast in zip(alerts(safe), alerts(plan_of("alpha")), strict=True):
+def test_fast_timers_shorten_every_wait(safe, tmp_path):
+    for slow, fast in zip(
+        alerts(safe), alerts(plan_of("alpha", edited(tmp_path, CACHED))), strict=True
+    ):
         assert fast.seconds <= slow.seconds / 5
 
 

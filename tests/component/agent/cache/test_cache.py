@@ -7,8 +7,10 @@ from contextlib import contextmanager
 import pytest
 from kubernetes.client import ApiClient, Configuration, CoreV1Api
 from kubernetes.watch import Watch
+from prometheus_client.parser import text_string_to_metric_families
 
 from agent.cache.server import STALE_HEADER
+from control_plane.monitor.scrapes import KEPT
 from infra.release.downloads import unpack
 from sandbox.toolchain.programs import KUBECTL
 from tests.component.cache import Rig
@@ -162,6 +164,12 @@ def test_a_reader_that_stops_is_dropped_and_the_others_miss_nothing(rig, cache):
             written = rig.write("PATCH", f"{MAPS}/large", {"data": {"a": f"{n:900000}"}})
         eventually(lambda: rig.metric(cache, "dropped_readers_total") == 1)
         assert json.loads(reading.readline())["object"]["data"] == written["data"]
+
+
+def test_it_serves_each_metric_that_the_monitor_keeps(rig, cache):
+    lines = rig.health(cache, "/metrics")[1]
+    families = text_string_to_metric_families(lines)
+    assert {sample.name for family in families for sample in family.samples} >= set(KEPT["cache"])
 
 
 def test_with_the_api_down_it_serves_on_and_says_so_and_a_new_replica_waits(rig, cache):

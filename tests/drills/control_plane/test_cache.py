@@ -1,0 +1,121 @@
+"""A cache on `beta`, followed from a real node."""
+
+import json
+import re
+
+import pytest
+from ruamel.yaml import YAML
+
+from agent.node.settings import kubeconfig_file
+from infra.keys.joining import CACHE_NAME
+from infra.release.downloads import unpack
+from sandbox.toolchain.programs import KUBECTL
+from tests.fleets import ROOT
+from tests.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+IMAGE = "registry.example.com/kubectl:1"
+RESOURCES = {
+    "configmaps": ["default"],
+    # What kube-proxy follows.
+    "services": "all",
+    "endpointslices.discovery.k8s.io": "all",
+    "nodes": "all",
+    "servicecidrs.networking.k8s.io": "all",
+}
+
+
+@pytest.fixture(scope="module")
+def cached(demo):
+    try:
+        with demo.editing({"clusters.beta.cache": {"resources": RESOURCES, "replicas": 1}}):
+            demo.up("beta")
+            demo.up("beta.addons")
+            yield demo
+    finally:
+        demo.up("beta.addons")
+        demo.up("beta")
+
+
+def serving(driver, other_than=None):
+    def replica():
+        [host] = driver.hosts(cluster="beta", role="cache")
+        assert host["id"] != other_than
+        driver.on(host["id"], "curl", "-fsS", f"http://{host['address']}:9441/readyz")
+        return host["id"]
+
+    return eventually(replica, seconds=240, interval=2)
+
+
+def start_follower(driver):
+    """A DaemonSet with the pod that the docs give, whose kubectl prints each value that it sees."""
+    driver.run(
+        "image", IMAGE, "--package=python3", f"--copy={unpack(KUBECTL)}/bin/kubectl:/kubectl"
+    )
+    snippets = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/cache.md").read_text())
+    pod = YAML(typ="safe").load(snippets[1]) | {"terminationGracePeriodSeconds": 1}
+    follow = "/kubectl get configmap shared -n default --watch '-o=jsonpath={.data.value}{\"\\n\"}'"
+    command = ["sh", "-c", f"while true; do {follow}; sleep 2; done"]
+    pod["containers"][0] |= {"image": IMAGE, "command": command}
+    labels = {"app": "follower"}
+    template = {"metadata": {"labels": labels}, "spec": pod | {"serviceAccountName": "follower"}}
+    daemonset = {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": "follower"},
+        "spec": {"selector": {"matchLabels": labels}, "template": template},
+    }
+    driver.kubectl("beta", "create", "serviceaccount", "follower")
+    driver.kubectl("beta", "create", "-f", "-", stdin=json.dumps(daemonset))
+
+
+def test_a_daemonset_follows_a_configmap_through_a_lost_replica_and_never_calls_the_api(cached):
+    def announce(value):
+        cached.kubectl(
+            "beta", "patch", "cm", "shared", "-p", json.dumps({"data": {"value": value}})
+        )
+        logs = ("logs", "daemonset/follower")
+        eventually(lambda: value in cached.kubectl("beta", *logs).split(), seconds=180, interval=2)
+
+    first = serving(cached)
+    cached.kubectl("beta", "create", "configmap", "shared")
+    try:
+        start_follower(cached)
+        announce("first")
+        announce("second")
+        cached.run("fault", "kill", first)
+        serving(cached, other_than=first)
+        cached.kubectl("beta", "delete", "pods", "-l=app=follower")
+        announce("third")
+    finally:
+        made = ("daemonset/follower", "serviceaccount/follower", "configmap/shared")
+        cached.kubectl("beta", "delete", "--ignore-not-found", *made)
+    [api] = cached.hosts(cluster="beta", role="api")
+    audited = cached.on(api["id"], "cat", "/var/log/kubernetes/audit.log").splitlines()
+    users = {json.loads(line)["user"].get("username", "") for line in audited[:-1]}
+    assert f"kubespoke:cache:{first}" in users
+    assert "system:serviceaccount:default:follower" not in users
+
+
+def test_kube_proxy_runs_on_the_cache_unchanged(cached):
+    serving(cached)
+    [node], path = cached.hosts(cluster="beta", role="node"), kubeconfig_file("kube-proxy")
+    original = cached.on(node["id"], "cat", path)
+    config = json.loads(original)
+    cluster = config["clusters"][0]["cluster"]
+    cluster["server"] = f"{cluster['server'].removesuffix(':443')}:8444"
+    cluster["tls-server-name"] = CACHE_NAME
+
+    def restart_with(kubeconfig):
+        script = f"cat > {path} && systemctl restart kube-proxy"
+        cached.on(node["id"], "sh", "-c", script, stdin=kubeconfig)
+
+    try:
+        restart_with(json.dumps(config))
+        cached.kubectl("beta", "create", "service", "clusterip", "through-the-cache", "--tcp=80")
+        rules = ("nft", "list", "table", "ip", "kube-proxy")
+        eventually(lambda: "through-the-cache" in cached.on(node["id"], *rules), interval=2)
+    finally:
+        restart_with(original)
+        cached.kubectl("beta", "delete", "--ignore-not-found", "service", "through-the-cache")
