@@ -1,0 +1,1 @@
+"""Can this account hold this fleet? It only reads."""

@@ -1,0 +1,82 @@
+"""Every host that a fleet has with its pools at `max`, and while its API servers are rolled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+
+from control_plane import api_group, etcd
+from control_plane.monitor import host as monitor_host
+from infra.plan.cluster import ClusterPlan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hosts:
+    """Some of a kind."""
+
+    cluster: str
+    name: str
+    instance_type: str
+    image: str
+    count: int
+    zones: tuple[str, ...]
+    """They are spread evenly."""
+    disk_gib: int
+    memory_mib: int = 0
+    prefixes: int = 0
+    efa_interfaces: int = 0
+    spot: bool = False
+
+    @property
+    def interfaces(self) -> int:
+        return max(1, self.efa_interfaces)
+
+    def in_zone(self, zone: str) -> int:
+        return ceil(self.count / len(self.zones)) if zone in self.zones else 0
+
+    def __str__(self) -> str:
+        return f"{self.cluster}'s {self.name}"
+
+
+def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
+    yield Hosts(
+        cluster=plan.name,
+        name="API servers",
+        instance_type=plan.api.instance_type,
+        image=plan.image,
+        count=plan.api.servers + 1,
+        zones=tuple(zone.name for zone in plan.zones),
+        disk_gib=api_group.ROOT_DISK_GIB,
+        memory_mib=plan.api.memory_limit_mib,
+    )
+    for store in (plan.etcd, plan.events_etcd):
+        yield Hosts(
+            cluster=plan.name,
+            name=store.name,
+            instance_type=store.instance_type,
+            image=plan.image,
+            count=len(store.members),
+            zones=tuple(sorted({member.zone for member in store.members})),
+            disk_gib=etcd.ROOT_DISK_GIB + store.disk_gib,
+        )
+    yield Hosts(
+        cluster=plan.name,
+        name="monitor",
+        instance_type=plan.monitor.instance_type,
+        image=plan.image,
+        count=1,
+        zones=(plan.monitor.zone,),
+        disk_gib=monitor_host.ROOT_DISK_GIB + plan.monitor.disk_gib,
+    )
+    for pool in plan.pools:
+        yield Hosts(
+            cluster=plan.name,
+            name=f"pool {pool.name}",
+            instance_type=pool.instance_type,
+            image=pool.image,
+            count=pool.max,
+            zones=(pool.zone,),
+            disk_gib=pool.root_disk_gib,
+            prefixes=pool.prefixes,
+            efa_interfaces=pool.efa_interfaces,
+            spot=pool.spot,
+        )

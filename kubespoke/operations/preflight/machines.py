@@ -1,0 +1,94 @@
+"""Whether the region has the fleet's zones, images and instance types, and they suit it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from kubespoke.operations.preflight.findings import Finding, code_of, failed, passed
+from kubespoke.operations.preflight.hosts import Hosts
+from kubespoke.operations.surroundings import DEBIAN_IMAGE
+
+
+class Machines:
+    def __init__(self, ec2: Any, hosts: Sequence[Hosts]) -> None:
+        self._ec2, self._hosts = ec2, hosts
+        self._region = ec2.meta.region_name
+        # As a filter, since a list that holds one unknown type fails as a whole.
+        names = sorted({each.instance_type for each in hosts})
+        self._of_our_types = [{"Name": "instance-type", "Values": names}]
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        pages = self._ec2.get_paginator("describe_instance_types").paginate(
+            Filters=self._of_our_types
+        )
+        return {each["InstanceType"]: each for each in pages.search("InstanceTypes[]")}
+
+    def check_zones(self, zones: Sequence[str]) -> Iterator[Finding]:
+        described = self._ec2.describe_availability_zones()["AvailabilityZones"]
+        usable = sorted(zone["ZoneName"] for zone in described if zone["State"] == "available")
+        for zone in zones:
+            if zone in usable:
+                yield passed("zone", zone)
+            else:
+                message = f"{zone} is not available to this account"
+                yield failed("zone", message, f"choose from {', '.join(usable)}")
+
+    def check_image(self, image: str) -> Iterator[Finding]:
+        try:
+            found = self._ec2.describe_images(ImageIds=[image])["Images"]
+        except ClientError as error:
+            if not code_of(error).startswith("InvalidAMIID"):
+                raise
+            found = []
+        users = ", ".join(sorted({each.cluster for each in self._hosts if each.image == image}))
+        subject = f"{image}, of {users},"
+        if not found or found[0]["State"] != "available":
+            fix = f"an id holds in one region; Debian's is in the SSM parameter {DEBIAN_IMAGE}"
+            yield failed("image", f"{subject} is not available in {self._region}", fix)
+        elif (architecture := found[0]["Architecture"]) != "x86_64":
+            yield failed("image", f"{subject} is for {architecture}", "choose one for x86_64")
+        else:
+            yield passed("image", f"{image} is {found[0].get('Name', 'for x86_64')}")
+
+    def check_types(self) -> Iterator[Finding]:
+        pages = self._ec2.get_paginator("describe_instance_type_offerings").paginate(
+            LocationType="availability-zone", Filters=self._of_our_types
+        )
+        offered = defaultdict(set)
+        for offer in pages.search("InstanceTypeOfferings[]"):
+            offered[offer["InstanceType"]].add(offer["Location"])
+        for hosts in self._hosts:
+            name = hosts.instance_type
+            subject = f"{name}, for {hosts},"
+            if name not in self.types:
+                faults = [(f"does not exist in {self._region}", "choose another type")]
+            else:
+                faults = list(_faults(hosts, self.types[name], offered[name]))
+            yield from (failed("instance type", f"{subject} {what}", fix) for what, fix in faults)
+            if not faults:
+                yield passed("instance type", f"{name} suits {hosts}")
+
+
+def _faults(hosts: Hosts, kind: Any, offered: set[str]) -> Iterator[tuple[str, str]]:
+    network, another = kind["NetworkInfo"], "choose another type"
+    if lacking := sorted(set(hosts.zones) - offered):
+        elsewhere = f", or one of {', '.join(sorted(offered))}" if offered else ""
+        yield f"is not offered in {', '.join(lacking)}", another + elsewhere
+    if "x86_64" not in kind["ProcessorInfo"]["SupportedArchitectures"]:
+        yield "is no x86_64 type", another
+    if (memory := kind["MemoryInfo"]["SizeInMiB"]) < hosts.memory_mib:
+        yield f"has {memory} MiB of the {hosts.memory_mib} MiB needed", another
+    if hosts.spot and "spot" not in kind["SupportedUsageClasses"]:
+        yield "is not sold as spot", "remove `spot`"
+    # Bare metal names no hypervisor, and takes prefixes too.
+    if hosts.prefixes and kind.get("Hypervisor") == "xen":
+        yield "is no Nitro type, so it takes no prefixes", another
+    # A prefix takes the place of an address, and the node has one of its own.
+    elif hosts.prefixes > (slots := network["Ipv4AddressesPerInterface"] - 1):
+        yield f"has room for {slots} prefixes", f"set `prefixes` to at most {slots}"
+    if hosts.efa_interfaces > (most := network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0)):
+        yield f"has {most} EFA interfaces", f"set `efa_interfaces` to at most {most}"
