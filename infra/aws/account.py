@@ -15,6 +15,7 @@ from infra.errors import KubespokeError
 from infra.fleet import Fleet
 from infra.fleet.account import require_account
 from infra.keys.keyring import Keyring
+from infra.plan.cluster import ClusterPlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from infra.release.bucket import Bucket
 from infra.release.oidc import OidcIssuer
@@ -93,9 +94,9 @@ class LiveAccount:
         return cls(session=session, caller=caller["Arn"])
 
     @classmethod
-    def of(cls, fleet: Fleet) -> "LiveAccount":
-        account = cls.connect(fleet.region)
-        require_account(fleet.account, account.id)
+    def of(cls, planned: Fleet | ClusterPlan) -> "LiveAccount":
+        account = cls.connect(planned.region)
+        require_account(planned.account, account.id)
         return account
 
     def has_hub(self, fleet: str) -> bool:

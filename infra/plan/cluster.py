@@ -61,6 +61,8 @@ class StorePlan:
 class ClusterPlan:
     fleet: str
     name: str
+    account: str | None
+    """The only one that it may be in, if the fleet file says."""
     region: str
     cidr: IPv4Network
     hub_cidr: IPv4Network
@@ -125,6 +127,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
     return ClusterPlan(
         fleet=fleet.name,
         name=name,
+        account=fleet.account,
         region=fleet.region,
         cidr=cluster.cidr,
         hub_cidr=fleet.hub.cidr,

@@ -22,6 +22,7 @@ from kubespoke.cli import (
     verify,
     vpn,
 )
+from kubespoke.cli.preflight import preflight
 from kubespoke.cli.stack_credential import stack_credential
 
 app = typer.Typer(
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(check.check)
+app.command()(preflight)
 app.command()(diagram.diagram)
 app.command()(verify.verify)
 app.command()(kubeconfig.kubeconfig)

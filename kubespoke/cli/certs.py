@@ -58,7 +58,7 @@ def list_(
 
     fleet = load_fleet(file)
     plans = [plan_cluster(fleet, name) for name in ([cluster] if cluster else fleet.clusters)]
-    account = LiveAccount.connect(fleet.region)
+    account = LiveAccount.of(fleet)
     with Console(stderr=True).status("") as status:
         reports = {p.name: list_certificates(account, p.names, status.update) for p in plans}
     ok = all(report["ok"] for report in reports.values())
@@ -88,7 +88,7 @@ def rotate(
     from kubespoke.operations.certs.rotation import Rotation, rotating
 
     plan = plan_cluster(load_fleet(file), cluster)
-    account = LiveAccount.connect(plan.region)
+    account = LiveAccount.of(plan)
     with rotating(account, plan, key, stage) as (keyring, lock):
         print("\n".join(explain(plan, key, keyring.ring(key), stage)), flush=True)
         if not yes:

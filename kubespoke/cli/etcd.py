@@ -54,7 +54,7 @@ def backups(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = Fa
     from kubespoke.operations.etcd.backups import list_backups
 
     plan = plan_cluster(load_fleet(file), cluster)
-    found = list_backups(LiveAccount.connect(plan.region), plan.names)
+    found = list_backups(LiveAccount.of(plan), plan.names)
     if as_json:
         print(json.dumps({"backups": list(map(_report, found))}, indent=2))
         return

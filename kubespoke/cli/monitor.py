@@ -111,7 +111,7 @@ def grafana(
 
     fleet = load_fleet(file)
     plans = [plan_cluster(fleet, name) for name in clusters or fleet.clusters]
-    for path in write_grafana(LiveAccount.connect(fleet.region), plans, directory, days):
+    for path in write_grafana(LiveAccount.of(fleet), plans, directory, days):
         print(f"wrote {path}")
 
 
@@ -125,7 +125,7 @@ def _plan(file: Path | None, cluster: str) -> "ClusterPlan":
 def _account(plan: "ClusterPlan") -> "LiveAccount":
     from infra.aws.account import LiveAccount
 
-    return LiveAccount.connect(plan.region)
+    return LiveAccount.of(plan)
 
 
 def _silences(plan: "ClusterPlan", change: dict[str, Any] | None = None) -> dict[str, Any]:

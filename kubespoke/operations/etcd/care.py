@@ -152,7 +152,7 @@ def caring(
 ) -> Iterator[Care]:
     """Holds the cluster's operator lock."""
     plan = plan_cluster(load_fleet(fleet_file), cluster)
-    account = LiveAccount.connect(plan.region)
+    account = LiveAccount.of(plan)
     with operator_lock(account, plan.names, doing) as lock:
         yield Care(
             account=account,
