@@ -9,6 +9,7 @@ from itertools import pairwise
 from infra.errors import KubespokeError
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, StorePlan
+from kubespoke.operations.ready_nodes import ready_nodes
 from kubespoke.operations.rehearsal import once_booted
 from kubespoke.operations.shell import Shell
 
@@ -25,9 +26,10 @@ def tour(plans: list[ClusterPlan], shell: Shell, *, reachable: bool) -> Iterator
         for plan in plans:
             for check in (_ready, _members_healthy, _events_apart, _secrets_encrypted):
                 yield f"{plan.name}: {once_booted(partial(check, plan, shell))}"
+            yield once_booted(partial(ready_nodes, plan, shell))
         for source, target in pairwise(plans):
             yield _no_packets(source, target, shell)
-    yield _verified(shell)
+    yield from _verified(shell, smoke=reachable)
 
 
 def suggestions(plans: list[ClusterPlan], *, reachable: bool) -> list[str]:
@@ -37,7 +39,8 @@ def suggestions(plans: list[ClusterPlan], *, reachable: bool) -> list[str]:
     if reachable and plans:
         member = plans[-1].names.tags(plans[-1].etcd.members[-1].name)["Name"]
         ideas += [
-            f"exec -- kubectl --context {stack} get namespaces",
+            f"exec -- kubectl --context {stack} get nodes",
+            f"exec -- kubectl --context {stack} get pods --all-namespaces -o wide",
             f"exec -- kubespoke logs {member}",
             f"exec --on {member} -- etcdctl-local endpoint status --cluster -w table",
             f"fault reboot {member}",
@@ -46,10 +49,15 @@ def suggestions(plans: list[ClusterPlan], *, reachable: bool) -> list[str]:
     return [*ideas, "down"]
 
 
-def _verified(shell: Shell) -> str:
-    report = json.loads(shell.run("kubespoke", "verify", "--json", "--no-smoke"))
+def _verified(shell: Shell, *, smoke: bool) -> Iterator[str]:
+    flag = "--smoke" if smoke else "--no-smoke"
+    report = json.loads(shell.run("kubespoke", "verify", "--json", flag))
+    for cluster, test in report.get("smoke", {}).items():
+        seen = {each["name"]: each["detail"] for each in test["checks"]}
+        if "dns" in seen:
+            yield f"{cluster}: a new pod: {seen['pod']}; {seen['pod-network']}, {seen['dns']}"
     paths = sum(map(len, report["matrix"].values()))
-    return (
+    yield (
         f"kubespoke verify: the hub reaches {len(report['clusters'])} clusters, "
         f"and all {paths} paths between them are closed"
     )

@@ -15,7 +15,7 @@ _SERVE = f'mkdir /tmp/www; echo "$1" > /tmp/www/index.html; exec httpd -f -p {_P
 _CALL = f"""
 run=$1; shift
 for host; do
-  until [ "$(wget -q -T 2 -O - "http://$host:{_PORT}" 2>/dev/null)" = "$run" ]; do sleep 0.5; done
+  until [ "$(timeout 2 wget -qO- "http://$host:{_PORT}" 2>/dev/null)" = "$run" ]; do sleep 0.5; done
   echo "reached $host"
 done
 """
