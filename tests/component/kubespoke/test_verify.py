@@ -162,7 +162,7 @@ def only_finding(report):
 def test_a_cluster_with_no_api_fails_a_smoke_test_that_is_insisted_on(verify):
     report = verify("--smoke")
     assert (report["ok"], report["findings"]) == (False, [])
-    assert "alpha is not up" in report["smoke"]["alpha"]["checks"][0]["detail"]
+    assert "does not exist" in report["smoke"]["alpha"]["checks"][0]["detail"]
 
 
 def test_a_sound_fleet_passes(fleet, verify):
