@@ -33,13 +33,10 @@ class Checkpoint:
     def load(self) -> dict | None:
         if not self._s3:
             return json.loads(self._file.read_text()) if self._file.exists() else None
-        # Listed first: to a role that is limited to a prefix, a missing key may look forbidden.
-        listing = self._s3.list_objects_v2(
-            Bucket=self._object["Bucket"], Prefix=self._object["Key"]
-        )
-        return (
-            json.load(self._s3.get_object(**self._object)["Body"]) if listing["KeyCount"] else None
-        )
+        try:
+            return json.load(self._s3.get_object(**self._object)["Body"])
+        except self._s3.exceptions.NoSuchKey:
+            return None
 
     def save(self, state: dict) -> None:
         if self._s3:

@@ -16,7 +16,7 @@ from infra.release.downloads import unpack
 from kubespoke.operations.api import api_through
 from kubespoke.operations.jobs.objects import Objects, path
 from kubespoke.operations.kubeconfig import merge
-from spokes.addons import gangs, priorities, rbac
+from spokes.addons import catalog, gangs
 from tests.component.addons import access_to, apply_all
 from tests.component.loopback import Cluster
 from tests.fleets import edited, plan_of
@@ -27,6 +27,7 @@ GPU_POOL = {
     "zone": "us-east-1a",
     "cidr": "10.64.64.0/18",
     "max": 12,
+    "mounts": {"/mnt/shared": "fs-0123456789abcdef0"},
 }
 FLEET = {
     "defaults.gang_scheduling": True,
@@ -61,8 +62,7 @@ class Plane:
         cluster.boot_etcd("etcd-0", "events-etcd-0")
         self.api = cluster.machine("api")
         self.api.boot_api("kube-controller-manager")
-        added = [*rbac.objects(self.plan.addons), *priorities.objects(), *gangs.objects(self.plan)]
-        apply_all(cluster, self.api, added)
+        apply_all(cluster, self.api, catalog.render(self.plan, cluster.account.id, "aws"))
         self.objects = Objects(stack.enter_context(api_through(access_to(cluster, self.api))))
         self.admin = self._kubeconfig("admin", "system:masters")
         self.researcher = self._kubeconfig("ada", "researchers")

@@ -1,0 +1,204 @@
+"""`kubespoke job`: training jobs, for researchers."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from infra.errors import BadInputError
+from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.table import table
+
+if TYPE_CHECKING:
+    from infra.plan.cluster import ClusterPlan
+    from kubespoke.operations.jobs.objects import Objects
+
+app = typer.Typer(help="Run training jobs on whole nodes, all at once.", no_args_is_help=True)
+
+Namespace = Annotated[str, typer.Option("--namespace", "-n")]
+Context = Annotated[
+    str | None, typer.Option(help="Of your kubeconfig. Default: the cluster's name.")
+]
+Pairs = list[str] | None
+
+_COLUMNS = {
+    "NAMESPACE": "{namespace}",
+    "NAME": "{name}",
+    "STATE": "{state}",
+    "POOL": "{pool}",
+    "NODES": "{up}/{nodes}",
+    "GPUS": "{gpus}",
+    "FAILURES": "{failures}",
+    "SUBMITTED": "{submitted}",
+}
+
+
+@app.command("render", help="Print what `submit` would create, as YAML. It needs no cluster.")
+@app.command()
+def submit(
+    invocation: typer.Context,
+    cluster: str,
+    name: str,
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    image: Annotated[str, typer.Option(help="It must hold sh, ssh and sshd.")],
+    nodes: Annotated[int, typer.Option(help="How many whole nodes.")],
+    gpus: Annotated[int | None, typer.Option(help="On each node.")] = None,
+    pool: Annotated[str | None, typer.Option(help="Default: the only one that suits.")] = None,
+    checkpoint: Annotated[
+        str | None, typer.Option(help="An s3:// URL, or a directory on the pool's filesystem.")
+    ] = None,
+    service_account: Annotated[str, typer.Option(help="It gives the AWS role.")] = "default",
+    retries: Annotated[int, typer.Option(help="How often it may start again.")] = 3,
+    priority: Annotated[str | None, typer.Option(help="low, normal or high.")] = None,
+    env: Annotated[Pairs, typer.Option(metavar="NAME=VALUE", help="A variable.")] = None,
+    resource: Annotated[Pairs, typer.Option(metavar="NAME=AMOUNT", help="For each pod.")] = None,
+    namespace: Namespace = "default",
+    context: Context = None,
+    file: FleetOption = None,
+) -> None:
+    """Queue a job. COMMAND runs in its first pod once all are up."""
+    from spokes.jobs.plan import JobSpec, plan_job
+
+    spec = JobSpec(
+        name=name,
+        image=image,
+        command=command,
+        nodes=nodes,
+        gpus=gpus,
+        pool=pool,
+        namespace=namespace,
+        checkpoint=checkpoint,
+        service_account=service_account,
+        retries=retries,
+        priority=priority,
+        env=_pairs("--env", env),
+        resources=_pairs("--resource", resource),
+    )
+    plan = plan_job(_cluster(file, cluster), spec)
+    if invocation.info_name == "render":
+        from spokes.jobs.manifests import render
+        from spokes.jobs.printing import as_yaml
+
+        print(as_yaml(render(plan)), end="")
+        return
+    from kubespoke.operations.jobs import lifecycle
+
+    with _api(context or cluster, namespace) as objects:
+        lifecycle.submit(objects, plan, cluster)
+    print(f"Submitted {name} to pool {plan.pool.name} of {cluster}.")
+    place = plan.spec.checkpoint
+    print(f"Checkpoints: {place or 'none, so a restart begins from zero; see --checkpoint'}")
+
+
+@app.command("list")
+def list_jobs(
+    cluster: str,
+    namespace: Namespace = "default",
+    everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
+    context: Context = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List jobs and their states."""
+    from kubespoke.operations.jobs.lifecycle import summaries
+
+    with _api(context or cluster, namespace) as objects:
+        jobs = list(summaries(objects, None if everywhere else namespace))
+    print(json.dumps(jobs, indent=2) if as_json else table(_COLUMNS, jobs) or "No jobs.")
+
+
+@app.command()
+def why(
+    cluster: str,
+    name: str,
+    namespace: Namespace = "default",
+    context: Context = None,
+    file: FleetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say why a job is not running. Exits 1 unless it runs or has succeeded."""
+    from kubespoke.operations.jobs.why import why as find_out
+
+    plan = _cluster(file, cluster)
+    with _api(context or cluster, namespace, name) as objects:
+        answer = find_out(objects, plan, namespace, name)
+    advice = f"\nThe pool can grow: {answer.command}" if answer.command else ""
+    print(json.dumps(asdict(answer), indent=2) if as_json else answer.message.strip() + advice)
+    raise typer.Exit(0 if answer.well else 1)
+
+
+@app.command()
+def logs(
+    cluster: str,
+    name: str,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Go on until it ends, and exit 1 if it fails.")
+    ] = False,
+    namespace: Namespace = "default",
+    context: Context = None,
+) -> None:
+    """Print the output of a job's command, also of earlier attempts and after its end."""
+    from agent.api.jobs.status import State
+    from kubespoke.operations.jobs.lifecycle import find_job
+    from kubespoke.operations.jobs.logs import lines
+
+    with _api(context or cluster, namespace, name) as objects:
+        shown = None
+        for attempt, line in lines(objects, namespace, name, follow=follow):
+            if attempt != shown:
+                print(f"--- attempt {(shown := attempt)}", file=sys.stderr)
+            print(line, flush=True)
+        status = find_job(objects, namespace, name).status
+    print(f"--- {name}: {status.state}{status.reason and '; '}{status.reason}", file=sys.stderr)
+    raise typer.Exit(int(follow and status.state == State.FAILED))
+
+
+@app.command()
+def delete(
+    cluster: str,
+    name: str,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    namespace: Namespace = "default",
+    context: Context = None,
+) -> None:
+    """Stop a job, and delete it with its logs. Its checkpoints stay."""
+    from kubespoke.operations.jobs import lifecycle
+
+    with _api(context or cluster, namespace, name) as objects:
+        lifecycle.require_job(objects, namespace, name)
+        if not yes:
+            typer.confirm(f"Stop and delete {name}, with its logs?", abort=True)
+        lifecycle.delete(objects, namespace, name)
+    print(f"Deleted {name}. Its checkpoints stay.")
+
+
+def _cluster(file: Path | None, name: str) -> ClusterPlan:
+    from infra.fleet import load_fleet
+    from infra.plan.cluster import plan_cluster
+
+    return plan_cluster(load_fleet(file), name)
+
+
+@contextmanager
+def _api(context: str, namespace: str, name: str | None = None) -> Iterator[Objects]:
+    from kubespoke.operations.api import context_api
+    from kubespoke.operations.jobs.objects import Objects
+    from spokes.jobs.plan import check_name
+
+    check_name("namespace", namespace)
+    if name is not None:
+        check_name("job", name)
+    with context_api(context) as client:
+        yield Objects(client)
+
+
+def _pairs(option: str, given: Pairs) -> dict[str, str]:
+    if bad := next((repr(each) for each in given or () if "=" not in each), None):
+        raise BadInputError(f"{option} {bad} has no value; write NAME=VALUE")
+    return dict(each.split("=", 1) for each in given or ())

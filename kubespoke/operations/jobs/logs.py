@@ -1,0 +1,80 @@
+"""A job's output, over all of its attempts."""
+
+import time
+from collections.abc import Iterator
+
+from kubernetes.client import ApiException
+
+from agent.api.jobs.status import State, logs_name
+from agent.api.jobs.view import Job
+from kubespoke.operations.api import api_errors
+from kubespoke.operations.jobs.lifecycle import find_job
+from kubespoke.operations.jobs.objects import Objects, path
+from kubespoke.operations.reach import UnavailableError
+
+_POLL_SECONDS = 1
+_MOST_MISSES = 60
+"""In a row. Following outlasts the roll of an API server, or the loss of the first pod's node."""
+
+
+def lines(
+    objects: Objects, namespace: str, name: str, *, follow: bool
+) -> Iterator[tuple[int, str]]:
+    """Each line with its attempt. It polls, since no stream outlasts a pod or an API server."""
+    reached: dict[int, str] = {}  # the time of each attempt's last line so far
+    closed = 0  # the attempts up to this one have been read to their end
+    misses = 0
+    while True:
+        try:
+            job, logs = _read(objects, namespace, name, closed, reached)
+        except UnavailableError:
+            if not follow or (misses := misses + 1) > _MOST_MISSES:
+                raise
+            time.sleep(_POLL_SECONDS)
+            continue
+        closed, misses = _attempts_over(job), 0
+        for attempt, log in logs.items():
+            known = reached.get(attempt, "")
+            for stamp, _, line in (each.partition(" ") for each in log.split("\n")):
+                if stamp.endswith("Z") and stamp > known:
+                    reached[attempt] = stamp
+                    yield attempt, line
+        if job.status.ended or not follow:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def _read(
+    objects: Objects, namespace: str, name: str, closed: int, reached: dict[int, str]
+) -> tuple[Job, dict[int, str]]:
+    job = find_job(objects, namespace, name)
+    over = _attempts_over(job)
+    with api_errors(f"read the log of {name}"):
+        logs = _kept(objects, job, closed, over) if over > closed else {}
+        if job.status.state == State.RUNNING:
+            logs[over + 1] = _live(objects, job, reached.get(over + 1))
+    return job, logs
+
+
+def _attempts_over(job: Job) -> int:
+    return job.status.failures + (job.status.state == State.SUCCEEDED)
+
+
+def _kept(objects: Objects, job: Job, after: int, last: int) -> dict[int, str]:
+    where = path("configmaps", job.namespace, logs_name(job.name))
+    kept = (objects.if_there("GET", where) or {}).get("data", {})
+    if str(last) not in kept:  # it is written just after the job's state, if there is any
+        time.sleep(_POLL_SECONDS)
+        kept = (objects.if_there("GET", where) or {}).get("data", {})
+    return {each: kept[str(each)] for each in range(after + 1, last + 1) if str(each) in kept}
+
+
+def _live(objects: Objects, job: Job, since: str | None) -> str:
+    where = path("pods", job.namespace, f"{job.name}-0/log")
+    query = {"timestamps": "true"} | ({"sinceTime": f"{since[:19]}Z"} if since else {})
+    try:
+        return objects.raw("GET", where, None, **query).decode(errors="replace")
+    except ApiException as error:
+        if error.status in (400, 404):  # the attempt has just ended
+            return ""
+        raise

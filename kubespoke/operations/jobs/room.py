@@ -1,0 +1,103 @@
+"""Which nodes could take one of a gang's pods, and what stands in the way on the others."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+from kubernetes.utils.quantity import parse_quantity
+
+from agent.api.jobs.status import GANG_LABEL, JOB_LABEL
+from kubespoke.operations.jobs.objects import Object
+
+FREE = "free"
+
+Amounts = Mapping[str, Decimal]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tenant:
+    """A pod that has a node."""
+
+    node: str
+    holder: str
+    whole_node: bool
+    takes: Amounts
+
+
+@dataclass(frozen=True)
+class Verdict:
+    cause: str
+    """free, held, taint, cordoned, not-ready or too-small."""
+    words: str
+
+
+def tenant(pod: Object, seen_from: str) -> Tenant:
+    """`seen_from` is the namespace whose jobs go by their names alone."""
+    about = pod["metadata"]
+    labels, prefix = about.get("labels", {}), f"{about['namespace']}/"
+    gang = labels.get(GANG_LABEL)
+    return Tenant(
+        node=pod["spec"]["nodeName"],
+        holder=f"job {'' if prefix == f'{seen_from}/' else prefix}{gang}" if gang else "other pods",
+        whole_node=JOB_LABEL in labels,
+        takes=requests(pod["spec"]),
+    )
+
+
+def requests(pod_spec: Object) -> Amounts:
+    total: dict[str, Decimal] = defaultdict(Decimal, pods=Decimal(1))
+    for container in pod_spec["containers"]:
+        asked = container.get("resources", {})
+        for name, amount in (asked.get("limits", {}) | asked.get("requests", {})).items():
+            total[name] += _quantity(amount)
+    return dict(total)
+
+
+def survey(
+    template: Object, nodes: Iterable[Object], tenants: Iterable[Tenant]
+) -> Counter[Verdict]:
+    """How many nodes get each verdict. `tenants` leaves out the gang's own pods."""
+    by_node = defaultdict(list)
+    for each in tenants:
+        by_node[each.node].append(each)
+    return Counter(_verdict(template, node, by_node[node["metadata"]["name"]]) for node in nodes)
+
+
+def _verdict(template: Object, node: Object, tenants: list[Tenant]) -> Verdict:
+    conditions = {each["type"]: each["status"] for each in node["status"].get("conditions", ())}
+    if conditions.get("Ready") != "True":
+        return Verdict("not-ready", "not ready")
+    if node["spec"].get("unschedulable"):
+        return Verdict("cordoned", "cordoned")
+    for taint in node["spec"].get("taints", ()):
+        if not _tolerated(taint, template["spec"].get("tolerations", ())):
+            value = f"={taint['value']}" if taint.get("value") else ""
+            return Verdict("taint", f"tainted {taint['key']}{value}:{taint['effect']}")
+    offered = node["status"].get("allocatable", {})
+    needs = requests(template["spec"])
+    for name, amount in needs.items():
+        if _quantity(offered.get(name, "0")) < amount:
+            return Verdict("too-small", f"too small, with {offered.get(name, 0)} {name}")
+    alone = JOB_LABEL in template["metadata"].get("labels", {})
+    in_the_way = [each for each in tenants if alone and each.whole_node]
+    for name, amount in needs.items():
+        takers = [each for each in tenants if name in each.takes]
+        if _quantity(offered.get(name, "0")) - sum(each.takes[name] for each in takers) < amount:
+            in_the_way += takers
+    if in_the_way:
+        return Verdict("held", f"held by {min(each.holder for each in in_the_way)}")
+    return Verdict(FREE, FREE)
+
+
+def _tolerated(taint: Object, tolerations: Iterable[Object]) -> bool:
+    return taint["effect"] == "PreferNoSchedule" or any(
+        each.get("key", taint["key"]) == taint["key"]
+        and each.get("effect", taint["effect"]) == taint["effect"]
+        and (each.get("operator") == "Exists" or each.get("value") == taint.get("value"))
+        for each in tolerations
+    )
+
+
+def _quantity(text: str) -> Decimal:
+    return Decimal(parse_quantity(text))

@@ -1,0 +1,134 @@
+"""Why a job is not running, in plain words. It also answers for any StatefulSet that is a gang."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from agent.api.jobs.status import GANG_LABEL, JOB_LABEL, State
+from agent.api.jobs.view import Job, Member, owner_of
+from infra.plan.cluster import ClusterPlan
+from infra.plan.names import POOL_LABEL
+from kubespoke.operations.api import api_errors
+from kubespoke.operations.jobs import room
+from kubespoke.operations.jobs.lifecycle import find
+from kubespoke.operations.jobs.objects import Object, Objects, path
+
+_HOLDING = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+_MOST_CLAUSES = 6
+
+
+@dataclass(frozen=True)
+class Answer:
+    cause: str
+    """One of the words that docs/jobs.md lists."""
+    message: str
+    command: str | None = None
+    """What would help."""
+
+    @property
+    def well(self) -> bool:
+        return self.cause in ("running", "succeeded")
+
+
+def why(objects: Objects, cluster: ClusterPlan, namespace: str, name: str) -> Answer:
+    found = find(objects, namespace, name)
+    with api_errors(f"find out why {name} waits"):
+        job = Job.read(found)
+        answer = _by_status(job) or _by_pods(objects, cluster, job, found["spec"])
+    earlier = f"; it was restarted because {job.status.reason}"
+    earlier = earlier if job.status.reason and not job.status.ended else ""
+    return Answer(answer.cause, f"{name} {answer.message}{earlier}", answer.command)
+
+
+def _by_status(job: Job) -> Answer | None:
+    match job.status.state:
+        case State.RUNNING:
+            return Answer("running", f"is running on {_nodes(job.size)}")
+        case State.SUCCEEDED:
+            return Answer("succeeded", "has succeeded, and given its nodes back")
+        case State.FAILED:
+            return Answer("failed", f"failed in attempt {job.status.failures}: {job.status.reason}")
+    return None
+
+
+def _by_pods(objects: Objects, cluster: ClusterPlan, job: Job, spec: Object) -> Answer:
+    template, selector = spec["template"], _selector(spec["selector"].get("matchLabels", {}))
+    labels, needed = template["metadata"].get("labels", {}), job.size
+    if gang := labels.get(GANG_LABEL):
+        if not (group := objects.if_there("GET", path("podgroups", job.namespace, gang))):
+            fix = "create it, or delete the job and submit it again"
+            return Answer(
+                "missing-group", f"names the PodGroup {gang}, which does not exist; {fix}"
+            )
+        needed = max(needed, group["spec"]["minMember"])
+    listed = objects.each(path("pods", job.namespace), labelSelector=selector)
+    pods = [pod for pod in listed if owner_of(pod) == job.uid]
+    members = [Member.read(pod) for pod in pods]
+    if leaving := next((member for member in members if member.leaving), None):
+        return Answer("starting", f"waits for {leaving.name} to end")
+    if len(pods) < needed or not pods:
+        return Answer("pods-missing", f"has {len(pods)} of {needed} pods{_refusal(objects, job)}")
+    if all(member.bound_at for member in members):
+        if late := next((member for member in members if not member.address), None):
+            return Answer("starting", f"has its nodes; {late.name} is not up yet. {late.trouble}")
+        cause = "starting" if JOB_LABEL in labels else "running"
+        return Answer(cause, f"is {cause} on {_nodes(job.size)}")
+
+    wanted = template["spec"].get("nodeSelector", {})
+    tenants = (
+        room.tenant(pod, job.namespace)
+        for pod in objects.each(path("pods"), fieldSelector=_HOLDING)
+        if owner_of(pod) != job.uid
+    )
+    nodes = objects.each(path("nodes"), labelSelector=_selector(wanted))
+    verdicts = room.survey(template, nodes, tenants)
+    return by_room(cluster, wanted.get(POOL_LABEL), job.size, verdicts, _scheduler_says(pods))
+
+
+def by_room(
+    cluster: ClusterPlan, pool: str | None, size: int, verdicts: Counter[room.Verdict], said: str
+) -> Answer:
+    free = verdicts[room.Verdict(room.FREE, room.FREE)]
+    taken = [(each, count) for each, count in verdicts.most_common() if each.cause != room.FREE]
+    clauses = [(room.FREE, free), *((each.words, count) for each, count in taken[:_MOST_CLAUSES])]
+    if rest := sum(count for _, count in taken[_MOST_CLAUSES:]):
+        clauses.append(("otherwise taken", rest))
+    counted = ", ".join(f"{n} {'is' if n == 1 else 'are'} {words}" for words, n in clauses)
+    needs = f"needs {_nodes(size)}{f' of pool {pool}' if pool else ''}"
+    if free >= size:
+        return Answer("scheduling", f"{needs}; {counted}, so it should start soon{said}")
+
+    total = verdicts.total()
+    if total < size:
+        cause, message = "pool-too-small", f"{needs}, which has only {total}; {counted}"
+    else:
+        cause, message = taken[0][0].cause, f"{needs}; {counted}"
+    most = next((each.max for each in cluster.pools if each.name == pool), 0)
+    # More nodes of a kind that is too small would not help.
+    grows = total + size - free <= most and all(each.cause != "too-small" for each, _ in taken)
+    command = f"kubespoke scale {cluster.name} {pool} {total + size - free}" if grows else None
+    return Answer(cause, message, command)
+
+
+def _refusal(objects: Objects, job: Job) -> str:
+    about = f"involvedObject.uid={job.uid},reason=FailedCreate"
+    events = list(objects.each(path("events", job.namespace), fieldSelector=about))
+    latest = max(events, key=lambda event: str(event["lastTimestamp"]), default=None)
+    return f": {latest['message']}" if latest else ""
+
+
+def _scheduler_says(pods: list[Object]) -> str:
+    said = Counter(
+        condition["message"]
+        for pod in pods
+        for condition in pod["status"].get("conditions", ())
+        if condition["type"] == "PodScheduled" and condition.get("message")
+    )
+    return f". The scheduler last said: {said.most_common(1)[0][0]}" if said else ""
+
+
+def _selector(labels: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
+def _nodes(count: int) -> str:
+    return f"{count} node{'' if count == 1 else 's'}"

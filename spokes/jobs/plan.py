@@ -1,0 +1,140 @@
+"""A researcher's wishes for a job, checked against the cluster and with every default decided."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+
+from infra.errors import BadInputError
+from infra.fleet.problems import shown
+from infra.plan.cluster import ClusterPlan
+from infra.plan.pool import PoolPlan
+
+GPU = "nvidia.com/gpu"
+MAX_NAME = 52
+"""Kubernetes adds 11 characters to it in a label of 63."""
+MAX_RETRIES = 1000
+MAX_TEXT_BYTES = 64 * 1024
+"""Of the command and the environment, which every pod repeats."""
+
+_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
+_QUANTITY = r"[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSpec:
+    name: str
+    image: str
+    command: Sequence[str]
+    nodes: int
+    gpus: int | None = None
+    """On each node."""
+    pool: str | None = None
+    namespace: str = "default"
+    checkpoint: str | None = None
+    """A directory on one of the pool's filesystems, or an s3:// URL."""
+    service_account: str = "default"
+    retries: int = 3
+    priority: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    resources: Mapping[str, str] = field(default_factory=dict)
+    """What each pod takes besides GPUs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobPlan:
+    spec: JobSpec
+    pool: PoolPlan
+
+
+def plan_job(cluster: ClusterPlan, spec: JobSpec) -> JobPlan:
+    if not cluster.gang_scheduling:
+        raise BadInputError(
+            f"{cluster.name} has no gang scheduler, which jobs need; "
+            "its operator can write `gang_scheduling: true` in the fleet file"
+        )
+    _check_values(spec)
+    pool = _pool(cluster, spec)
+    if spec.nodes > pool.max:
+        raise BadInputError(
+            f"a job of {spec.nodes} nodes could never start, as pool {pool.name} has at most "
+            f"{pool.max}; ask for fewer, or raise clusters.{cluster.name}.pools.{pool.name}.max"
+        )
+    if spec.gpus and not pool.gpu:
+        raise BadInputError(
+            f"pool {pool.name} ({pool.instance_type}) has no GPUs; name another, or ask for none"
+        )
+    if spec.gpus is None and pool.gpu:
+        raise BadInputError(f"pool {pool.name} has GPUs; say how many each node needs with --gpus")
+    return JobPlan(spec=replace(spec, checkpoint=_checkpoint(cluster, spec, pool)), pool=pool)
+
+
+def check_name(what: str, name: str, longest: int = 63) -> str:
+    if len(name) > longest or not re.fullmatch(_LABEL, name):
+        raise BadInputError(
+            f"{shown(name)} is no name for a {what}; use up to {longest} lower-case letters, "
+            "digits and inner hyphens"
+        )
+    return name
+
+
+def _check_values(spec: JobSpec) -> None:
+    check_name("job", spec.name, MAX_NAME)
+    check_name("namespace", spec.namespace)
+    if not re.fullmatch(r"[!-~]+", spec.image):
+        raise BadInputError(
+            f"{shown(spec.image)} is no image; give one such as example.com/train:1"
+        )
+    if isinstance(spec.command, str) or not any(spec.command):
+        raise BadInputError("the job has no command; give its words, as in: -- mpirun ./train")
+    if spec.nodes < 1 or (spec.gpus or 0) < 0 or not 0 <= spec.retries <= MAX_RETRIES:
+        raise BadInputError(
+            f"a job has 1 or more nodes, 0 or more GPUs and 0 to {MAX_RETRIES} retries"
+        )
+    for name in spec.env:
+        if not re.fullmatch(r"(?!KUBESPOKE_)[A-Za-z_][A-Za-z0-9_]*", name):
+            raise BadInputError(
+                f"{shown(name)} is no name for a variable; use letters, digits and underscores, "
+                "and leave KUBESPOKE_ to kubespoke"
+            )
+    for name, amount in spec.resources.items():
+        if name == GPU or not re.fullmatch(_QUANTITY, amount):
+            raise BadInputError(
+                f"{shown(f'{name}={amount}')} is no resource to ask for; "
+                "write one such as memory=512Gi, and GPUs with --gpus"
+            )
+    text = "".join((*spec.command, *spec.env, *spec.env.values())).encode(errors="replace")
+    if len(text) > MAX_TEXT_BYTES:
+        raise BadInputError(
+            f"the command and variables take over {MAX_TEXT_BYTES >> 10} KiB; put them in the image"
+        )
+
+
+def _pool(cluster: ClusterPlan, spec: JobSpec) -> PoolPlan:
+    """The named one, or else the only one that suits."""
+    pools = {pool.name: pool for pool in cluster.pools}
+    suiting = [pool for pool in cluster.pools if pool.gpu == bool(spec.gpus)] or cluster.pools
+    if spec.pool in pools:
+        return pools[spec.pool]
+    if spec.pool is None and len(suiting) == 1:
+        return suiting[0]
+    if not pools:
+        raise BadInputError(f"{cluster.name} has no pools; add one to the fleet file")
+    cause = "has several pools" if spec.pool is None else f"has no pool {shown(spec.pool)}"
+    raise BadInputError(f"{cluster.name} {cause}; choose from {', '.join(pools)} with --pool")
+
+
+def _checkpoint(cluster: ClusterPlan, spec: JobSpec, pool: PoolPlan) -> str | None:
+    if spec.checkpoint is None:
+        first = next(iter(pool.mounts), None)
+        return first and f"{first}/checkpoints/{spec.namespace}/{spec.name}"
+    if re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]+(/.*)?", spec.checkpoint):
+        return spec.checkpoint
+    path = PurePosixPath(spec.checkpoint)
+    if ".." in path.parts or not any(map(path.is_relative_to, pool.mounts)):
+        places = " or ".join((*(f"under {each}" for each in pool.mounts), "as s3://BUCKET/PATH"))
+        raise BadInputError(
+            f"checkpoints in {shown(spec.checkpoint)} would be lost with the pods; "
+            f"for pool {pool.name}, give a place {places}"
+        )
+    return str(path)

@@ -1,0 +1,202 @@
+"""`kubespoke job` as a researcher, with the real job controller and simulated nodes.
+
+The scheduler is the stock one, which needs no build. The drills have ours.
+"""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from agent.api.jobs.status import HOSTS_ANNOTATION
+from infra.errors import BadInputError, KubespokeError
+from kubespoke.cli import app
+from kubespoke.operations.jobs.objects import path
+from tests.component.gangs import gang_plane
+from tests.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def running(account, tmp_path_factory):
+    with gang_plane(account, tmp_path_factory.mktemp("jobs"), built=False) as plane:
+        # Two at once, as on a cluster's API hosts.
+        plane.api.processes["another"] = plane.api.start("kubespoke-jobs")
+        plane.api.start("kubespoke-jobs")
+        with plane.stock_scheduler():
+            plane.nodes(4)
+            yield plane
+
+
+@pytest.fixture
+def plane(running, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(running.researcher))
+    monkeypatch.setenv("KUBESPOKE_FLEET", str(running.fleet))
+    yield running
+    running.clear()
+    assert "Traceback" not in running.api.journal("kubespoke-jobs")
+
+
+def job(verb, *arguments):
+    return CliRunner().invoke(app, ["job", verb, "alpha", *arguments], catch_exceptions=False)
+
+
+def submit(name, nodes, *options):
+    settings = ("--image=i", f"--nodes={nodes}", "--gpus=8", *options)
+    assert job("submit", name, *settings, "--", "mpirun", "train").exit_code == 0
+
+
+def reaches(name, **wanted):
+    def listed():
+        [found] = [
+            each for each in json.loads(job("list", "--json").stdout) if each["name"] == name
+        ]
+        assert wanted.items() <= found.items(), found
+        return found
+
+    return eventually(listed)
+
+
+def why(name, cause):
+    def answered():
+        answer = json.loads(job("why", name, "--json").stdout)
+        assert answer["cause"] == cause, answer
+        return answer["message"], answer["command"]
+
+    return eventually(answered)
+
+
+def change(plane, kind, name, edit, *, namespace="default", part=""):
+    def attempt():
+        found = plane.objects.call("GET", where := path(kind, namespace, name))
+        edit(found)
+        try:
+            return plane.objects.call("PUT", where + part, found)
+        except Exception as conflict:
+            raise AssertionError(conflict) from None
+
+    eventually(attempt)
+
+
+def exits(plane, pod, code):
+    """As a kubelet reports a container that it has restarted."""
+
+    def edit(found):
+        [container] = found["status"]["containerStatuses"]
+        container.update(restartCount=1, lastState={"terminated": {"exitCode": code}})
+
+    change(plane, "pods", pod, edit, part="/status")
+
+
+def uids(plane):
+    return {pod["metadata"]["uid"] for pod in plane.pods()}
+
+
+def test_a_job_starts_whole_starts_again_whole_and_gives_its_nodes_back(plane):
+    submit("train", 3)
+    reaches("train", state="Running", up=3, nodes=3, gpus=8, pool="gpu")
+    assert reaches("train")["checkpoint"] == "/mnt/shared/checkpoints/default/train"
+    hosts = eventually(
+        lambda: (
+            plane.get("pods", "train-0")["metadata"].get("annotations", {}).get(HOSTS_ANNOTATION)
+        )
+    )
+    assert hosts.split() == [pod["status"]["podIP"] for pod in plane.pods()]
+    assert plane.get("secrets", "train-ssh")["data"].keys() == {
+        "host",
+        "host.pub",
+        "user",
+        "user.pub",
+    }
+
+    first = uids(plane)
+    plane.delete("pods", "train-2")
+    reaches("train", state="Running", failures=1)
+    assert uids(plane).isdisjoint(first)
+    assert "it was restarted because" in why("train", "running")[0]
+
+    exits(plane, "train-0", 0)
+    reaches("train", state="Succeeded", failures=1, nodes=3)
+    eventually(lambda: not plane.pods())
+
+    with pytest.raises(BadInputError, match="train exists in default; choose another name"):
+        submit("train", 1)
+    assert job("delete", "train").exit_code == 1  # it asked, and got no yes
+    assert job("delete", "train", "--yes").exit_code == 0
+    assert not plane.get("secrets", "train-ssh")
+    submit("train", 1)
+    reaches("train", state="Running", failures=0)
+
+
+def test_a_job_that_keeps_failing_ends_at_its_retry_limit_and_stays_ended(plane):
+    submit("flaky", 2, "--retries=1")
+    for failures in range(2):
+        reaches("flaky", state="Running", failures=failures)
+        exits(plane, "flaky-0", 7)
+    assert why("flaky", "failed")[0] == "flaky failed in attempt 2: flaky-0 exited with code 7"
+    eventually(lambda: not plane.pods())
+
+    change(plane, "statefulsets", "flaky", lambda found: found["spec"].update(replicas=2))
+    eventually(lambda: plane.get("statefulsets", "flaky")["spec"]["replicas"] == 0)
+
+
+def test_why_names_the_job_that_fills_the_pool_and_how_to_grow_it(plane):
+    submit("x", 3)
+    reaches("x", state="Running")
+    submit("y", 4)
+    assert why("y", "held") == (
+        "y needs 4 nodes of pool gpu; 1 is free, 3 are held by job x",
+        "kubespoke scale alpha gpu 7",
+    )
+    assert job("why", "y").exit_code == 1
+
+
+def test_why_names_a_pool_that_is_scaled_too_low(plane):
+    submit("wide", 6)
+    assert why("wide", "pool-too-small") == (
+        "wide needs 6 nodes of pool gpu, which has only 4; 4 are free",
+        "kubespoke scale alpha gpu 6",
+    )
+
+
+def test_why_names_a_taint(plane):
+    def taint(*taints):
+        def edit(node):
+            node["spec"]["taints"] = taints
+
+        change(plane, "nodes", "simulated-00001", edit, namespace=None)
+
+    taint({"key": "repair", "value": "gpu3", "effect": "NoSchedule"})
+    try:
+        submit("whole", 4)
+        assert why("whole", "taint")[0].endswith("3 are free, 1 is tainted repair=gpu3:NoSchedule")
+    finally:
+        taint()
+
+
+def test_why_names_a_missing_group_and_pods_that_are_refused(plane):
+    plane.stateful_set("mine", 2, serviceAccountName="nobody")
+    assert "names the PodGroup mine, which does not exist" in why("mine", "missing-group")[0]
+    plane.group("mine", 2)
+    eventually(lambda: 'serviceaccount "nobody" not found' in why("mine", "pods-missing")[0])
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--service-account=nobody", '"nobody" not found'),
+        ("--priority=urgent", "no PriorityClass with name urgent"),
+        ("--namespace=kube-system", "is forbidden"),
+    ],
+)
+def test_a_job_whose_pods_would_be_refused_is_not_created(plane, option, message):
+    with pytest.raises(KubespokeError, match=message):
+        submit("refused", 1, option)
+    assert not plane.get("statefulsets", "refused")
+
+
+def test_a_submission_that_meets_someones_object_leaves_that_and_nothing_else(plane):
+    plane.group("taken", 5)
+    with pytest.raises(KubespokeError, match="already exists"):
+        submit("taken", 1)
+    assert not plane.get("statefulsets", "taken")
+    assert plane.get("podgroups", "taken")["spec"] == {"minMember": 5}

@@ -1,0 +1,78 @@
+"""examples/training.yaml, on real kubelets and on simulated nodes."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.drills.driver import KUBESPOKE
+from tests.fleets import ROOT
+from tests.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+RESULT = re.compile(r"(?m)^result: .*")
+
+
+def test_an_mpi_job_resumes_from_its_checkpoint_and_simulated_nodes_take_a_gang(empty):
+    empty.run("demo", "-f", ROOT / "examples/training.yaml")
+    resumes(empty, demo_script(empty))
+    simulates(empty)
+
+
+def demo_script(sandbox):
+    """What `make demo` goes on with."""
+    search = f"{Path(KUBESPOKE).parent}{os.pathsep}{os.environ['PATH']}"
+    script = ["sh", ROOT / "examples/training/demo.sh"]
+    printed = subprocess.check_output(
+        script, env=sandbox.environment | {"PATH": search}, text=True, timeout=900
+    )
+    assert re.search(r"2 ranks on (train-\d+)-0, \1-1 start at step 0", printed), printed
+    return RESULT.search(printed)[0]
+
+
+def job(sandbox, verb, *arguments, **options):
+    return sandbox.operator("kubespoke", "job", verb, "alpha", *arguments, **options)
+
+
+def state(sandbox, name):
+    return {each["name"]: each["state"] for each in json.loads(job(sandbox, "list", "--json"))}[
+        name
+    ]
+
+
+def resumes(sandbox, undisturbed):
+    endpoint = sandbox.operator("printenv", "AWS_ENDPOINT_URL").strip()
+    job(
+        sandbox,
+        *("submit", "hit", "--image=example.com/train:1", "--nodes=2", "--service-account=trainer"),
+        *("--checkpoint=s3://example-checkpoints/runs/hit", f"--env=AWS_ENDPOINT_URL={endpoint}"),
+        *("--", "mpirun", "python3", "/app/train.py", "--pause=0.5"),
+    )
+    eventually(lambda: "saved step" in sandbox.kubectl("alpha", "logs", "hit-0"), seconds=180)
+    sandbox.kubectl("alpha", "delete", "pod", "hit-1", "--wait=false")
+
+    log = job(sandbox, "logs", "hit", "--follow")
+    first, second = map(int, re.findall(r"start at step (\d+)", log))
+    assert first == 0 < second < 100, log
+    assert RESULT.findall(log) == [undisturbed]
+    assert state(sandbox, "hit") == "Succeeded"
+    eventually(lambda: not sandbox.kubectl("alpha", "get", "pods", "-o", "name"), interval=1)
+    assert job(sandbox, "logs", "hit") == log
+
+
+def simulates(sandbox):
+    def nodes():
+        return sandbox.kubectl("alpha", "get", "nodes", "-o", "name").count("simulated-")
+
+    sandbox.run("nodes", "alpha", "3", "--pool=gpu")
+    job(sandbox, "submit", "wide", "--image=i", "--nodes=5", "--gpus=8", "--", "train")
+    eventually(lambda: "scale alpha gpu 5" in job(sandbox, "why", "wide", succeeds=False))
+    sandbox.run("nodes", "alpha", "5", "--pool=gpu")
+    eventually(lambda: state(sandbox, "wide") == "Running", seconds=120)
+    assert nodes() == 5
+    sandbox.run("nodes", "alpha", "0")
+    assert nodes() == 0

@@ -1,0 +1,109 @@
+import asyncio
+import contextvars
+from dataclasses import replace
+
+import pulumi
+import pytest
+import yaml
+from pulumi.runtime.stack import run_pulumi_func
+from typer.testing import CliRunner
+
+import spokes
+from infra.errors import BadInputError
+from kubespoke.cli import app
+from spokes.jobs.manifests import render
+from spokes.jobs.plan import JobSpec, plan_job
+from tests.fleets import ROOT, edited, plan_of
+from tests.unit.mocks import FakeAccount, Stack
+
+TRAINING = ROOT / "examples/training.yaml"
+JOB = JobSpec(name="j", image="i", command=["train"], nodes=2, gpus=8)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    edits = {
+        "clusters.alpha.pools.gpu.mounts": {"/mnt/shared": "fs-0123456789abcdef0"},
+        "clusters.alpha.pools.gpu.taints": ["gpu=h100:NoSchedule"],
+    }
+    return plan_of("alpha", edited(tmp_path_factory.mktemp("fleet"), edits, TRAINING))
+
+
+def pod_of(manifests):
+    return manifests[-1]["spec"]["template"]["spec"]
+
+
+def test_a_job_gets_its_pools_taints_and_filesystem(cluster):
+    plan = plan_job(cluster, JOB)
+    pod = pod_of(render(plan))
+    assert plan.spec.checkpoint == "/mnt/shared/checkpoints/default/j"
+    assert pod["tolerations"] == [{"key": "gpu", "value": "h100", "effect": "NoSchedule"}]
+    assert [v["hostPath"]["path"] for v in pod["volumes"] if "hostPath" in v] == ["/mnt/shared"]
+    assert pod["automountServiceAccountToken"] is False
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"nodes": 501}, "has at most 500; ask for fewer, or raise clusters.alpha.pools.gpu.max"),
+        ({"nodes": 0}, "1 or more nodes"),
+        ({"retries": -1}, "0 to 1000 retries"),
+        ({"name": "My Job"}, "is no name for a job"),
+        ({"name": "j" * 53}, "up to 52"),
+        ({"namespace": "../x"}, "is no name for a namespace"),
+        ({"image": ""}, "is no image"),
+        ({"command": "train --fast"}, "give its words"),
+        ({"command": ["x" * 70_000]}, "over 64 KiB"),
+        ({"pool": "tpu"}, "has no pool tpu; choose from"),
+        ({"pool": "work"}, r"pool work \(m7i.xlarge\) has no GPUs"),
+        ({"pool": "gpu", "gpus": None}, "say how many"),
+        ({"checkpoint": "/tmp/c"}, "would be lost with the pods.*under /mnt/shared or as s3://"),
+        ({"checkpoint": "/mnt/shared/../c"}, "would be lost"),
+        ({"env": {"KUBESPOKE_NODES": "1"}}, "leave KUBESPOKE_ to kubespoke"),
+        ({"resources": {"memory": "lots"}}, "memory=lots is no resource"),
+    ],
+)
+def test_a_job_that_could_never_run_is_refused(cluster, changes, message):
+    with pytest.raises(BadInputError, match=message):
+        plan_job(cluster, replace(JOB, **changes))
+
+
+def test_a_cluster_without_gangs_takes_no_jobs():
+    with pytest.raises(BadInputError, match="gang_scheduling: true"):
+        plan_job(plan_of("alpha"), JOB)
+
+
+def test_rendered_yaml_holds_a_researchers_text_as_text_for_kubectl_and_the_kubelet():
+    words = ["on", "1_000", "0o7", "~", "a: b", "é\n\t", "two\nlines\n", "--nodes", "$(HOME)"]
+    options = ["--image=i", "--nodes=2", "--env=A=$(B)=c", "-f", str(TRAINING)]
+    printed = CliRunner().invoke(app, ["job", "render", "alpha", "007", *options, "--", *words])
+    documents = list(yaml.safe_load_all(printed.stdout))  # YAML 1.1, as kubectl reads
+    spec = JobSpec(name="007", image="i", command=words, nodes=2, env={"A": "$(B)=c"})
+    assert documents == render(plan_job(plan_of("alpha", TRAINING), spec))
+    [container] = pod_of(documents)["containers"]
+    assert container["args"] == [*words[:-1], "$$(HOME)"]
+    assert {"name": "A", "value": "$$(B)=c"} in container["env"]
+
+
+def test_the_component_registers_what_submit_creates_and_leaves_its_size_to_the_controller():
+    stack = Stack(FakeAccount(), {})
+
+    def program():
+        provider = pulumi.ProviderResource("kubernetes", "alpha")
+        settings = {"image": "i", "command": ["train"], "nodes": 2, "gpus": 8}
+        spokes.TrainingJob("j", cluster="alpha", provider=provider, fleet=TRAINING, **settings)
+
+    async def main():
+        pulumi.runtime.settings.ROOT.set(None)
+        pulumi.runtime.set_mocks(stack, "research", "jobs", False, monitor=stack)
+        await run_pulumi_func(program)
+
+    contextvars.copy_context().run(asyncio.run, main())
+    for wanted in render(plan_job(plan_of("alpha", TRAINING), JOB)):
+        registered = stack.one(f"kubernetes.{wanted['kind']}")
+        assert registered.inputs == wanted
+    assert (registered.ignore_changes, registered.delete_before_replace) == (
+        ["spec.replicas"],
+        True,
+    )
+    assert len(registered.dependencies) == 2
