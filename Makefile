@@ -21,6 +21,9 @@ $(READY): pyproject.toml uv.lock | $(UV)
 
 demo: setup
 	@$(BIN)/kubespoke sandbox demo -f "$(FLEET)"
+	@# An example may bring something to run, in a folder of its own name.
+	@fleet="$(FLEET)"; script="$${fleet%.yaml}/demo.sh"; \
+	if [ -f "$$script" ]; then echo; PATH="$(CURDIR)/$(BIN):$$PATH" sh "$$script"; fi
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile

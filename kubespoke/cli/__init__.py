@@ -15,6 +15,7 @@ from kubespoke.cli import (
     diagram,
     etcd,
     init,
+    job,
     kubeconfig,
     logs,
     monitor,
@@ -42,6 +43,7 @@ app.command()(logs.logs)
 app.add_typer(monitor.app, name="monitor")
 app.add_typer(etcd.app, name="etcd")
 app.add_typer(certs.app, name="certs")
+app.add_typer(job.app, name="job")
 app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")
 
