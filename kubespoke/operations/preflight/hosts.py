@@ -1,10 +1,11 @@
-"""Every host that a fleet has with its pools at `max`, and while its API servers are rolled."""
+"""Every host that a fleet has with its pools at `max`, and while its groups are rolled."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 
 from control_plane import api_group, etcd
+from control_plane.cache import group as cache_group
 from control_plane.monitor import host as monitor_host
 from infra.plan.cluster import ClusterPlan
 
@@ -67,6 +68,16 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
         zones=(plan.monitor.zone,),
         disk_gib=monitor_host.ROOT_DISK_GIB + plan.monitor.disk_gib,
     )
+    if plan.cache:
+        yield Hosts(
+            cluster=plan.name,
+            name="cache",
+            instance_type=plan.cache.instance_type,
+            image=plan.image,
+            count=plan.cache.replicas + 1,
+            zones=tuple(zone.name for zone in plan.zones),
+            disk_gib=cache_group.ROOT_DISK_GIB,
+        )
     for pool in plan.pools:
         yield Hosts(
             cluster=plan.name,

@@ -18,6 +18,7 @@ from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.cloud.iam.conditions import Context
 from sandbox.cloud.iam.keys import find_role
 from sandbox.cloud.iam.policy import UNKNOWN, Need
+from sandbox.cloud.iam.refusal import RefusedError
 from sandbox.cloud.iam.s3_needs import s3_needs
 
 _PREFIXES = {"monitoring": "cloudwatch"}
@@ -88,6 +89,10 @@ def _autoscaling(call: Call) -> Iterator[Need]:
         members = (member.id for member in group.scaler.group.members)
         if group.name == name or (not name and instance in members):
             yield call.need(group.arn, call.tags({t["Key"]: t["Value"] for t in group.tags}))
+            return
+    if instance and not name:  # which has left its group, so there is no resource to judge by
+        message = f"Instance Id not found - No managed instance found for {instance}"
+        raise RefusedError("ValidationError", message, 400)
 
 
 def _cloudwatch(call: Call) -> Iterator[Need]:

@@ -18,6 +18,7 @@ from spokes.node_spec import node_specs
 from tests.emulator import emulated_account
 from tests.fleets import DEMO, plan_of
 from tests.roles import as_host, clients, document
+from tests.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +113,40 @@ def test_a_member_attaches_only_its_stores_volumes(ec2, member, policies, vpc, r
     with refused("UnauthorizedOperation"):
         attach("events-etcd")
     attach("etcd")
+
+
+def test_an_api_host_condemns_only_a_host_of_its_own_group(
+    aws, environment, name, policies, specs, vpc, refused
+):
+    scaling, api = aws("autoscaling"), as_host(environment, name, policies.api(specs["api"]))
+    image = {"ImageId": "ami-0123456789abcdef0", "InstanceType": "m7i.large"}
+    aws("ec2").create_launch_template(LaunchTemplateName=name, LaunchTemplateData=image)
+
+    def host_of(group):
+        scaling.create_auto_scaling_group(
+            AutoScalingGroupName=group,
+            LaunchTemplate={"LaunchTemplateName": name, "Version": "1"},
+            MinSize=1,
+            MaxSize=1,
+            VPCZoneIdentifier=vpc.subnets[0],
+        )
+
+        def hosts():
+            found = api("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[group])
+            return found["AutoScalingGroups"][0]["Instances"]
+
+        return eventually(hosts)[0]["InstanceId"]
+
+    def condemn(host):
+        api("autoscaling").set_instance_health(
+            InstanceId=host, HealthStatus="Unhealthy", ShouldRespectGracePeriod=False
+        )
+
+    condemn(host_of(policies.names.group("api")))
+    with refused("AccessDenied"):
+        condemn(host_of(policies.names.pool_group("work")))
+    with refused("ValidationError"):
+        condemn("i-0123456789abcdef0")
 
 
 def test_each_service_refuses_in_its_own_way(member, refused):
