@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.drills.reports import await_finding, said
 from tests.drills.traffic import steady_client
 from tests.waiting import eventually
 
@@ -35,18 +36,21 @@ def test_a_flag_that_stops_the_server_leaves_the_old_ones_serving_until_it_is_pu
         listed = demo.group("alpha")["Instances"]
         return {host["InstanceId"] for host in listed if host["LifecycleState"] == state}
 
-    def logs(host, unit):
-        return demo.operator("kubespoke", "logs", host, "-u", unit, "-n", "20")
-
     old = demo.settled("alpha")
     with (
         steady_client(demo, "alpha") as traffic,
         demo.rolled("alpha", flags("alpha", {"no-such-flag": "true"})),
     ):
         [doomed] = eventually(lambda: hosts("Pending:Wait"), interval=1)
-        eventually(lambda: "unknown flag" in logs(doomed, "kube-apiserver"), interval=3)
-        assert "template-unproven" in logs(min(old), "kubespoke-healer").splitlines()[-1]
-        eventually(lambda: doomed not in hosts("Pending:Wait"), seconds=180, interval=2)
+        await_finding(demo, "alpha", "server-starting", doomed, "unknown flag: --no-such-flag")
+        eventually(
+            lambda: demo.refreshes("alpha")[0]["Status"] == "Failed", seconds=300, interval=3
+        )
+        eventually(lambda: not hosts("Pending:Wait"), seconds=180, interval=2)
+        # The hosts that failed are gone, and their reason is not.
+        report = await_finding(demo, "alpha", "refresh-failed", "unknown flag: --no-such-flag")
+        assert not report["healthy"]
+        assert "(template-unproven)" in said(report, "healing-held")
         assert hosts("InService") == old
     assert demo.refreshes("alpha")[0]["Status"] == "Successful"
     assert traffic.failures() == []

@@ -1,0 +1,1 @@
+"""Node pools, as Auto Scaling and Kubernetes have them."""

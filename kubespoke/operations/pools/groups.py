@@ -1,0 +1,90 @@
+"""A pool's Auto Scaling group."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from botocore.exceptions import ClientError
+from botocore.exceptions import ConnectionError as NoConnectionError
+
+from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.plan.names import ClusterNames
+from kubespoke.operations.pools.view import Instance, PoolGroup
+from kubespoke.operations.reach import UnavailableError
+
+_PASSING = ("Throttling", "ResourceContention", "ScalingActivityInProgress")
+
+
+class Groups:
+    def __init__(self, account: LiveAccount, names: ClusterNames) -> None:
+        self._client = account.session.client("autoscaling", config=PATIENT)
+        self._names = names
+
+    def describe(self, pool: str) -> PoolGroup | None:
+        """One call lists all its instances, where EC2 would take a page for each thousand."""
+        name = self._names.pool_group(pool)
+        with self._errors(f"describe pool {pool}"):
+            answer = self._client.describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+        if not answer["AutoScalingGroups"]:
+            return None
+        [group] = answer["AutoScalingGroups"]
+        instances = (
+            Instance(id=each["InstanceId"], current=_template(each) == _template(group))
+            for each in group["Instances"]
+            if not each["LifecycleState"].startswith(("Terminat", "Detach"))
+        )
+        return PoolGroup(
+            pool=pool,
+            name=name,
+            least=group["MinSize"],
+            most=group["MaxSize"],
+            desired=group["DesiredCapacity"],
+            instances=tuple(sorted(instances, key=lambda each: each.id)),
+        )
+
+    def launches(self, group: str) -> Sequence[Mapping[str, Any]]:
+        """The latest that have ended, newest first."""
+        with self._errors(f"read the activities of {group}"):
+            answer = self._client.describe_scaling_activities(
+                AutoScalingGroupName=group, MaxRecords=20
+            )
+        ended = (each for each in answer["Activities"] if "EndTime" in each)
+        launches = (each for each in ended if each.get("Description", "").startswith("Launching"))
+        return sorted(launches, key=lambda each: each["StartTime"], reverse=True)
+
+    def launch_failure(self, group: str) -> str | None:
+        """Why EC2 refused the latest launch, if it did."""
+        latest = self.launches(group)[:1]
+        return next((e.get("StatusMessage") for e in latest if e["StatusCode"] == "Failed"), None)
+
+    def resize(self, group: PoolGroup, desired: int) -> None:
+        with self._errors(f"resize pool {group.pool}"):
+            self._client.set_desired_capacity(
+                AutoScalingGroupName=group.name, DesiredCapacity=desired
+            )
+
+    def terminate(self, instance: str, *, decrement: bool) -> None:
+        with self._errors(f"terminate {instance}"):
+            self._client.terminate_instance_in_auto_scaling_group(
+                InstanceId=instance, ShouldDecrementDesiredCapacity=decrement
+            )
+
+    @contextmanager
+    def _errors(self, doing: str) -> Iterator[None]:
+        doing = f"{doing} of {self._names.cluster}"
+        with plain_errors(doing):
+            try:
+                yield
+            except (ClientError, NoConnectionError) as error:
+                if (
+                    isinstance(error, ClientError)
+                    and error.response["Error"]["Code"] not in _PASSING
+                ):
+                    raise
+                raise UnavailableError(f"cannot {doing}: {error}") from error
+
+
+def _template(described: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    mixed = described.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
+    template = described.get("LaunchTemplate") or mixed.get("LaunchTemplateSpecification", {})
+    return template.get("LaunchTemplateId"), template.get("Version")

@@ -1,0 +1,85 @@
+"""How far to grow, and which nodes to end. It is pure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+
+from kubespoke.operations.pools.view import Instance, Node, Pod, PoolGroup, outdated
+
+
+@dataclass(frozen=True, kw_only=True)
+class Look:
+    group: PoolGroup
+    nodes: Mapping[str, Node]
+    excused: Set[str] = frozenset()
+    """Nodes that had joined before we began. One that has broken since holds up nothing."""
+
+    def is_ready(self, instance: Instance) -> bool:
+        return instance.id in self.nodes and self.nodes[instance.id].ready
+
+    @property
+    def ready(self) -> int:
+        return sum(map(self.is_ready, self.group.instances))
+
+    @property
+    def outdated(self) -> list[Instance]:
+        """A successor that lags too is left alone, or a stuck upgrade would churn the pool."""
+        return outdated(self.group, {k: v for k, v in self.nodes.items() if k in self.excused})
+
+    @property
+    def proven(self) -> bool:
+        """The group's present template has made a working node."""
+        return any(each.current and self.is_ready(each) for each in self.group.instances)
+
+    @property
+    def joining(self) -> int:
+        """Nodes that are asked for and not yet ready, whether launched or not."""
+        excused = self.excused if self.proven else ()
+        arrived = sum(
+            self.is_ready(each) or each.id in excused or not each.current
+            for each in self.group.instances
+        )
+        return max(self.group.desired - arrived, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    id: str
+    work: tuple[Pod, ...]
+    """The pods that would end with it."""
+
+
+def next_size(look: Look, target: int, step: int) -> int:
+    """At most `step` nodes join at a time, so a pool whose nodes cannot join stops growing."""
+    return min(target, look.group.desired + max(step - look.joining, 0))
+
+
+def to_remove(look: Look, pods: Iterable[Pod], target: int) -> list[Candidate]:
+    """The pool's surplus, cheapest first."""
+    surplus = max(len(look.group.instances) - target, 0)
+    return _cheapest_first(look, look.group.instances, pods)[:surplus]
+
+
+def to_replace(look: Look, pods: Iterable[Pod], step: int) -> list[Candidate]:
+    """Idle nodes that are out of date. A template that may be broken gets to cost one."""
+    room = max((step if look.proven else 1) - look.joining, 0)
+    return [each for each in _cheapest_first(look, look.outdated, pods) if not each.work][:room]
+
+
+def _cheapest_first(
+    look: Look, instances: Iterable[Instance], pods: Iterable[Pod]
+) -> list[Candidate]:
+    work, hosting = defaultdict[str, list[Pod]](list), set[str]()
+    for pod in pods:
+        if pod.movable:
+            hosting.add(pod.node)
+        else:
+            work[pod.node].append(pod)
+
+    def cost(each: Instance) -> tuple[int, bool, bool, bool, bool]:
+        node = look.nodes.get(each.id)
+        usable = node is not None and node.ready and not node.cordoned
+        return len(work[each.id]), usable, node is not None, each.current, each.id in hosting
+
+    ranked = sorted(instances, key=cost)
+    return [Candidate(id=each.id, work=tuple(work[each.id])) for each in ranked]

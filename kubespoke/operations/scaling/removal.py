@@ -1,0 +1,71 @@
+"""Taking nodes out of service: cordon, look again, empty, and only then terminate."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence, Set
+from contextlib import suppress
+
+from infra.errors import KubespokeError
+from kubespoke.operations.pools.objects import Objects
+from kubespoke.operations.pools.view import Node, Pod
+
+SETTLE_SECONDS = 3.0
+"""For the scheduler to see a cordon, and for a binding that it had begun to land."""
+DRAIN_SECONDS = 120.0
+CORDON_SECONDS = 300
+"""After this the API hosts lift a cordon, in case that we were killed or cut off."""
+_MARGIN_SECONDS = 60
+
+
+def remove(
+    objects: Objects,
+    chosen: Sequence[str],
+    nodes: Mapping[str, Node],
+    may_end: Set[str],
+    terminate: Callable[[str], None],
+) -> list[Pod]:
+    """Terminates those with no work but `may_end`, by uid. Gives the pods that kept the others."""
+    until = int(time.time()) + CORDON_SECONDS
+    ours: set[str] = set()
+    try:
+        for node in (nodes[name] for name in chosen if name in nodes):
+            # Someone else's cordon is theirs to lift.
+            if not node.cordoned or node.cordoned_until is not None:
+                ours.add(node.name)  # first, since a write that fails may still have landed
+                objects.cordon(node.name, until)
+        time.sleep(SETTLE_SECONDS)
+        obstacles = _drain(objects, chosen, may_end)
+        spared = {pod.node for pod in obstacles}
+        for name in chosen:
+            # By the wall clock, which also counts the time that a laptop slept.
+            if name not in spared and time.time() < until - _MARGIN_SECONDS:
+                terminate(name)
+                ours.discard(name)
+        return obstacles
+    finally:
+        # If the API is away, so is it for the rest, and their cordons lapse.
+        with suppress(KubespokeError):
+            for name in sorted(ours):
+                objects.uncordon(name)
+
+
+def _drain(objects: Objects, chosen: Sequence[str], may_end: Set[str]) -> list[Pod]:
+    """Pods get their grace period, in which a job can write a checkpoint."""
+    deadline = time.monotonic() + DRAIN_SECONDS
+    obstacles: list[Pod] = []
+    while True:
+        leaving: list[Pod] = []
+        for name in chosen:
+            pods = objects.pods(name)
+            work = [pod for pod in pods if not pod.movable and pod.uid not in may_end]
+            obstacles += work
+            leaving += [] if work else pods
+        if not leaving or time.monotonic() > deadline:
+            # A pod on a dead node never finishes ending.
+            return obstacles + [pod for pod in leaving if not (pod.ending or pod.uid in may_end)]
+        for pod in leaving:
+            if pod.uid in may_end:
+                objects.delete(pod)
+            else:
+                objects.evict(pod)
+        chosen = sorted({pod.node for pod in leaving})
+        time.sleep(SETTLE_SECONDS)

@@ -1,0 +1,126 @@
+"""Asks AWS, the hosts, the API and the monitor, all at once. None of them is needed for another.
+
+Questions run in threads. Only `gather`'s own thread waits for them, so what has come by the
+deadline is kept.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from agent.channel.maintenance import read_marker
+from agent.channel.protocol import HOST
+from infra.aws.account import PATIENT, LiveAccount
+from infra.errors import KubespokeError
+from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.spec import HostSpec
+from kubespoke.operations.channel import Channels
+from kubespoke.operations.etcd.drift import spec_is_current
+from kubespoke.operations.hosts import FleetHost, cluster_hosts
+from kubespoke.operations.metrics import metrics_of
+from kubespoke.operations.settling import api_group
+from kubespoke.operations.status.asking import Answer, Inquiry, Unknown
+from kubespoke.operations.status.host_questions import HostQuestions, merged
+from kubespoke.operations.status.pool_questions import PoolQuestions
+from kubespoke.operations.status.refreshes import latest_refresh
+from kubespoke.operations.status.snapshot import ApiHost, Signals, Snapshot
+
+if TYPE_CHECKING:
+    from kubespoke.operations.etcd.state import Store
+
+_WITH_SPECS = ("api", "etcd", "events-etcd")
+
+
+def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapshot:
+    """It returns by the inquiry's deadline, and raises for nothing that is down."""
+    ask, names, channels = inquiry.ask, plan.names, Channels(account)
+    questions = HostQuestions(channels, inquiry)
+    listed = ask(lambda: tuple(cluster_hosts(account, names, (*_WITH_SPECS, "monitor"))))
+    group, refresh = ask(api_group, account, names), ask(latest_refresh, account, names)
+    signals = ask(_signals, account, plan, listed)
+    restoring = ask(_restoring, account, plan)
+    pools = PoolQuestions(account, plan, questions)
+    stores = {s.name: ask(_store, questions, s, listed) for s in (plan.etcd, plan.events_etcd)}
+    specs = ask(_specs, account, plan)
+
+    hosts = listed.otherwise(())
+    servers = [host for host in hosts if host.role == "api"]
+    running = {h: ask(questions.ask, h, HOST) for h in hosts if h.role in _WITH_SPECS}
+    inside = {h.id: (ask(questions.troubles, h), ask(questions.healer, h)) for h in servers}
+    throttled = [ask(questions.throttled, h, plan.monitor.windows.rate) for h in servers]
+
+    return Snapshot(
+        plan=plan,
+        pools=pools.finish(servers),  # first, since it has further questions
+        hosts=listed.get(),
+        behind=_behind(plan, specs.get(), running),
+        group=group.get(),
+        refresh=refresh.get(),
+        api_hosts={
+            host: ApiHost(troubles=troubles.get(), healer=healer.otherwise(None))
+            for host, (troubles, healer) in inside.items()
+        },
+        stores={name: store.get() for name, store in stores.items()},
+        restoring=restoring.otherwise(False),
+        signals=signals.get(),
+        throttled=merged(each.otherwise(()) for each in throttled),
+        time=datetime.now(UTC),
+    )
+
+
+def _signals(
+    account: LiveAccount, plan: ClusterPlan, hosts: Answer[tuple[FleetHost, ...]]
+) -> Signals:
+    if not (host := next((each for each in hosts.need() if each.role == "monitor"), None)):
+        raise KubespokeError(f"it has no host; `pulumi up --refresh -s {plan.name}` launches one")
+    metrics = metrics_of(account, plan.names, host)
+    return Signals(
+        rates=metrics.error_rates(),
+        by_server=metrics.error_rates_by_server(),
+        rejections=tuple(metrics.rejections()),
+        alerts=tuple(metrics.firing()),
+    )
+
+
+def _restoring(account: LiveAccount, plan: ClusterPlan) -> bool:
+    s3 = account.session.client("s3", config=PATIENT)
+    return read_marker(s3, plan.names.bucket(account.id)) is not None
+
+
+# These two import the Pulumi programs, which is slow. Meanwhile the other questions are under way.
+def _store(
+    questions: HostQuestions, store: StorePlan, hosts: Answer[tuple[FleetHost, ...]]
+) -> Store:
+    from kubespoke.operations.etcd.state import read_store
+
+    for host in hosts.need():
+        if host.role == store.name:
+            questions.channels.to(host)  # here, where a silent AWS cannot hold up the exit
+    inquiry = questions.inquiry
+    return read_store(
+        questions.channels, store, hosts.need(), min(inquiry.for_one, inquiry.left * 0.9)
+    )
+
+
+def _specs(account: LiveAccount, plan: ClusterPlan) -> Mapping[str, HostSpec]:
+    from control_plane.specs import render_specs
+
+    return render_specs(plan, account.id)[0]
+
+
+def _behind(
+    plan: ClusterPlan,
+    specs: Mapping[str, HostSpec] | Unknown,
+    running: Mapping[FleetHost, Answer[dict[str, Any]]],
+) -> frozenset[str] | Unknown:
+    if isinstance(specs, Unknown):
+        return specs
+    by_name = {plan.names.tags(name)["Name"]: spec for name, spec in specs.items()}
+    return frozenset(
+        host.id
+        for host, answer in running.items()
+        if (report := answer.otherwise({}))
+        and not (host.name in by_name and spec_is_current(by_name[host.name], report))
+    )

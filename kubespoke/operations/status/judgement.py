@@ -1,0 +1,87 @@
+"""What a snapshot means. It is pure. What could not be seen is never taken to be well."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kubespoke.operations.status import api_rules, etcd_rules, node_rules, signal_rules
+from kubespoke.operations.status.asking import SILENT, Unknown
+from kubespoke.operations.status.finding import Finding, Part, some
+from kubespoke.operations.status.snapshot import Snapshot
+
+_UNDER_WAY = ("refreshing", "server-starting", "server-leaving", "outdated-template", "behind-spec")
+
+
+@dataclass(frozen=True)
+class Health:
+    snapshot: Snapshot
+    findings: tuple[Finding, ...]
+    """Problems first."""
+
+    def problems(self, *, without: tuple[Part, ...] = ()) -> list[Finding]:
+        return [f for f in self.findings if f.severity == "problem" and f.part not in without]
+
+    @property
+    def healthy(self) -> bool:
+        return not self.problems()
+
+    @property
+    def settled(self) -> bool:
+        """The control plane is well, at rest, and runs what the fleet file says. Nodes may not."""
+        moving = any(finding.code in _UNDER_WAY for finding in self.findings)
+        return not moving and not self.problems(without=("nodes",))
+
+
+def judge(snapshot: Snapshot) -> Health:
+    findings = sorted(_findings(snapshot), key=lambda each: each.severity != "problem")
+    return Health(snapshot, tuple(findings))
+
+
+def _findings(seen: Snapshot) -> Iterator[Finding]:
+    name = seen.plan.name
+    if isinstance(seen.hosts, Unknown):
+        yield Finding("problem", "cluster", "unknown", f"EC2 lists no hosts: {seen.hosts.why}")
+    elif not seen.hosts and isinstance(seen.group, Unknown):
+        fix = f"check your AWS profile, or run `pulumi up -s {name}`"
+        yield Finding("problem", "cluster", "not-deployed", "it has no running host", fix)
+        return
+    elif seen.hosts and _is_cut_off(seen):
+        # One cause, in place of a line for each host.
+        message = "none of its hosts answers, so the hub is unreachable or all of them hang"
+        fix = "connect the VPN (`kubespoke vpn` issues a profile) or join an office network"
+        yield Finding("problem", "cluster", "unreachable", message, fix)
+        yield from api_rules.by_aws(seen)
+        return
+    yield from etcd_rules.findings(seen)  # first, since it is the cause of most else
+    yield from api_rules.by_aws(seen)
+    yield from api_rules.by_hosts(seen)
+    yield from signal_rules.findings(seen)
+    yield from _behind(seen)
+    yield from node_rules.findings(seen)
+
+
+def _is_cut_off(seen: Snapshot) -> bool:
+    members = (m for s in seen.stores.values() if not isinstance(s, Unknown) for m in s.members)
+    return (
+        bool(seen.api_hosts)
+        and all(host.troubles == SILENT for host in seen.api_hosts.values())
+        and not any(member.reached for member in members)
+        and isinstance(seen.signals, Unknown)
+        and isinstance(seen.pools.nodes, Unknown)
+    )
+
+
+def _behind(seen: Snapshot) -> Iterator[Finding]:
+    if isinstance(seen.behind, Unknown):
+        message = f"the hosts' specs could not be compared: {seen.behind.why}"
+        yield Finding("problem", "cluster", "unknown", message)
+        return
+    name, hosts = seen.plan.name, () if isinstance(seen.hosts, Unknown) else seen.hosts
+    behind = [host for host in hosts if host.id in seen.behind]
+    # Those of an older template are behind as a matter of course, and have their own finding.
+    outdated = api_rules.outdated(seen)
+    if servers := [host.id for host in behind if host.role == "api" and host.id not in outdated]:
+        message = f"the fleet file gives another spec than runs on {some(servers)}"
+        yield Finding("notice", "api", "behind-spec", message, f"pulumi up -s {name}")
+    if members := [host.name for host in behind if host.role != "api"]:
+        message = f"the fleet file gives another spec than runs on {some(members)}"
+        yield Finding("notice", "etcd", "behind-spec", message, f"kubespoke etcd roll {name}")

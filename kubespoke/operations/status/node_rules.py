@@ -1,0 +1,95 @@
+"""What is wrong with the pools. Like causes make one finding, however many nodes have them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from infra.plan.timers import TIMERS
+from kubespoke.operations.pools.view import Node, PoolGroup, outdated
+from kubespoke.operations.status.asking import Unknown
+from kubespoke.operations.status.finding import Finding, counted, some
+from kubespoke.operations.status.snapshot import Snapshot, Straggler
+
+TOLERATED = 0.1
+"""The share of a pool that may be not ready. Among thousands of nodes, some always are."""
+
+
+def findings(seen: Snapshot) -> Iterator[Finding]:
+    name, pools = seen.plan.name, seen.pools
+    for pool, group in pools.groups.items():
+        if isinstance(group, Unknown):
+            yield Finding("problem", "nodes", "unknown", f"pool {pool} is unknown: {group.why}")
+        elif group is None:
+            message = f"pool {pool} is only in the fleet file"
+            yield Finding("notice", "nodes", "pool-missing", message, f"pulumi up -s {name}")
+        else:
+            yield from _group(seen, group)
+            if not isinstance(pools.nodes, Unknown):
+                yield from _nodes(seen, group, pools.nodes)
+    yield from _stragglers(seen)
+
+
+def outdated_nodes(seen: Snapshot, group: PoolGroup) -> list[str]:
+    nodes = {} if isinstance(seen.pools.nodes, Unknown) else seen.pools.nodes
+    return [each.id for each in outdated(group, nodes)]
+
+
+def why_not_joined(straggler: Straggler) -> tuple[str, str]:
+    """A word for the kind of cause, and the cause."""
+    troubles = straggler.troubles
+    if straggler.refusal:
+        return straggler.refusal[0], f"the issuer refused it: {straggler.refusal[1]}"
+    if isinstance(troubles, tuple) and troubles:
+        return troubles[0].unit, str(troubles[0])
+    if isinstance(troubles, tuple):
+        return "unregistered", "its units run, but its kubelet has not registered"
+    if straggler.granted:
+        silent = f", but cannot be asked: {troubles.why}" if troubles else ""
+        return "granted", f"it got its certificates{silent}"
+    return "unheard", "it has not reached the issuer: it is booting, or its image or network fails"
+
+
+def _group(seen: Snapshot, group: PoolGroup) -> Iterator[Finding]:
+    if failure := seen.pools.launch_failures.get(group.pool):
+        message = f"pool {group.pool} has {len(group.instances)} of {group.desired} instances"
+        yield Finding("problem", "nodes", "launch-failing", f"{message}: {failure}")
+    if old := outdated_nodes(seen, group):
+        message = f"pool {group.pool} has {counted(len(old), 'node')} out of date: {some(old)}"
+        fix = f"kubespoke scale {seen.plan.name} {group.pool} --refresh"
+        yield Finding("notice", "nodes", "nodes-outdated", message, fix)
+
+
+def _nodes(seen: Snapshot, group: PoolGroup, nodes: Mapping[str, Node]) -> Iterator[Finding]:
+    joined = [nodes[each.id] for each in group.instances if each.id in nodes]
+    if unready := [node.name for node in joined if not node.ready]:
+        told = seen.pools.why_unready
+        why = next((f". {name}: {told[name]}" for name in unready if name in told), "")
+        many = len(unready) > TOLERATED * len(joined)
+        message = f"pool {group.pool} has {counted(len(unready), 'node')} not ready"
+        message += f": {some(unready)}{why}"
+        yield Finding("problem" if many else "notice", "nodes", "nodes-unready", message)
+    if held := [node.name for node in joined if node.cordoned_until is not None]:
+        message = f"`kubespoke scale` has cordoned {some(held)}, for a few minutes at most"
+        yield Finding("notice", "nodes", "nodes-cordoned", message)
+
+
+def _stragglers(seen: Snapshot) -> Iterator[Finding]:
+    allowed = TIMERS[seen.plan.timers].launch_timeout
+
+    def age(each: Straggler) -> float:
+        return (seen.time - each.launched).total_seconds() if each.launched else 0
+
+    alike = defaultdict[tuple[str, str], list[Straggler]](list)
+    for each in seen.pools.stragglers:
+        alike[each.pool, why_not_joined(each)[0]].append(each)
+    for (pool, kind), stragglers in alike.items():
+        oldest, ids = max(stragglers, key=age), [each.id for each in stragglers]
+        message = f"pool {pool} has {counted(len(ids), 'instance')} not joined: {some(ids)}. "
+        who = f"The oldest, {oldest.id}," if ids[1:] else "It"
+        message += f"{who} is {age(oldest) // 60:.0f} min old: {why_not_joined(oldest)[1]}"
+        if age(oldest) <= allowed:
+            yield Finding("notice", "nodes", "joining", message)
+        elif kind == "unheard" or oldest.refusal:  # with no certificate it has no channel
+            fix = f"aws ec2 get-console-output --latest --instance-id {oldest.id}"
+            yield Finding("problem", "nodes", "not-joined", message, fix)
+        else:
+            yield Finding("problem", "nodes", "not-joined", message, f"kubespoke logs {oldest.id}")

@@ -1,0 +1,115 @@
+"""A cluster's health as plain data: what `--json` prints. What is unknown is null."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from infra.plan.cluster import StorePlan
+from kubespoke.operations.pools.view import PoolGroup
+from kubespoke.operations.status import api_rules
+from kubespoke.operations.status.asking import Unknown
+from kubespoke.operations.status.etcd_rules import trouble_of
+from kubespoke.operations.status.judgement import Health
+from kubespoke.operations.status.node_rules import outdated_nodes, why_not_joined
+from kubespoke.operations.status.snapshot import Snapshot
+
+
+def report(health: Health) -> dict[str, Any]:
+    seen = health.snapshot
+    signals = None if isinstance(seen.signals, Unknown) else seen.signals
+    return {
+        "healthy": health.healthy,
+        "settled": health.settled,
+        "time": seen.time.isoformat(timespec="seconds"),
+        "findings": list(map(asdict, health.findings)),
+        "servers": None if isinstance(seen.group, Unknown) else list(_servers(seen)),
+        "refresh": None if isinstance(seen.refresh, Unknown | None) else asdict(seen.refresh),
+        "stores": {s.name: _store(seen, s) for s in (seen.plan.etcd, seen.plan.events_etcd)},
+        "rates": signals and signals.rates and asdict(signals.rates),
+        "alerts": signals and [asdict(a) | {"since": a.since.isoformat()} for a in signals.alerts],
+        "throttled": {
+            "seconds": seen.plan.monitor.windows.rate,
+            "priority_levels": signals and list(map(asdict, signals.rejections)),
+            "clients": list(map(asdict, seen.throttled)),
+        },
+        "pools": {
+            name: _pool(seen, group) if isinstance(group, PoolGroup) else None
+            for name, group in seen.pools.groups.items()
+        },
+    }
+
+
+def _servers(seen: Snapshot) -> Iterator[dict[str, Any]]:
+    addresses = {} if isinstance(seen.hosts, Unknown) else {h.id: h.address for h in seen.hosts}
+    rates = {} if isinstance(seen.signals, Unknown) else seen.signals.by_server
+    for server in sorted(api_rules.servers(seen), key=lambda server: server.id):
+        host = seen.api_hosts.get(server.id)
+        yield {
+            "id": server.id,
+            "address": addresses.get(server.id),
+            "ready": server.ready,
+            "lifecycle": server.lifecycle,
+            "target": server.target,
+            "behind": not server.current
+            or _is_behind(seen, server.id, bool(host and isinstance(host.troubles, tuple))),
+            "healer": host and host.healer and asdict(host.healer),
+            "rates": asdict(rates[server.id]) if server.id in rates else None,
+        }
+
+
+def _store(seen: Snapshot, planned: StorePlan) -> dict[str, Any] | None:
+    if isinstance(store := seen.stores[planned.name], Unknown):
+        return None
+    members = [
+        {
+            "name": member.name,
+            "id": member.host and member.host.id,
+            "healthy": member.healthy,
+            "problem": trouble_of(member),
+            "standing": member.standing,
+            "version": member.status and member.status.version,
+            "size_bytes": member.status and member.status.size_bytes,
+            "used_bytes": member.status and member.status.used_bytes,
+            "behind": member.host and _is_behind(seen, member.host.id, member.reached),
+        }
+        for member in store.members
+    ]
+    return {
+        "quorum": store.has_quorum,
+        "leader": store.leader,
+        "size_bytes": store.size_bytes or None,
+        "quota_bytes": planned.quota_bytes,
+        "alarms": store.alarms,
+        "members": members,
+    }
+
+
+def _is_behind(seen: Snapshot, host: str, answered: bool) -> bool | None:
+    return host in seen.behind if answered and not isinstance(seen.behind, Unknown) else None
+
+
+def _pool(seen: Snapshot, group: PoolGroup) -> dict[str, Any]:
+    counts: dict[str, Any] = {
+        "min": group.least,
+        "max": group.most,
+        "desired": group.desired,
+        "instances": len(group.instances),
+        "outdated": outdated_nodes(seen, group),
+    }
+    if isinstance(nodes := seen.pools.nodes, Unknown):
+        return counts | dict.fromkeys(("ready", "not_ready", "cordoned", "not_joined"))
+    joined = [nodes[each.id] for each in group.instances if each.id in nodes]
+    return counts | {
+        "ready": sum(node.ready for node in joined),
+        "not_ready": [node.name for node in joined if not node.ready],
+        "cordoned": [node.name for node in joined if node.cordoned],
+        "not_joined": [
+            {
+                "id": each.id,
+                "launched": each.launched and each.launched.isoformat(),
+                "reason": why_not_joined(each)[1],
+            }
+            for each in seen.pools.stragglers
+            if each.pool == group.pool
+        ],
+    }

@@ -1,0 +1,101 @@
+"""All that was seen of a cluster at one moment, with no opinion on it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from agent.api.healer.decision import Verdict
+from agent.api.healer.view import Group
+from agent.api.troubles import Trouble
+from infra.plan.cluster import ClusterPlan
+from kubespoke.operations.hosts import FleetHost
+from kubespoke.operations.metrics import Alert, ErrorRates, Rejection
+from kubespoke.operations.pools.view import Node, PoolGroup
+from kubespoke.operations.status.asking import Unknown
+
+if TYPE_CHECKING:
+    from kubespoke.operations.etcd.state import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refresh:
+    status: str
+    """Auto Scaling's word for it, such as `InProgress` or `Failed`."""
+    reason: str
+    percent: int
+    failed_launch: str | None = None
+    """What became of the last host that it could not bring into service."""
+    last_words: str | None = None
+    """What that host itself said."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApiHost:
+    troubles: tuple[Trouble, ...] | Unknown
+    healer: Verdict | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Client:
+    """One that got 429s."""
+
+    user: str
+    agent: str
+    request: str
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signals:
+    rates: ErrorRates | None
+    by_server: Mapping[str, ErrorRates]
+    rejections: tuple[Rejection, ...]
+    alerts: tuple[Alert, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Straggler:
+    """An instance of a pool that has no Node."""
+
+    id: str
+    pool: str
+    launched: datetime | None = None
+    """None while it does not run yet, or if there were too many to look up."""
+    granted: bool = False
+    refusal: tuple[str, str] | None = None
+    """The issuer's reason and message."""
+    troubles: tuple[Trouble, ...] | Unknown | None = None
+    """None if it was not asked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pools:
+    groups: Mapping[str, PoolGroup | Unknown | None]
+    """None for a pool that is only in the fleet file."""
+    launch_failures: Mapping[str, str]
+    nodes: Mapping[str, Node] | Unknown
+    """Listed through the load balancer, so it also shows whether the API works."""
+    why_unready: Mapping[str, str]
+    """Of a few."""
+    stragglers: tuple[Straggler, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    plan: ClusterPlan
+    time: datetime
+    hosts: tuple[FleetHost, ...] | Unknown
+    """Those that run, without the nodes."""
+    behind: frozenset[str] | Unknown
+    """The ids of those that run another spec than the fleet file gives."""
+    group: Group | Unknown
+    refresh: Refresh | Unknown | None
+    api_hosts: Mapping[str, ApiHost]
+    stores: Mapping[str, Store | Unknown]
+    restoring: bool
+    signals: Signals | Unknown
+    throttled: tuple[Client, ...]
+    pools: Pools
