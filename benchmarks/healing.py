@@ -46,6 +46,7 @@ for wanted in (False, True):
         time.sleep(0.1)
 print(time.monotonic() - killed)
 """
+_QUORUM = ("bench-alpha-etcd-0", "bench-alpha-etcd-1")
 _SETTLED = ("python", "-m", "kubespoke.operations.settling", "bench", "alpha", "us-east-1")
 
 
@@ -88,11 +89,14 @@ def healing(scratch: Path) -> Iterator[Figure]:
         value = time.monotonic() - lost
         yield Figure(name="a lost API host's successor serves", value=value, target=90, unit="s")
 
-        for name in ("bench-alpha-etcd-0", "bench-alpha-etcd-1", servers()[0]["id"]):
-            sandbox("fault", "freeze", name)
-        yield time_status("status with three hosts frozen and no quorum", "etcd-1 is down")
-        for each in json.loads(sandbox("hosts").stdout):
+        every = json.loads(sandbox("hosts").stdout)
+        first = [servers()[0], *(h for h in every if h["name"] in _QUORUM)]
+        for each in first:
             sandbox("fault", "freeze", each["id"])
+        yield time_status("status with three hosts frozen and no quorum", "etcd-1 is down")
+        for each in every:
+            if each not in first:
+                sandbox("fault", "freeze", each["id"])
         yield time_status("status with every host frozen", "none of its hosts answers")
     finally:
         seconds(KUBESPOKE, "sandbox", "down", env=env)

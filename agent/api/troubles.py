@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent.channel.protocol import LogQuery
+from infra.plan.spec import BOOT_UNIT
 
 _MOST = 3
 _LINES = 40
@@ -37,7 +38,9 @@ class Trouble:
 def troubles(read: Callable[[LogQuery], Mapping[str, Any]]) -> tuple[Trouble, ...]:
     """Of the units that do not run or have restarted, in the order in which they start."""
     units = read(LogQuery(lines=0))["units"]
-    ill = [unit for unit in units if unit["state"] != "active" or unit["restarts"]]
+    down = [unit for unit in units if unit["state"] != "active"][:_MOST]
+    # A boot that has ended well has nothing to tell, however many tries it took.
+    restarted = [unit for unit in units if unit["restarts"] and unit["name"] != BOOT_UNIT][:_MOST]
     return tuple(
         Trouble(
             unit=unit["name"],
@@ -45,7 +48,8 @@ def troubles(read: Callable[[LogQuery], Mapping[str, Any]]) -> tuple[Trouble, ..
             restarts=unit["restarts"],
             said=last_error(read(LogQuery(lines=_LINES, unit=unit["name"]))["journal"]),
         )
-        for unit in ill[:_MOST]
+        for unit in units
+        if unit in down + restarted
     )
 
 

@@ -10,8 +10,8 @@ from infra.errors import KubespokeError
 from kubespoke.cli.options import FleetOption, JsonOption
 from kubespoke.cli.status_text import render
 
-_OUTSIDE_SECONDS = 1.5
-"""For Python to start and to end."""
+_OUTSIDE_SECONDS = 2.5
+"""For Python to start and to end, on a busy machine."""
 
 
 def status(
@@ -19,7 +19,7 @@ def status(
         str | None, typer.Argument(metavar="[CLUSTER]", help="Default: every cluster.")
     ] = None,
     timeout: Annotated[
-        int, typer.Option(min=3, max=600, metavar="SECONDS", help="Answer within this time.")
+        int, typer.Option(min=5, max=600, metavar="SECONDS", help="Answer within this time.")
     ] = 10,
     file: FleetOption = None,
     as_json: JsonOption = False,

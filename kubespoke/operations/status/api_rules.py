@@ -69,8 +69,9 @@ def _server(seen: Snapshot, server: Server) -> Finding | None:
     if isinstance(troubles, Unknown):
         why = f": {troubles.why}"
     else:
-        # Restarts that a ready server has behind it are history.
-        telling = [each for each in troubles if not (server.ready and each.running)]
+        # Restarts are history, but for those of a server that is not ready.
+        looping = () if server.ready else ("kube-apiserver",)
+        telling = [each for each in troubles if not each.running or each.unit in looping]
         why = f": {telling[0]}" if telling else ""
 
     if server.lifecycle.startswith("Pending") or server.target == "initial":

@@ -39,7 +39,8 @@ def why_not_joined(straggler: Straggler) -> tuple[str, str]:
     if straggler.refusal:
         return straggler.refusal[0], f"the issuer refused it: {straggler.refusal[1]}"
     if isinstance(troubles, tuple) and troubles:
-        return troubles[0].unit, str(troubles[0])
+        worst = min(troubles, key=lambda each: each.running)
+        return worst.unit, str(worst)
     if isinstance(troubles, tuple):
         return "unregistered", "its units run, but its kubelet has not registered"
     if straggler.granted:

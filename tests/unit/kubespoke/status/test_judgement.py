@@ -120,7 +120,11 @@ CASES = [
     ({"pools": straggling(NOW)}, "joining", "it is booting"),
     ({"pools": straggling()}, "NOT-JOINED", "get-console-output --latest --instance-id i-s"),
     ({"pools": straggling(refusal=("other-role", "no"))}, "NOT-JOINED", "issuer refused it: no"),
-    ({"pools": straggling(troubles=(NO_PREFIX,))}, "NOT-JOINED", "3 times: it has no prefix"),
+    (
+        {"pools": straggling(troubles=(replace(BAD_FLAG, state="active"), NO_PREFIX))},
+        "NOT-JOINED",
+        "3 times: it has no prefix",
+    ),
     ({"pools": straggling(granted=True, troubles=SILENT)}, "NOT-JOINED", "got its certificates"),
     (
         {"api_hosts": dict.fromkeys(SERVERS, ApiHost(troubles=SILENT, healer=None))}
