@@ -6,7 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import backups, commands, fresh_machine, gangs, isolation, joining, nodes, watchers
+from benchmarks import (
+    backups,
+    commands,
+    fresh_machine,
+    gangs,
+    healing,
+    isolation,
+    joining,
+    nodes,
+    watchers,
+)
 from benchmarks.measuring import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -19,6 +29,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "node": nodes.ready,
     "backup": backups.backup_and_restore,
     "joins": joining.joins,
+    "healing": healing.healing,
     "demo": fresh_machine.demo,
     "test": fresh_machine.test,
 }

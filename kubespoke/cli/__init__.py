@@ -24,7 +24,9 @@ from kubespoke.cli import (
     vpn,
 )
 from kubespoke.cli.preflight import preflight
+from kubespoke.cli.scale import scale
 from kubespoke.cli.stack_credential import stack_credential
+from kubespoke.cli.status import status
 
 app = typer.Typer(
     help="Very large Kubernetes clusters for ML training on AWS, with Pulumi.",
@@ -35,6 +37,8 @@ app.command()(init.init)
 app.command()(check.check)
 app.command()(preflight)
 app.command()(diagram.diagram)
+app.command()(status)
+app.command()(scale)
 app.command()(verify.verify)
 app.command()(kubeconfig.kubeconfig)
 app.command(hidden=True)(credential.credential)
