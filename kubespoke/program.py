@@ -1,11 +1,12 @@
-"""The Pulumi program. Whatever can refuse a stack does so before any resource is registered."""
+"""The Pulumi program. Whatever can refuse a stack does so before any resource is registered.
+
+Each kind of stack imports its own components, since every module of an SDK costs time.
+"""
 
 from collections.abc import Mapping
 
 import pulumi
 
-from control_plane import guard_etcd
-from hub import Hub, HubLink
 from infra.aws.account import LiveAccount
 from infra.aws.provider import connect, create_provider
 from infra.errors import BadInputError, KubespokeError
@@ -17,7 +18,6 @@ from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
 from kubespoke.operations.access import balancer_name
 from kubespoke.operations.stack_access import reachable_kubeconfig
-from spokes import Spoke
 
 HUB_STACK = "hub"
 
@@ -50,6 +50,8 @@ def _stack(fleet: Fleet, stack: str) -> Outputs:
 
 
 def _hub(fleet: Fleet) -> Outputs:
+    from hub import Hub
+
     plan, account = plan_hub(fleet), _connect(fleet)
     # AWS would say so only once the working endpoint had been deleted to make way.
     if plan.vpn and (provider := plan.vpn.saml_provider) and f"::{account.id}:" not in provider:
@@ -61,6 +63,10 @@ def _hub(fleet: Fleet) -> Outputs:
 
 
 def _cluster(fleet: Fleet, name: str) -> Outputs:
+    from control_plane import guard_etcd
+    from hub import HubLink
+    from spokes import Spoke
+
     plan = plan_cluster(fleet, name)
     if plan.binaries != "packaged":
         raise BadInputError(
@@ -85,7 +91,6 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
 
 
 def _addons(fleet: Fleet, name: str) -> Outputs:
-    # Here, so that the other stacks do not pay for the Kubernetes SDK.
     from spokes.addons import cache, catalog, stack
 
     plan, account = plan_cluster(fleet, name), _connect(fleet)
