@@ -1,5 +1,7 @@
 """Most drills share one demo fleet, and leave it as they found it. The rest get their own."""
 
+import os
+
 import pytest
 
 import sandbox
@@ -7,11 +9,13 @@ from tests.drills.driver import Driver
 
 # Apart from the user's own sandbox, and always the same, so that a crashed run is cleared.
 STATE = sandbox.state_directory().with_name("drills")
+KEEP = bool(os.environ.get("KEEP_SANDBOX"))
+"""Leaves the demo running, and uses the one that an earlier run left."""
 
 
 def pytest_collection_modifyitems(items):
-    """One sandbox runs at a time, so the drills that share one go first."""
-    items.sort(key=lambda item: "empty" in item.fixturenames)
+    """One sandbox runs at a time: first none, then the shared one, then those of single drills."""
+    items.sort(key=lambda item: ("shared" in item.fixturenames, "empty" in item.fixturenames))
 
 
 def pytest_sessionstart(session):
@@ -21,15 +25,21 @@ def pytest_sessionstart(session):
 
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory):
-    driver = Driver(STATE, tmp_path_factory.mktemp("fleet"))
-    driver.down()
+    directory = STATE.with_name("drills-fleet") if KEEP else tmp_path_factory.mktemp("fleet")
+    directory.mkdir(parents=True, exist_ok=True)
+    driver = Driver(STATE, directory)
+    if not KEEP:
+        driver.down()
     yield driver
-    driver.down()
+    if not KEEP:
+        driver.down()
 
 
 @pytest.fixture(scope="session")
 def demo(shared):
-    shared.tour = shared.run("demo", "-f", shared.fleet)
+    if not (tour := STATE / "tour.txt").exists():
+        tour.write_text(shared.run("demo", "-f", shared.fleet))
+    shared.tour = tour.read_text()
     return shared
 
 
