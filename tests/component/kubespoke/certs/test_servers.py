@@ -10,6 +10,7 @@ import pytest
 
 from infra.errors import KubespokeError
 from infra.keys.tokens import key_id, signer_id
+from infra.release.oidc import KEY_SET, OidcIssuer
 from kubespoke.operations import access
 from kubespoke.operations.certs import rotation
 from tests.component.instances import as_instance
@@ -81,8 +82,14 @@ def test_the_old_service_account_key_stays_while_a_secret_holds_its_token(plane)
         "data": {"token": base64.b64encode(old.encode()).decode()},
     }
     create(plane, "secrets", lasting)
-    rotate(plane.cluster, "service-account", "trust", "use")
+    s3 = plane.cluster.account.session.client("s3")
+    bucket = OidcIssuer(plane.cluster.plan.names, plane.cluster.account.id).bucket
+    s3.create_bucket(Bucket=bucket)
+    rotate(plane.cluster, "service-account", "trust")
+    published = json.load(s3.get_object(Bucket=bucket, Key=KEY_SET)["Body"])["keys"]
+    rotate(plane.cluster, "service-account", "use")
     new = token()
+    assert [key["kid"] for key in published] == [signer_id(each.encode()) for each in (old, new)]
     assert signer_id(new.encode()) == key_id(
         keyring(plane.cluster).keys("service-account")[0].secret
     )
