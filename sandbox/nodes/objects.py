@@ -77,5 +77,10 @@ def running(pod: Object, address: str) -> Object:
     }
 
 
+def is_ready(node_or_pod: Object) -> bool:
+    conditions = node_or_pod["status"].get("conditions", ())
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
 def _now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

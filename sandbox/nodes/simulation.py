@@ -1,4 +1,4 @@
-"""Keeps any number of simulated nodes alive, from one process and with one watch."""
+"""Keeps any number of simulated nodes alive, from one process and with two watches."""
 
 import asyncio
 import itertools
@@ -6,6 +6,7 @@ import random
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from agent.api.cluster_api import ApiError, ClusterApi, Object
@@ -16,8 +17,24 @@ NODES = "/api/v1/nodes"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 POD_ADDRESSES = IPv4Network("198.18.0.0/15")  # set aside for benchmarks, and routed nowhere
 
+_OURS = {"labelSelector": objects.LABEL}
+_BOUND = {"fieldSelector": "spec.nodeName!="}
 # For each kind of request, so that a burst of pods never holds up the heartbeats.
 _AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class _Each:
+    """A mirror that keeps nothing."""
+
+    react: Callable[[Object, bool], None]
+
+    def reset(self, found: list[Object]) -> None:
+        for each in found:
+            self.react(each, False)
+
+    def change(self, changed: Object, *, gone: bool) -> None:
+        self.react(changed, gone)
 
 
 class Simulation:
@@ -26,30 +43,20 @@ class Simulation:
     ) -> None:
         self._api, self._pool, self._renew_seconds = api, pool, renew_seconds
         self._names = dict.fromkeys(map(objects.node_name, range(count)))
-        self._joins, self._renewals, self._pods = (asyncio.Semaphore(_AT_ONCE) for _ in range(3))
+        self._joins, self._renewals, self._reports = (asyncio.Semaphore(_AT_ONCE) for _ in range(3))
         self._tasks = asyncio.TaskGroup()
-        self._addresses = itertools.count()
-        self._joined = 0
+        self._joined, self._addresses = itertools.count(1), itertools.count()
 
     async def run(self, progress: Callable[[int], None]) -> None:
         """Runs until it is cancelled, if there are nodes. `progress` is told how many joined."""
         known = await self._remove_others()
         progress(0)
         if self._names:
-            async with self._tasks:
+            async with self._tasks as tasks:
                 for name in self._names:
-                    self._tasks.create_task(self._live(name, known.get(name), progress))
-                bound = {"fieldSelector": "spec.nodeName!="}
-                await self._api.follow("/api/v1/pods", bound, self, _complain)
-
-    def reset(self, pods: list[Object]) -> None:
-        for pod in pods:
-            self.change(pod, gone=False)
-
-    def change(self, pod: Object, *, gone: bool) -> None:
-        due = "deletionTimestamp" in pod["metadata"] or pod["status"]["phase"] == "Pending"
-        if due and not gone and pod["spec"]["nodeName"] in self._names:
-            self._tasks.create_task(self._serve(pod))
+                    tasks.create_task(self._live(name, known.get(name), progress))
+                tasks.create_task(self._api.follow(NODES, _OURS, _Each(self._node), _complain))
+                await self._api.follow("/api/v1/pods", _BOUND, _Each(self._pod), _complain)
 
     async def _remove_others(self) -> dict[str, str]:
         """Gives the uids of the nodes that an earlier run left, and that are still wanted."""
@@ -58,7 +65,7 @@ class Simulation:
             async with self._joins:
                 await self._api.raw("DELETE", f"{NODES}/{name}")
 
-        nodes, _ = await self._api.read_all(NODES, {"labelSelector": objects.LABEL})
+        nodes, _ = await self._api.read_all(NODES, _OURS)
         found = {node["metadata"]["name"]: node["metadata"] for node in nodes}
         kept = {
             name: about["uid"]
@@ -70,27 +77,19 @@ class Simulation:
 
     async def _live(self, name: str, uid: str | None, progress: Callable[[int], None]) -> None:
         async with self._joins:
-            status = objects.node(name, self._pool)
-            if uid:
-                await self._api.raw("PATCH", f"{NODES}/{name}/status", status)
-            else:
-                uid = str((await self._api.call("POST", NODES, status))["metadata"]["uid"])
+            if not uid:
+                created = await self._api.call("POST", NODES, objects.node(name, self._pool))
+                uid = str(created["metadata"]["uid"])
             version = await self._renew(name, uid, None)
-        self._joined += 1
-        progress(self._joined)
+        progress(next(self._joined))
         await asyncio.sleep(random.uniform(0, self._renew_seconds))
-        while True:
+        while name in self._names:
             pause = asyncio.ensure_future(asyncio.sleep(self._renew_seconds))
             try:
                 async with self._renewals:
-                    if not version:  # the node may have been marked as lost meanwhile
-                        status = {"status": objects.node(name, self._pool)["status"]}
-                        await self._api.raw("PATCH", f"{NODES}/{name}/status", status)
                     version = await self._renew(name, uid, version)
             except ApiError as error:
                 _complain(error)
-                if error.status == 404 and not version:
-                    return  # someone deleted it
                 version = ""
             await pause
 
@@ -104,23 +103,37 @@ class Simulation:
         renewed = await self._api.call("PUT", f"{LEASES}/{name}", lease)
         return str(renewed["metadata"]["resourceVersion"])
 
-    async def _serve(self, pod: Object) -> None:
-        about = pod["metadata"]
+    def _node(self, node: Object, gone: bool) -> None:
+        name = node["metadata"]["name"]
+        if gone:
+            self._names.pop(name, None)
+        elif name in self._names and not objects.is_ready(node):
+            # After late heartbeats it was marked as lost, which only its own report undoes.
+            status = {"status": objects.node(name, self._pool)["status"]}
+            self._tasks.create_task(self._report("PATCH", f"{NODES}/{name}/status", status))
+
+    def _pod(self, pod: Object, gone: bool) -> None:
+        about, status = pod["metadata"], pod["status"]
+        if gone or pod["spec"]["nodeName"] not in self._names:
+            return
         path = f"/api/v1/namespaces/{about['namespace']}/pods/{about['name']}"
         if "deletionTimestamp" in about:
             at_once = {"gracePeriodSeconds": 0, "preconditions": {"uid": about["uid"]}}
-            request = ("DELETE", path, at_once)
-        else:
-            address = POD_ADDRESSES[next(self._addresses) % POD_ADDRESSES.num_addresses]
-            request = ("PATCH", f"{path}/status", objects.running(pod, str(address)))
+            self._tasks.create_task(self._report("DELETE", path, at_once))
+        elif status["phase"] in ("Pending", "Running") and not objects.is_ready(pod):
+            fresh = POD_ADDRESSES[next(self._addresses) % POD_ADDRESSES.num_addresses]
+            running = objects.running(pod, status.get("podIP") or str(fresh))
+            self._tasks.create_task(self._report("PATCH", f"{path}/status", running))
+
+    async def _report(self, method: str, path: str, body: Object) -> None:
         while True:
             try:
-                async with self._pods:
-                    await self._api.raw(*request)
+                async with self._reports:
+                    await self._api.raw(method, path, body)
                 return
             except ApiError as error:
                 if not error.passing:
-                    return  # the pod has gone, or is another by now
+                    return  # the object has gone, or is another by now
                 _complain(error)
                 await asyncio.sleep(1)
 

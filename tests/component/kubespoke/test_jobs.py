@@ -12,6 +12,7 @@ from agent.api.jobs.status import HOSTS_ANNOTATION
 from infra.errors import BadInputError, KubespokeError
 from kubespoke.cli import app
 from kubespoke.operations.jobs.objects import path
+from sandbox.nodes.objects import is_ready
 from tests.component.gangs import gang_plane
 from tests.waiting import eventually
 
@@ -137,6 +138,15 @@ def test_a_job_that_keeps_failing_ends_at_its_retry_limit_and_stays_ended(plane)
 
     change(plane, "statefulsets", "flaky", lambda found: found["spec"].update(replicas=2))
     eventually(lambda: plane.get("statefulsets", "flaky")["spec"]["replicas"] == 0)
+
+
+def test_a_simulated_node_that_was_taken_for_lost_reports_back(plane):
+    def lost(node):
+        for condition in node["status"]["conditions"]:
+            condition["status"] = "Unknown"
+
+    change(plane, "nodes", "simulated-00002", lost, namespace=None, part="/status")
+    eventually(lambda: is_ready(plane.objects.call("GET", path("nodes", None, "simulated-00002"))))
 
 
 def test_why_names_the_job_that_fills_the_pool_and_how_to_grow_it(plane):
