@@ -5,8 +5,7 @@ import pulumi_aws as aws
 
 from control_plane.balancer import Balancer
 from control_plane.monitor.alarms import Alarms
-from control_plane.monitor.routing import secret_names, topic_name
-from control_plane.policies import Statement, allow
+from control_plane.monitor.policy import monitor_statements
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.component import Component
@@ -31,7 +30,8 @@ class Monitor(Component):
         monitor = plan.monitor
         tags = plan.names.tags("monitor", "monitor")
         alarms = Alarms(name, plan, balancer, self.child())
-        role = HostRole(name, plan.names, "monitor", _statements(plan, release), self.child())
+        statements = monitor_statements(plan, release.policies, release.specs["monitor"])
+        role = HostRole(name, plan.names, "monitor", statements, self.child())
         # As with etcd, the agent attaches it, so no attachment has to be undone on a live host.
         volume = aws.ebs.Volume(
             name,
@@ -77,20 +77,3 @@ class Monitor(Component):
             "prometheus_url": f"https://{monitor.address}:{ports.PROMETHEUS}",
         }
         self.register_outputs(self.outputs)
-
-
-def _statements(plan: ClusterPlan, release: Release) -> list[Statement]:
-    policies = release.policies
-    topics = (topic_name(plan.names, purpose) for purpose in ("alerts", "heartbeat"))
-    statements = [
-        *policies.boot(release.specs["monitor"]),
-        policies.attach_volume("monitor"),
-        policies.in_region("ec2:DescribeInstances"),
-        policies.in_region("ec2:DescribeAvailabilityZones"),
-        allow("sns:Publish", (policies.arn("sns", topic) for topic in topics)),
-    ]
-    if names := secret_names(plan):
-        # Secrets Manager adds six random characters to a secret's ARN.
-        secrets = (policies.arn("secretsmanager", f"secret:{name}-??????") for name in names)
-        statements.append(allow("secretsmanager:GetSecretValue", secrets))
-    return statements

@@ -16,7 +16,7 @@ from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports, signals
 from infra.plan.names import ClusterNames
 from kubespoke.operations.authorities import operator_name, published_bundle
-from kubespoke.operations.hosts import FleetHost, running_hosts
+from kubespoke.operations.hosts import FleetHost, cluster_hosts
 from kubespoke.operations.reach import UnavailableError, call, trusting
 
 LIFETIME = timedelta(minutes=15)
@@ -160,9 +160,8 @@ def reader_certificate(
 
 
 def find_monitor(account: LiveAccount, names: ClusterNames) -> FleetHost:
-    for host in running_hosts(account, names.fleet):
-        if (host.names, host.role) == (names, "monitor"):
-            return host
+    if hosts := cluster_hosts(account, names, ["monitor"]):
+        return hosts[0]
     raise KubespokeError(
         f"{names.cluster} has no running monitor; "
         f"`pulumi up --refresh -s {names.cluster}` launches one"

@@ -2,23 +2,29 @@
 
 import contextlib
 import json
+import os
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
+from agent.boot.install import install
 from agent.monitor.alertmanager import configure_alertmanager
-from agent.monitor.setup import TEMPLATES, install_without_issuer
+from agent.monitor.setup import TEMPLATES, install_without_issuer, without_templates
+from control_plane.monitor.policy import monitor_statements
 from control_plane.monitor.spec import render_monitor
+from control_plane.policies import Policies
 from infra.fleet.monitor import Monitor
 from infra.plan.monitor import Windows
 from infra.plan.monitor_files import MOUNT
 from tests.component.instances import as_instance
+from tests.component.people import assume
 
 HASTY = Windows(
-    scrape=2,
-    slow_scrape=2,
-    certificate_scrape=2,
-    rate=10,
+    scrape=3,
+    slow_scrape=3,
+    certificate_scrape=3,
+    rate=12,
     brief=2,
     sustained=4,
     grouping=0,
@@ -38,7 +44,9 @@ def new_monitor(cluster, **section):
         thresholds=chosen.thresholds,
         receivers=chosen.receivers,
     )
-    spec, objects = render_monitor(replace(cluster.plan, monitor=planned), cluster.account.id)
+    plan = replace(cluster.plan, monitor=planned)
+    spec, objects = render_monitor(plan, cluster.account.id)
+    machine.keys = _keys_of_role(cluster, plan, spec, machine.host.instance_id)
     cluster.account.prepare(cluster.plan.names, objects)
 
     def on_its_disk(unit):
@@ -48,19 +56,44 @@ def new_monitor(cluster, **section):
     files = {path: machine.localize(text) for path, text in spec.files.items()}
     units = {name: on_its_disk(unit) for name, unit in spec.units.items()}
     machine.host = replace(machine.host, spec=replace(spec, files=files, units=units))
-    install_without_issuer(machine.host)
+    with _signed_in(machine):
+        install_without_issuer(machine.host)
     return machine
+
+
+def _keys_of_role(cluster, plan, spec, instance):
+    """The role has the policy that the stack gives it, which the emulator enforces."""
+    account, role = cluster.account, plan.names.role("monitor")
+    keys = assume(account, role, instance)
+    policies = Policies(names=plan.names, account=account.id, partition=account.partition)
+    policy = {"Version": "2012-10-17", "Statement": monitor_statements(plan, policies, spec)}
+    account.session.client("iam").put_role_policy(
+        RoleName=role, PolicyName="host", PolicyDocument=json.dumps(policy)
+    )
+    names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+    return dict(zip(names, keys, strict=False))
+
+
+def _signed_in(machine):
+    return mock.patch.dict(os.environ, machine.keys)
+
+
+def certify(machine, issuer):
+    references = replace(machine.host.references, balancer=issuer.host.address)
+    with _signed_in(machine):
+        install(without_templates(replace(machine.host, references=references)))
 
 
 def start_monitor(machine):
     """Gives the receivers that were left out."""
-    left_out = configure_alertmanager(machine.host).left_out
+    with _signed_in(machine):
+        left_out = configure_alertmanager(machine.host).left_out
     # No flag moves the templates, and a test may not write to /usr. So its copy of the program
     # gets a relative path of the same length.
     program = machine.host.path("/usr/local/bin/prometheus-alertmanager")
     relative = TEMPLATES[1:].replace("/", "//", 1)
     program.write_bytes(program.read_bytes().replace(TEMPLATES.encode(), relative.encode()))
-    with contextlib.chdir(machine.host.root):
+    with _signed_in(machine), contextlib.chdir(machine.host.root):
         for unit in ("alertmanager", "blackbox-exporter", "prometheus"):
             machine.start(unit)
     return left_out

@@ -3,40 +3,42 @@
 import json
 import re
 import signal
+import subprocess
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from http.client import HTTPSConnection
 from types import SimpleNamespace
 
 import pytest
 
-from agent.boot.install import install
 from agent.channel.routes import Asked
+from agent.etcd.disk import SCRATCH
 from agent.monitor import routes
-from agent.monitor.setup import without_templates
 from control_plane.monitor.dashboard import dashboard
 from control_plane.monitor.routing import topic_name
 from control_plane.monitor.scrapes import KEPT
 from control_plane.monitor.spec import rules
 from infra.errors import BadInputError
-from kubespoke.operations.grafana import write_grafana
+from infra.release.catalog import node_programs
+from infra.release.downloads import unpack
+from kubespoke.operations.grafana import GRAFANA, write_grafana
 from kubespoke.operations.metrics import metrics_of
 from kubespoke.operations.reach import trusting
 from kubespoke.operations.silences import silence_labels
-from tests.component.instances import as_instance, role_keys, start_issuer
+from tests.component.instances import as_instance, start_issuer
 from tests.component.loopback import request
-from tests.component.monitor import Webhook, new_monitor, start_monitor
-from tests.component.people import sign_in
+from tests.component.monitor import Webhook, certify, new_monitor, start_monitor
 from tests.starved import starved
 from tests.waiting import eventually
 
 DEFAULT = "/api/v1/namespaces/default"
 SECRET_PATH = "/kept-in-secrets-manager"
-# These hold from the start: three receivers are broken, and nothing takes backups.
-EXPECTED = {"ReceiverLeftOut", "EtcdBackupOld"}
+EXPECTED = {"ReceiverLeftOut"}  # three receivers are broken
 
 
-ELSEWHERE = ("node_", "kubespoke_gang_", "kubespoke_etcd_")
+# They take our own scheduler, which has to be built: see drills/loopback/test_gang_alert.py.
+ELSEWHERE = "kubespoke_gang_"
 OWN = {
     f"scrape_{name}"
     for name in (
@@ -82,6 +84,16 @@ def subscribe(cluster, purpose):
     return messages
 
 
+def start_node_exporter(cluster):
+    node = as_instance(cluster, cluster.machine("api"), "node")
+    [exporter] = [p for p in node_programs(cluster.plan.kubernetes) if p.name == "node-exporter"]
+    argv = [
+        unpack(exporter.package) / exporter.path,
+        f"--web.listen-address={node.host.address}:9100",
+    ]
+    node.processes["node-exporter"] = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
+
+
 def as_grafana(cluster, monitor):
     plan = replace(
         cluster.plan, monitor=replace(cluster.plan.monitor, address=monitor.host.address)
@@ -97,7 +109,7 @@ def as_grafana(cluster, monitor):
 
 
 @pytest.fixture(scope="module")
-def plane(new_cluster, tmp_path_factory):
+def plane(new_cluster):
     cluster = new_cluster(api_servers=1, etcd_members=1)
     webhook = Webhook()
     topics = {purpose: subscribe(cluster, purpose) for purpose in ("alerts", "heartbeat")}
@@ -106,17 +118,16 @@ def plane(new_cluster, tmp_path_factory):
     monitor = new_monitor(cluster, receivers=receivers(cluster, webhook), thresholds=thresholds)
     left_out = start_monitor(monitor)
     main, events = cluster.boot_etcd("etcd-0", "events-etcd-0")
+    main.host.path(SCRATCH).mkdir(exist_ok=True)
+    main.start("kubespoke-backups", f"--root={main.host.root}")
     # The monitor has no certificate yet, and no API server exists.
     eventually(lambda: ("ApiDown", "firing") in webhook.heard("/pager"))
 
     api = as_instance(cluster, cluster.machine("api"), "api")
     api.boot_api("kube-controller-manager", "kube-scheduler", "kubespoke-watchers")
     start_issuer(cluster, machine=api)
-    with pytest.MonkeyPatch.context() as patch:
-        keys = role_keys(cluster, cluster.plan.names.role("monitor"), monitor.host.instance_id)
-        sign_in(patch, tmp_path_factory.mktemp("home"), keys)
-        references = replace(monitor.host.references, balancer=api.host.address)
-        install(without_templates(replace(monitor.host, references=references)))
+    certify(monitor, api)
+    start_node_exporter(cluster)
     metrics = metrics_of(cluster.account, cluster.plan.names)
     source, grafana_tls = as_grafana(cluster, monitor)
     plane = SimpleNamespace(**locals())
@@ -237,16 +248,34 @@ def test_with_the_events_etcd_down_only_its_alert_fires(plane):
     wait_until_firing(plane, set())
 
 
-def test_real_429s_page_name_their_priority_level_and_resolve(plane):
-    def answer():
-        return plane.cluster.api(plane.api, f"{DEFAULT}/configmaps", tls=guest)[0]
+def overload(plane):
+    """The answers to writes that all wait for their body at once, each holding a seat."""
+    address, path = plane.api.host.address, "/api/v1/namespaces/kube-public/configmaps"
+    headers = {"Content-Type": "application/json", "Content-Length": "2"}
+    writes = [HTTPSConnection(address, 6443, timeout=20, context=plane.grafana_tls) for _ in "abcd"]
+    for write in writes:
+        write.request("POST", path, headers=headers)
+    answers = []
+    for write in writes:
+        with closing(write):
+            write.send(b"{}")
+            answers.append(write.getresponse().status)
+    return answers
 
-    for body in starved({"kind": "User", "user": {"name": "kubespoke:grafana"}}, shares=0):
+
+def test_real_429s_page_name_their_priority_level_and_resolve(plane):
+    may_write = {
+        "metadata": {"name": "writer"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "edit"},
+        "subjects": [{"kind": "User", "name": GRAFANA}],
+    }
+    bindings = "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-public/rolebindings"
+    assert plane.cluster.api(plane.api, bindings, may_write)[0] == 201
+    for body in starved({"kind": "User", "user": {"name": GRAFANA}}, shares=0):
         path = f"/apis/{body['apiVersion']}/{body['kind'].lower()}s"
         assert plane.cluster.api(plane.api, path, body)[0] == 201
-    guest = plane.grafana_tls
-    eventually(lambda: answer() == 429)
-    eventually(lambda: answer() and ("ApiThrottling", "firing") in plane.webhook.heard("/pager"))
+    paged = ("ApiThrottling", "firing")
+    eventually(lambda: 429 in overload(plane) and paged in plane.webhook.heard("/pager"))
     assert plane.metrics.rejections()[0].priority_level == "starved"
     assert plane.metrics.error_rates_by_server()[plane.api.host.instance_id].throttled > 0.05
     wait_until_firing(plane, set())

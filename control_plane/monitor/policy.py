@@ -1,0 +1,22 @@
+"""What a monitor may do in AWS."""
+
+from control_plane.monitor.routing import secret_names, topic_name
+from control_plane.policies import Policies, Statement, allow
+from infra.plan.cluster import ClusterPlan
+from infra.plan.spec import HostSpec
+
+
+def monitor_statements(plan: ClusterPlan, policies: Policies, spec: HostSpec) -> list[Statement]:
+    topics = (topic_name(plan.names, purpose) for purpose in ("alerts", "heartbeat"))
+    statements = [
+        *policies.boot(spec),
+        policies.attach_volume("monitor"),
+        policies.in_region("ec2:DescribeInstances"),
+        policies.in_region("ec2:DescribeAvailabilityZones"),
+        allow("sns:Publish", (policies.arn("sns", topic) for topic in topics)),
+    ]
+    if names := secret_names(plan):
+        # Secrets Manager adds six random characters to a secret's ARN.
+        secrets = (policies.arn("secretsmanager", f"secret:{name}-??????") for name in names)
+        statements.append(allow("secretsmanager:GetSecretValue", secrets))
+    return statements
