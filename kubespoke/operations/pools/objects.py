@@ -53,8 +53,8 @@ class Objects:
     def why_unready(self, node: str) -> str:
         with api_errors(f"read node {node}"):
             status = self._call("GET", f"nodes/{node}", unless=(404,)).get("status", {})
-        ready = (each for each in status.get("conditions", ()) if each["type"] == "Ready")
-        return str(next(ready, {}).get("message", "its kubelet has not said why"))
+        said = {each["type"]: each.get("message") for each in status.get("conditions", ())}
+        return str(said.get("Ready") or "its kubelet has not said why")
 
     def pods(self, node: str | None = None) -> list[Pod]:
         """Of one node, exactly. Of all, as a first look that is cheap and may miss one."""
