@@ -10,8 +10,9 @@ import pulumi
 from infra.aws.account import LiveAccount
 from infra.aws.provider import connect, create_provider
 from infra.errors import BadInputError, KubespokeError
-from infra.fleet import Fleet, load_fleet
+from infra.fleet import Fleet, find_fleet_file, load_fleet, settings
 from infra.fleet.account import allowed_account, require_account
+from infra.fleet.file import read_text
 from infra.keys.proof import cluster_id
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
@@ -38,10 +39,11 @@ def _stack(fleet: Fleet, stack: str) -> Outputs:
     if stack == HUB_STACK:
         return _hub(fleet)
     if stack in fleet.clusters:
-        return _cluster(fleet, stack)
+        return {**_cluster(fleet, stack), **_settings(stack)}
     addons = {addons_stack(name): name for name in fleet.clusters}
     if stack in addons:
-        return _addons(fleet, addons[stack])
+        _addons(fleet, addons[stack])
+        return _settings(addons[stack])
     raise BadInputError(
         f"the fleet {fleet.name} has no stack named {stack}; use one of "
         f"{', '.join([HUB_STACK, *fleet.clusters, *addons])}, "
@@ -64,6 +66,7 @@ def _hub(fleet: Fleet) -> Outputs:
 
 def _cluster(fleet: Fleet, name: str) -> Outputs:
     from control_plane import guard_etcd
+    from control_plane.version_guard import guard_versions
     from hub import HubLink
     from spokes import Spoke
 
@@ -75,6 +78,7 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
         )
     account = _connect(fleet)
     guard_etcd(plan, account, pulumi.get_project())
+    guard_versions(plan, account)
     if not account.has_hub(fleet.name):
         raise KubespokeError(
             f"the hub of {fleet.name} is not up in {fleet.region} of account {account.id}; "
@@ -90,7 +94,7 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
     return Spoke(name, plan, hub, account, _in_region(fleet)).outputs
 
 
-def _addons(fleet: Fleet, name: str) -> Outputs:
+def _addons(fleet: Fleet, name: str) -> None:
     from spokes.addons import cache, catalog, stack
 
     plan, account = plan_cluster(fleet, name), _connect(fleet)
@@ -101,7 +105,10 @@ def _addons(fleet: Fleet, name: str) -> Outputs:
     identifier = cluster_id(account.id, plan.region, plan.fleet, name)
     provider = stack.create_provider(identifier, kubeconfig)
     stack.Addons(name, manifests, pulumi.ResourceOptions(providers=[provider]))
-    return {}
+
+
+def _settings(cluster: str) -> Outputs:
+    return {settings.OUTPUT: settings.settings_of(read_text(find_fleet_file()), cluster)}
 
 
 def _connect(fleet: Fleet) -> LiveAccount:
