@@ -24,7 +24,7 @@ from infra.plan.timers import TIMERS
 
 ISSUER = "kubespoke-issuer"
 KUBERNETES_TAG = "kubespoke:kubernetes"
-"""On API hosts, so that each issuer knows the versions of all."""
+"""On API hosts and nodes, so that issuers and `pulumi up` know which versions run."""
 
 _REAPER = "node-reaper"
 _HOSTS = f"{CONFIG_DIRECTORY}/hosts.json"

@@ -54,6 +54,7 @@ class Nodes(Component):
                 security_group_id=site.security_groups["node"].id,
                 profile_name=role.profile_name,
                 root_device=devices[pool.image],
+                kubernetes=plan.kubernetes,
                 user_data=release.user_data(spec_name(pool), balancer=control_plane.address),
                 needs=[
                     *site.needs_of("node"),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
+from control_plane.issuer_spec import KUBERNETES_TAG
 from infra.aws.component import Component
 from infra.plan.names import POOL_TAG, ClusterNames
 from infra.plan.pool import PoolPlan
@@ -20,6 +21,7 @@ class Launch:
     security_group_id: pulumi.Input[str]
     profile_name: pulumi.Input[str]
     root_device: str
+    kubernetes: str
     user_data: pulumi.Output[str]
     needs: Sequence[pulumi.Resource]
 
@@ -63,8 +65,9 @@ class Pool(Component):
             capacity_reservation_specification=_reservation(pool),
             placement=placement,
             tag_specifications=[
-                {"resource_type": kind, "tags": tags}
-                for kind in ("instance", "volume", "network-interface")
+                {"resource_type": "instance", "tags": tags | {KUBERNETES_TAG: launch.kubernetes}},
+                {"resource_type": "volume", "tags": tags},
+                {"resource_type": "network-interface", "tags": tags},
             ],
             tags=tags,
             opts=self.child(),

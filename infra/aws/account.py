@@ -36,7 +36,7 @@ class Account(Protocol):
 
     def has_hub(self, fleet: str) -> bool: ...
 
-    def live_tags(self, cluster: str, having: str) -> list[dict[str, str]]:
+    def live_tags(self, cluster: str, having: str, value: str = "") -> list[dict[str, str]]:
         """The tags of each volume and host of a cluster, in any fleet, with the tag `having`."""
 
     def root_device(self, image: str) -> str: ...
@@ -110,13 +110,17 @@ class LiveAccount:
             )
             return any(page["TransitGateways"] for page in pages)
 
-    def live_tags(self, cluster: str, having: str) -> list[dict[str, str]]:
+    def live_tags(self, cluster: str, having: str, value: str = "") -> list[dict[str, str]]:
         with plain_errors(f"list the volumes and hosts of {cluster}"):
             ec2 = self.session.client("ec2", config=PATIENT)
             filters = [{"Name": f"tag:{CLUSTER_TAG}", "Values": [cluster]}]
-            filters.append({"Name": "tag-key", "Values": [having]})
+            name = f"tag:{having}" if value else "tag-key"
+            filters.append({"Name": name, "Values": [value or having]})
             volumes = ec2.get_paginator("describe_volumes").paginate(Filters=filters)  # type: ignore[arg-type]
-            hosts = ec2.get_paginator("describe_instances").paginate(Filters=filters)  # type: ignore[arg-type]
+            hosts = ec2.get_paginator("describe_instances").paginate(
+                Filters=filters,  # type: ignore[arg-type]
+                PaginationConfig={"PageSize": 1000},
+            )
             tag_lists = [
                 *volumes.search("Volumes[?!contains(['deleting', 'deleted'], State)].Tags"),
                 *hosts.search("Reservations[].Instances[] | [?State.Name != 'terminated'].Tags"),

@@ -41,8 +41,9 @@ class FakeAccount:
     def has_hub(self, fleet):
         return self.hub_is_up
 
-    def live_tags(self, cluster, having):
-        return [t for t in self.live if t["kubespoke:cluster"] == cluster and having in t]
+    def live_tags(self, cluster, having, value=""):
+        live = [t for t in self.live if t["kubespoke:cluster"] == cluster and having in t]
+        return [tags for tags in live if value in ("", tags[having])]
 
     def root_device(self, image):
         return "/dev/sda1"

@@ -83,6 +83,7 @@ def test_live_tags_cover_volumes_and_hosts_but_not_terminated_ones(account):
     ec2.terminate_instances(InstanceIds=[launched["Instances"][0]["InstanceId"]])
     live = account.live_tags("c", having="kubespoke:member")
     assert [tags["kubespoke:member"] for tags in live] == ["volume", "host"]
+    assert account.live_tags("c", having="kubespoke:member", value="host") == live[1:]
 
 
 def test_only_the_fleets_own_gateway_counts_as_its_hub(account):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from infra.release.catalog import api_programs, kubelet_programs
+from infra.release.downloads import fetch
 from tests.waiting import eventually
 
 ALPHA = "clusters.alpha"
@@ -26,15 +28,17 @@ def etcd_of(demo, cluster):
 
 @pytest.mark.parametrize("cluster", ["beta", pytest.param("alpha", marks=pytest.mark.slow)])
 def test_a_new_image_instance_type_and_version_stop_no_member(demo, cluster):
+    for program in (*api_programs("1.34.0"), *kubelet_programs("1.34.0")):
+        fetch(program.package)  # the sandbox has no uplink
     before, old_servers = etcd_of(demo, cluster), demo.settled(cluster)
     edits = {
         "defaults.image": "ami-0fedcba9876543210",
-        "defaults.kubernetes": "1.33.4",
+        "defaults.kubernetes": "1.34.0",
         f"clusters.{cluster}.control_plane.etcd_type": "m7i.2xlarge",
     }
     with demo.rolled(cluster, edits):
         demo.settled(cluster, without=old_servers)
-        assert '"gitVersion": "v1.33.4' in demo.kubectl(cluster, "get", "--raw", "/version")
+        assert '"gitVersion": "v1.34.0' in demo.kubectl(cluster, "get", "--raw", "/version")
         assert etcd_of(demo, cluster) == before
 
 
