@@ -52,7 +52,7 @@ def test_one_command_makes_a_full_store_take_writes_again(small):
         small.kubectl("alpha", "apply", "--server-side", "-f", "-", stdin=stdin)
 
     def fill():
-        for _ in range(60):
+        for _ in range(100):
             write()
 
     with losing_no_write(small):
