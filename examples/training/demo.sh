@@ -16,6 +16,6 @@ operator python -c 'import boto3; boto3.client("s3").create_bucket(Bucket="examp
 name=train-$(date +%H%M%S)
 operator kubespoke job submit alpha "$name" --image example.com/train:1 --nodes 2 \
   --service-account trainer --checkpoint "s3://example-checkpoints/runs/$name" \
-  --env "AWS_ENDPOINT_URL=$(operator printenv AWS_ENDPOINT_URL)" \
+  --env "AWS_ENDPOINT_URL=$(operator printenv AWS_ENDPOINT_URL)" --env AWS_EC2_METADATA_DISABLED=true \
   -- mpirun python3 /app/train.py
 operator kubespoke job logs alpha "$name" --follow

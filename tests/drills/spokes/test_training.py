@@ -50,6 +50,7 @@ def resumes(sandbox, undisturbed):
         sandbox,
         *("submit", "hit", "--image=example.com/train:1", "--nodes=2", "--service-account=trainer"),
         *("--checkpoint=s3://example-checkpoints/runs/hit", f"--env=AWS_ENDPOINT_URL={endpoint}"),
+        "--env=AWS_EC2_METADATA_DISABLED=true",
         *("--", "mpirun", "python3", "/app/train.py", "--pause=0.5"),
     )
     eventually(lambda: "saved step" in sandbox.kubectl("alpha", "logs", "hit-0"), seconds=180)
