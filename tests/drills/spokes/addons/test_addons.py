@@ -115,6 +115,7 @@ def exempted(demo):
         demo.up("alpha.addons")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_python_image")
 def test_a_daemonsets_flood_gets_429s_while_nodes_stay_ready(demo):
     def ready_since():
