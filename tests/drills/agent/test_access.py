@@ -8,6 +8,16 @@ from tests.drills.traffic import steady_client
 
 ANYONE = {"Effect": "Allow", "Principal": {"AWS": "123456789012"}, "Action": "sts:AssumeRole"}
 
+# What docs/access.md says that `kubeconfig` needs.
+SIGNING_IN = [
+    {"Effect": "Allow", "Action": "elasticloadbalancing:DescribeLoadBalancers", "Resource": "*"},
+    {
+        "Effect": "Allow",
+        "Action": "s3:GetObject",
+        "Resource": "arn:aws:s3:::*/trust/kubernetes-ca.crt",
+    },
+]
+
 
 def session_of(demo, role):
     """The start of a command that runs as a new role, with a kubeconfig and cache of its own."""
@@ -15,6 +25,8 @@ def session_of(demo, role):
     made = demo.aws(
         "iam", "create_role", RoleName=role, Path="/teams/", AssumeRolePolicyDocument=trust
     )
+    policy = json.dumps({"Version": "2012-10-17", "Statement": SIGNING_IN})
+    demo.aws("iam", "put_role_policy", RoleName=role, PolicyName="sign-in", PolicyDocument=policy)
     keys = demo.aws("sts", "assume_role", RoleArn=made["Role"]["Arn"], RoleSessionName="ada")
     return (
         "env",
@@ -40,6 +52,7 @@ def researchers_on_beta(demo):
     assert traffic.failures() == []
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("researchers_on_beta")
 def test_a_mapped_role_gets_exactly_its_groups_and_cannot_command_an_agent(demo):
     researcher, stranger = session_of(demo, "Researcher"), session_of(demo, "Stranger")

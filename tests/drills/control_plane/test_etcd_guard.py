@@ -26,7 +26,8 @@ def etcd_of(demo, cluster):
     return members
 
 
-@pytest.mark.parametrize("cluster", ["beta", pytest.param("alpha", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("cluster", ["beta", "alpha"])
 def test_a_new_image_instance_type_and_version_stop_no_member(demo, cluster):
     for program in (*api_programs("1.34.0"), *kubelet_programs("1.34.0")):
         fetch(program.package)  # the sandbox has no uplink

@@ -1,6 +1,8 @@
+import pytest
 from cryptography import x509
 
 
+@pytest.mark.slow
 def test_with_the_vpn_off_the_hub_is_unreachable_and_a_revocation_outlasts_it(demo):
     profile = demo.directory / "ada.ovpn"
     demo.operator("kubespoke", "vpn", "issue", "ada", "--output", profile)

@@ -78,7 +78,8 @@ def restore(rig, snapshot):
     rig.api.boot_api()
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_clients_of_the_cache_and_of_the_api_server_end_alike(new_cluster, tmp_path, seed):  # noqa: F811
     rig = Rig(new_cluster(etcd_members=1), {"configmaps": None}, SPACES)
     world = World(rig, seed)

@@ -57,6 +57,7 @@ def test_verify_proves_the_same(demo):
     assert report["ok"]
 
 
+@pytest.mark.slow
 def test_a_cluster_comes_and_goes_without_touching_the_others_or_cutting_a_watch(demo):
     stacks = ("hub", "alpha", "beta")
     before = [demo.resources(stack) for stack in stacks]
