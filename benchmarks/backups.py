@@ -5,34 +5,23 @@ Each of the agent's runs is a process of its own, and its start counts against i
 
 import os
 import pickle
-import subprocess
 import sys
 import time
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
-from ipaddress import IPv4Address
 from pathlib import Path
 from statistics import median
-from unittest import mock
 
 from agent.boot.host import Host
-from agent.boot.install import install
 from agent.etcd.backups.catalog import Catalog, snapshot_key
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.disk import SCRATCH
-from benchmarks.measuring import ROOT, Figure, seconds
-from control_plane.etcd_spec import etcd_spec
-from infra.aws.account import LiveAccount
-from infra.fleet import load_fleet
-from infra.plan.cluster import plan_cluster
-from infra.plan.spec import CONFIG_DIRECTORY, ETCD_MOUNT, PROGRAM_DIRECTORY, References
-from infra.release.catalog import etcd_programs
-from infra.release.contents import role_release
-from sandbox.cloud.clients import client_environment
+from benchmarks.loopback import loopback_cluster
+from benchmarks.measuring import Figure, seconds
+from infra.plan.spec import ETCD_MOUNT, PROGRAM_DIRECTORY
 
-ADDRESS = "127.77.0.10"
 SIZES_MB = (100, 1000)
 ROUNDS = 3
 
@@ -53,8 +42,10 @@ pathlib.Path(sys.argv[1]).write_text(peak)
 
 def backup_and_restore(scratch: Path) -> Iterator[Figure]:
     peaks: dict[str, list[float]] = {"backup": [], "restore": []}
-    with ExitStack() as undo:
-        host, bucket = _member(scratch, undo)
+    with loopback_cluster(scratch, etcd_members=1) as cluster:
+        host = cluster.boot_etcd("etcd-0")[0].host
+        host.path(SCRATCH).mkdir()
+        bucket = cluster.bucket  # it keeps no versions, which would fill the emulator's disk
         for size in SIZES_MB:
             _fill(Etcd(host.root, host.address), size)
             rounds = [_round(host, bucket, scratch) for _ in range(ROUNDS)]
@@ -96,42 +87,6 @@ def _round(host: Host, bucket: str, scratch: Path) -> dict[str, tuple[float, flo
     s3.delete_object(Bucket=bucket, Key="plain.db")
     catalog.delete(backup.name)
     return {"backup": taking, "restore": unpacking}
-
-
-def _member(scratch: Path, undo: ExitStack) -> tuple[Host, str]:
-    """A running store of one member, and the bucket for its backups, in an emulated account."""
-
-    def start(*argv: str, **options: int) -> subprocess.Popen[bytes]:
-        process = subprocess.Popen(argv, stdout=options.get("stdout"), stderr=subprocess.DEVNULL)
-        undo.enter_context(process)
-        undo.callback(process.kill)
-        return process
-
-    listen = ("-m", "sandbox.cloud", "--listen", "127.0.0.1:0")
-    cloud = start(sys.executable, *listen, stdout=subprocess.PIPE)
-    assert cloud.stdout is not None
-    own = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    emulated = client_environment("127.0.0.1", int(cloud.stdout.readline()))
-    undo.enter_context(mock.patch.dict(os.environ, own | emulated, clear=True))
-
-    plan = plan_cluster(load_fleet(ROOT / "fleet.yaml"), "beta")
-    member = replace(plan.etcd.members[0], address=IPv4Address(ADDRESS))
-    release = role_release("etcd", etcd_programs())
-    spec = etcd_spec(plan, replace(plan.etcd, members=(member,)), member, release)
-    account = LiveAccount.connect(plan.region)
-    bucket = plan.names.bucket(account.id)
-    account.session.client("s3").create_bucket(Bucket=bucket)
-    account.prepare(plan.names, release.objects)
-    references = References(region=plan.region, bucket=bucket, spec="", spec_sha256="")
-    host = Host(references=references, spec=spec, instance_id="", address=ADDRESS, root=scratch)
-    install(host)
-    host.path(SCRATCH).mkdir(parents=True)
-    argv = spec.units["etcd"].arguments(ADDRESS)
-    for path in (CONFIG_DIRECTORY, PROGRAM_DIRECTORY, ETCD_MOUNT):
-        argv = [each.replace(path, str(host.path(path))) for each in argv]
-    start(*argv)
-    # The cluster's own bucket has no versions, which would fill the emulator's disk.
-    return host, bucket
 
 
 def _fill(etcd: Etcd, megabytes: int) -> None:
