@@ -55,7 +55,7 @@ def scale(
     from kubespoke.operations.scaling.pacing import pursue
     from kubespoke.operations.scaling.scaler import Scaler
 
-    account = LiveAccount.connect(fleet.region)
+    account = LiveAccount.of(fleet)
     scalers = [Scaler.of(account, plan, each.name, _note, step) for plan, each in chosen]
     if nodes is None:
         goals = [scaler.refresh for scaler in scalers]

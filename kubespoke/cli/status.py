@@ -40,7 +40,7 @@ def status(
     plans = [
         plan_cluster(fleet, name) for name in (fleet.clusters if cluster is None else [cluster])
     ]
-    signing_in = inquiry.ask(LiveAccount.connect, fleet.region)
+    signing_in = inquiry.ask(LiveAccount.of, fleet)
     try:
         account = signing_in.need()
     except TimeoutError:
