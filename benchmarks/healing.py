@@ -1,13 +1,15 @@
-"""How soon the API servers are back after a fault, and how soon `status` says what is wrong."""
+"""How soon a new node is Ready, the API servers are back after a fault, and `status` answers.
+
+One small cluster serves for all. Each fault leaves what the next one needs, so none is undone.
+"""
 
 import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from benchmarks.commands import KUBESPOKE
 from benchmarks.measuring import ROOT, Figure, seconds
@@ -27,7 +29,7 @@ clusters:
     gang_scheduling: false
     cidr: 10.64.0.0/16
     max_nodes: 10
-    control_plane: {api_servers: 3, etcd_members: 3, events_etcd_members: 1}
+    control_plane: {api_servers: 2, etcd_members: 1, events_etcd_members: 1}
     pools:
       work: {instance_type: m7i.xlarge, zone: us-east-1a, cidr: 10.64.16.0/22, min: 1, max: 4}
 """
@@ -42,69 +44,60 @@ def ready():
 subprocess.run(["systemctl", "kill", "--signal=KILL", "kube-apiserver"], check=True)
 killed = time.monotonic()
 for wanted in (False, True):
-    while ready() != wanted and time.monotonic() - killed < 300:
+    while ready() != wanted and time.monotonic() - killed < 120:
         time.sleep(0.1)
 print(time.monotonic() - killed)
 """
-_QUORUM = ("bench-alpha-etcd-0", "bench-alpha-etcd-1")
-_SETTLED = ("python", "-m", "kubespoke.operations.settling", "bench", "alpha", "us-east-1")
+_ARRIVALS = ("exec", "--", "python", "-m", "benchmarks.arrivals")
 
 
 def healing(scratch: Path) -> Iterator[Figure]:
     (fleet := scratch / "fleet.yaml").write_text(_FLEET)
     env = os.environ | {"KUBESPOKE_SANDBOX": str(scratch / "sandbox")}
 
-    def sandbox(*arguments: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+    def sandbox(*arguments: str, saying: str = "") -> str:
+        """The command must succeed, or with `saying`, print that."""
         argv = [str(KUBESPOKE), "sandbox", *arguments]
-        return subprocess.run(argv, cwd=ROOT, env=env, capture_output=True, text=True, check=check)
+        ran = subprocess.run(argv, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
+        if saying not in ran.stdout or (ran.returncode and not saying):
+            sys.exit(f"{' '.join(argv)} went wrong:\n{ran.stdout[-4000:]}{ran.stderr}")
+        return ran.stdout
 
-    def servers() -> list[dict[str, Any]]:
-        return [host for host in json.loads(sandbox("hosts").stdout) if host["role"] == "api"]
+    def hosts() -> list[dict[str, str]]:
+        return list(json.loads(sandbox("hosts")))
 
-    def is_settled() -> bool:
-        return sandbox("exec", "--", *_SETTLED, check=False).returncode == 0
-
-    def time_status(name: str, expected: str) -> Figure:
+    def time_status(name: str, saying: str) -> Figure:
         started = time.monotonic()
-        printed = sandbox("exec", "--", "kubespoke", "status", check=False).stdout
-        if expected not in printed:
-            sys.exit(f"status did not say {expected!r}:\n{printed}")
+        sandbox("exec", "--", "kubespoke", "status", saying=saying)
         return Figure(name=name, value=time.monotonic() - started, target=10, unit="s")
 
     try:
-        seconds(KUBESPOKE, "sandbox", "up", "-f", fleet, env=env)
-        _until(lambda: not sandbox("exec", "--", "kubespoke", "status", check=False).returncode)
-        yield time_status("status of a healthy cluster", "alpha is healthy")
+        sandbox("up", "-f", str(fleet))
+        value = float(sandbox(*_ARRIVALS, "node"))
+        yield Figure(name="a node's launch to Ready", value=value, target=45, unit="s")
+        yield time_status("status with every host answering", "leader")
 
-        host = servers()[0]
+        host = next(each for each in hosts() if each["role"] == "api")
         script = ("python3", "-c", _KILL_AND_TIME, host["address"])
-        value = float(sandbox("exec", "--on", host["id"], "--", *script).stdout)
+        value = float(sandbox("exec", "--on", host["id"], "--", *script))
         yield Figure(name="a killed API server is ready again", value=value, target=15, unit="s")
 
-        _until(is_settled)
-        before, lost = servers(), time.monotonic()
+        lost = time.monotonic()
         sandbox("fault", "kill", host["id"])
-        _until(lambda: any(each not in before for each in servers()))
-        _until(is_settled)
+        sandbox(*_ARRIVALS, "successor", host["id"])
         value = time.monotonic() - lost
         yield Figure(name="a lost API host's successor serves", value=value, target=90, unit="s")
 
-        every = json.loads(sandbox("hosts").stdout)
-        first = [servers()[0], *(h for h in every if h["name"] in _QUORUM)]
-        for each in first:
-            sandbox("fault", "freeze", each["id"])
-        yield time_status("status with three hosts frozen and no quorum", "etcd-1 is down")
-        for each in every:
-            if each not in first:
-                sandbox("fault", "freeze", each["id"])
-        yield time_status("status with every host frozen", "none of its hosts answers")
+        def freeze(*roles: str) -> None:
+            for each in hosts():
+                if each["role"] in roles:
+                    sandbox("fault", "freeze", each["id"])
+
+        freeze("etcd", "monitor")
+        yield time_status("status with etcd and the monitor frozen", "etcd-0 is down")
+        # API hosts last, since their group soon replaces a frozen one.
+        freeze("events-etcd")
+        freeze("api")
+        yield time_status("status with the control plane frozen", "none of its hosts answers")
     finally:
         seconds(KUBESPOKE, "sandbox", "down", env=env)
-
-
-def _until(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + 600
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit("the cluster did not come to rest in 10 minutes")
-        time.sleep(2)  # each look starts Python, on the cores that the hosts need

@@ -1,0 +1,63 @@
+"""Waits for a new host. It runs on the operator's machine, as one process that costs little."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from infra.aws.account import LiveAccount
+from infra.plan.names import ClusterNames
+from kubespoke.operations.pools.groups import Groups
+from kubespoke.operations.settling import api_group
+
+NAMES = ClusterNames("bench", "alpha", "us-east-1")
+_READY = 'jsonpath={.status.conditions[?(@.type=="Ready")].status}'
+_PATIENCE_SECONDS = 180
+
+
+def launch_node(account: LiveAccount) -> float:
+    """The seconds from asking for one more node until it is Ready."""
+    groups = Groups(account, NAMES)
+    if (before := groups.describe("work")) is None:
+        sys.exit("the pool is not deployed")
+
+    def is_ready(node: str) -> bool:
+        get = ["kubectl", "--context", NAMES.cluster, "get", "node", node, "-o", _READY]
+        return subprocess.run(get, capture_output=True, text=True, check=False).stdout == "True"
+
+    def has_arrived() -> bool:
+        now = groups.describe("work") or before
+        return any(is_ready(each.id) for each in now.instances if each not in before.instances)
+
+    started = time.monotonic()
+    groups.resize(before, before.desired + 1)
+    _until(has_arrived, "no new node was Ready")
+    return time.monotonic() - started
+
+
+def await_successor(account: LiveAccount, lost: str) -> None:
+    """Until the load balancer uses as many servers as the group's size, without the lost one."""
+
+    def has_arrived() -> bool:
+        group = api_group(account, NAMES)
+        return sum(each.ready for each in group.servers if each.id != lost) >= group.size
+
+    _until(has_arrived, f"no successor of {lost} served")
+
+
+def _until(condition: Callable[[], bool], failure: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit(f"{failure} after {_PATIENCE_SECONDS} s")
+        time.sleep(1)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["node"]:
+            print(launch_node(LiveAccount.connect(NAMES.region)))
+        case ["successor", host]:
+            await_successor(LiveAccount.connect(NAMES.region), host)
+        case _:
+            sys.exit("give `node`, or `successor` and the id of the lost host")
