@@ -14,7 +14,6 @@ from benchmarks import (
     healing,
     isolation,
     joining,
-    nodes,
     watchers,
 )
 from benchmarks.measuring import Benchmark
@@ -26,7 +25,6 @@ BENCHMARKS: dict[str, Benchmark] = {
     "unreachable": commands.unreachable,
     "gangs": gangs.gangs,
     "watchers": watchers.watchers,
-    "node": nodes.ready,
     "backup": backups.backup_and_restore,
     "joins": joining.joins,
     "healing": healing.healing,
