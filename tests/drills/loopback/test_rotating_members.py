@@ -1,3 +1,4 @@
+# ruff: noqa: F811
 """Rotation on a real store of three."""
 
 from dataclasses import replace
@@ -6,9 +7,13 @@ import pytest
 
 from infra.errors import KubespokeError
 from kubespoke.operations.certs import uptake
+from tests.component.conftest import account, emulator, new_cluster  # noqa: F401
+from tests.component.daemons import unready  # noqa: F401
 from tests.component.instances import as_instance
 from tests.component.supervised import Supervised, keyring, rotate
 from tests.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
