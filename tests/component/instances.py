@@ -1,6 +1,5 @@
 """Nodes and monitors on loopback: instances of the emulated account, with their role's keys."""
 
-import json
 from dataclasses import replace
 
 from control_plane.channel_spec import with_channel
@@ -73,12 +72,5 @@ def joiner(cluster, issuer, role="node", **options):
 
 def role_keys(cluster, role_name, session):
     """What EC2 would give an instance. The role may read the cluster's bucket, and no secret."""
-    keys = assume(cluster.account, role_name, session)
-    bucket = f"arn:aws:s3:::{cluster.bucket}/*"
-    statement = {"Effect": "Allow", "Action": "s3:GetObject", "Resource": bucket}
-    cluster.account.session.client("iam").put_role_policy(
-        RoleName=role_name,
-        PolicyName="host",
-        PolicyDocument=json.dumps({"Version": "2012-10-17", "Statement": [statement]}),
-    )
-    return keys
+    allowed = {"s3:GetObject": f"arn:aws:s3:::{cluster.bucket}/*"}
+    return assume(cluster.account, role_name, session, allowed)

@@ -17,13 +17,30 @@ ACCESS = {
     OPERATOR_ARN: ["system:masters"],
 }
 
+# What docs/access.md says that `kubeconfig` needs, without and with `--break-glass`.
+KUBECONFIG = {
+    "elasticloadbalancing:DescribeLoadBalancers": "*",
+    "s3:GetObject": "arn:aws:s3:::*/trust/kubernetes-ca.crt",
+}
+BREAK_GLASS = {
+    "elasticloadbalancing:DescribeLoadBalancers": "*",
+    "secretsmanager:GetSecretValue": (
+        f"arn:aws:secretsmanager:*:{ACCOUNT_ID}:secret:kubespoke/*/alpha/kubernetes-ca-??????"
+    ),
+}
 
-def assume(account, role, session):
+
+def assume(account, role, session, allowed=None):
+    """`allowed` gives the role each action that it lists, on one resource."""
     iam = account.session.client("iam")
     trust = {"Effect": "Allow", "Principal": {"AWS": account.caller}, "Action": "sts:AssumeRole"}
     with suppress(iam.exceptions.EntityAlreadyExistsException):
         policy = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
         iam.create_role(RoleName=role, Path="/teams/", AssumeRolePolicyDocument=policy)
+    if allowed:
+        statements = [{"Effect": "Allow", "Action": a, "Resource": r} for a, r in allowed.items()]
+        document = json.dumps({"Version": "2012-10-17", "Statement": statements})
+        iam.put_role_policy(RoleName=role, PolicyName="allowed", PolicyDocument=document)
     keys = account.session.client("sts").assume_role(
         RoleArn=f"arn:aws:iam::{account.id}:role/teams/{role}", RoleSessionName=session
     )["Credentials"]

@@ -12,6 +12,7 @@ from agent.boot.install import install
 from infra.errors import KubespokeError
 from infra.keys.certificates import issue
 from infra.plan.spec import certificate_file, key_file
+from tests.component.instances import role_keys
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +21,11 @@ def cluster(new_cluster):
 
 
 @pytest.fixture
-def bootstrapped(monkeypatch, tmp_path):
-    credentials = json.dumps({"AccessKeyId": "a", "SecretAccessKey": "b", "Token": "c"})
+def bootstrapped(cluster, monkeypatch, tmp_path):
+    keys = role_keys(cluster, "host", "i-0")
+    credentials = json.dumps(
+        {"AccessKeyId": keys.access_key, "SecretAccessKey": keys.secret_key, "Token": keys.token}
+    )
     answers = {"iam/security-credentials/": "role", "iam/security-credentials/role": credentials}
     monkeypatch.setattr(bootstrap, "metadata", answers.__getitem__)
 

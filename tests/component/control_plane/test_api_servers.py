@@ -13,7 +13,7 @@ import pytest
 from infra.release.downloads import unpack
 from sandbox.toolchain.programs import KUBECTL
 from tests.component.loopback import request
-from tests.component.people import ACCESS, assume, sign_in, write_kubeconfig
+from tests.component.people import ACCESS, KUBECONFIG, assume, sign_in, write_kubeconfig
 from tests.waiting import eventually
 
 DEFAULT = "/api/v1/namespaces/default"
@@ -83,7 +83,7 @@ def test_a_secret_is_encrypted_at_rest_audited_without_its_value_and_read_by_eve
 
 def test_kubectl_with_a_mapped_role_gets_exactly_its_groups(plane, tmp_path, monkeypatch):
     plane.first.start_daemon("kubespoke-issuer")
-    sign_in(monkeypatch, tmp_path, assume(plane.cluster.account, "Researcher", "ada"))
+    sign_in(monkeypatch, tmp_path, assume(plane.cluster.account, "Researcher", "ada", KUBECONFIG))
     address = plane.first.host.address
     config = write_kubeconfig(monkeypatch, plane.cluster, address, tmp_path / "config")
 

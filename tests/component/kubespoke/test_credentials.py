@@ -20,7 +20,15 @@ from kubespoke.operations.credentials import cache
 from kubespoke.operations.credentials.cache import Slot
 from kubespoke.operations.credentials.credential import Source
 from kubespoke.operations.credentials.plugin import current_credential
-from tests.component.people import ACCESS, assume, run, sign_in, write_kubeconfig
+from tests.component.people import (
+    ACCESS,
+    BREAK_GLASS,
+    KUBECONFIG,
+    assume,
+    run,
+    sign_in,
+    write_kubeconfig,
+)
 
 THEIRS = "# mine\napiVersion: v1\nkind: Config\n"
 
@@ -41,7 +49,7 @@ def source(cluster):
 
 @pytest.fixture(scope="module")
 def keys(account):
-    return {name: assume(account, "Researcher", name) for name in ("ada", "bob")}
+    return {name: assume(account, "Researcher", name, KUBECONFIG) for name in ("ada", "bob")}
 
 
 @pytest.fixture(autouse=True)
@@ -189,7 +197,7 @@ def test_a_context_holds_no_key_and_remembers_its_profile(
 
 
 def test_a_refusal_changes_nothing_and_names_the_fix(cluster, source, monkeypatch, tmp_path):
-    sign_in(monkeypatch, tmp_path, assume(cluster.account, "Intern", "eve"))
+    sign_in(monkeypatch, tmp_path, assume(cluster.account, "Intern", "eve", KUBECONFIG))
     (config := tmp_path / "config").write_text(THEIRS)
     with pytest.raises(KubespokeError, match=r"role/Intern is not mapped.*`access`.*--break-glass"):
         write_kubeconfig(monkeypatch, cluster, source.host, config)
@@ -204,6 +212,7 @@ def test_an_unreachable_hub_changes_nothing(cluster, silent, monkeypatch, tmp_pa
 
 
 def test_breaking_the_glass_needs_no_path_to_the_cluster(cluster, monkeypatch, tmp_path):
+    sign_in(monkeypatch, tmp_path, assume(cluster.account, "OnCall", "ada", BREAK_GLASS))
     monkeypatch.setattr(reach, "connect", lambda *_: pytest.fail("it called the cluster"))
     command = (kubeconfig, "alpha", "--break-glass", "-f", cluster.fleet_file, "-o", tmp_path / "c")
     with pytest.raises(KubespokeError, match="run `pulumi up -s alpha` first"):
