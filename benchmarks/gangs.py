@@ -1,15 +1,15 @@
 """Gangs of 500 on 500 simulated nodes, on a loopback control plane from our own specs."""
 
-import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from agent.api.jobs.status import GANG_LABEL
+from benchmarks.loopback import loopback_account
 from benchmarks.measuring import Figure
+from tests.component.gangs import gang_plane
 
 SIZE = 500
 
@@ -17,16 +17,7 @@ _PODS = "/api/v1/namespaces/default/pods"
 
 
 def gangs(scratch: Path) -> Iterator[Figure]:
-    from infra.aws.account import LiveAccount
-    from tests.component.gangs import gang_plane
-    from tests.emulator import emulated_account
-
-    outside = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    with (
-        emulated_account() as emulator,
-        mock.patch.dict(os.environ, outside | emulator, clear=True),
-        gang_plane(LiveAccount.connect("us-east-1"), scratch) as plane,
-    ):
+    with loopback_account() as account, gang_plane(account, scratch) as plane:
         plane.nodes(SIZE)
         with plane.stock_scheduler():
             stock = _seconds_to_bind(plane, _create(plane, "plain"))

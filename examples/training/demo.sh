@@ -17,5 +17,5 @@ name=train-$(date +%H%M%S)
 operator kubespoke job submit alpha "$name" --image example.com/train:1 --nodes 2 \
   --service-account trainer --checkpoint "s3://example-checkpoints/runs/$name" \
   --env "AWS_ENDPOINT_URL=$(operator printenv AWS_ENDPOINT_URL)" --env AWS_EC2_METADATA_DISABLED=true \
-  -- mpirun python3 /app/train.py
+  -- mpirun --bind-to none python3 /app/train.py
 operator kubespoke job logs alpha "$name" --follow

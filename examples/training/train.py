@@ -10,6 +10,7 @@ import json
 import os
 import random
 import time
+import traceback
 from array import array
 from pathlib import Path
 
@@ -87,4 +88,9 @@ if __name__ == "__main__":
         "--pause", type=float, default=0, help="seconds a step, to leave time to meddle"
     )
     options = parser.parse_args()
-    train(options.steps, options.pause)
+    MPI.COMM_WORLD.Set_errhandler(MPI.ERRORS_ARE_FATAL)
+    try:
+        train(options.steps, options.pause)
+    except Exception:
+        traceback.print_exc()
+        MPI.COMM_WORLD.Abort(1)  # or this rank and the others would wait for each other for ever

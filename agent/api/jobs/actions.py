@@ -91,13 +91,15 @@ async def keep_log(api: ClusterApi, job: Job, log: bytes) -> None:
 async def read_log(api: ClusterApi, job: Job) -> bytes:
     """The end of the first pod's log, which would go with the pod. A lost node has none to give."""
     # The command's container has become the previous one, if the kubelet has restarted it yet.
-    for previous in ("true", "false"):
+    # That may also happen between two tries, and the new container has nothing to say.
+    for previous in ("true", "false", "true"):
         query = (
             f"previous={previous}&timestamps=true&tailLines={LOG_LINES}&limitBytes={_READ_BYTES}"
         )
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(5):
-                return await api.raw("GET", _path(job, f"pods/{job.name}-0/log?{query}"))
+                if log := await api.raw("GET", _path(job, f"pods/{job.name}-0/log?{query}")):
+                    return log
     return b""
 
 

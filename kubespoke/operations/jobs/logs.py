@@ -1,5 +1,6 @@
 """A job's output, over all of its attempts."""
 
+import re
 import time
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from kubespoke.operations.jobs.lifecycle import find_job
 from kubespoke.operations.jobs.objects import Objects, path
 from kubespoke.operations.reach import UnavailableError
 
+_STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)")
 _POLL_SECONDS = 1
 _MOST_MISSES = 60
 """In a row. Following outlasts the roll of an API server, or the loss of the first pod's node."""
@@ -36,7 +38,7 @@ def lines(
         for attempt, log in logs.items():
             known = reached.get(attempt, "")
             for stamp, _, line in (each.partition(" ") for each in log.split("\n")):
-                if stamp.endswith("Z") and stamp > known:
+                if _STAMP.fullmatch(stamp) and stamp > known:
                     reached[attempt] = stamp
                     yield attempt, line
         if job.status.ended or not follow:
@@ -71,7 +73,7 @@ def _kept(objects: Objects, job: Job, after: int, last: int) -> dict[int, str]:
 
 def _live(objects: Objects, job: Job, since: str | None) -> str:
     where = path("pods", job.namespace, f"{job.name}-0/log")
-    query = {"timestamps": "true"} | ({"sinceTime": f"{since[:19]}Z"} if since else {})
+    query = {"timestamps": "true"} | ({"sinceTime": since} if since else {})
     try:
         return objects.raw("GET", where, None, **query).decode(errors="replace")
     except ApiException as error:

@@ -19,17 +19,27 @@ RESULT = re.compile(r"(?m)^result: .*")
 
 def test_an_mpi_job_resumes_from_its_checkpoint_and_simulated_nodes_take_a_gang(empty):
     empty.run("demo", "-f", ROOT / "examples/training.yaml")
-    resumes(empty, demo_script(empty))
-    simulates(empty)
+    try:
+        resumes(empty, demo_script(empty))
+        simulates(empty)
+    except Exception:
+        # The sandbox is about to go, and the cause with it.
+        for look in (("describe", "statefulsets,pods"), ("get", "events")):
+            print(empty.kubectl("alpha", *look, succeeds=None))
+        [api] = empty.hosts(role="api")
+        for unit in ("kubespoke-jobs", "kube-scheduler"):
+            print(empty.on(api["id"], "journalctl", "-u", unit, "-n", "30", succeeds=None))
+        raise
 
 
 def demo_script(sandbox):
     """What `make demo` goes on with."""
     search = f"{Path(KUBESPOKE).parent}{os.pathsep}{os.environ['PATH']}"
     script = ["sh", ROOT / "examples/training/demo.sh"]
-    printed = subprocess.check_output(
-        script, env=sandbox.environment | {"PATH": search}, text=True, timeout=900
-    )
+    environment = sandbox.environment | {"PATH": search}
+    ran = subprocess.run(script, env=environment, stdout=subprocess.PIPE, text=True, timeout=300)
+    printed = ran.stdout
+    assert ran.returncode == 0, printed
     assert re.search(r"2 ranks on (train-\d+)-0, \1-1 start at step 0", printed), printed
     return RESULT.search(printed)[0]
 
@@ -51,7 +61,7 @@ def resumes(sandbox, undisturbed):
         *("submit", "hit", "--image=example.com/train:1", "--nodes=2", "--service-account=trainer"),
         *("--checkpoint=s3://example-checkpoints/runs/hit", f"--env=AWS_ENDPOINT_URL={endpoint}"),
         "--env=AWS_EC2_METADATA_DISABLED=true",
-        *("--", "mpirun", "python3", "/app/train.py", "--pause=0.5"),
+        *("--", "mpirun", "--bind-to", "none", "python3", "/app/train.py", "--pause=0.3"),
     )
     eventually(lambda: "saved step" in sandbox.kubectl("alpha", "logs", "hit-0"), seconds=180)
     sandbox.kubectl("alpha", "delete", "pod", "hit-1", "--wait=false")
