@@ -10,6 +10,7 @@ from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
 from infra.plan.cache import CachePlan, plan_cache
+from infra.plan.gangs import LEAST_QPS
 from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
 from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
@@ -181,7 +182,7 @@ def _api(cluster: Cluster, size: sizing.Sizing) -> ApiPlan:
         max_requests_inflight=size.max_requests_inflight,
         max_mutating_requests_inflight=size.max_mutating_requests_inflight,
         controller_qps=size.controller_qps,
-        scheduler_qps=size.scheduler_qps,
+        scheduler_qps=max(size.scheduler_qps, LEAST_QPS if cluster.gang_scheduling else 0),
         # Sorted, so that reordering them in the file replaces no server.
         extra_flags=dict(sorted(chosen.api_server_flags.items())),
     )
