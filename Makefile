@@ -26,7 +26,7 @@ demo: setup
 	if [ -f "$$script" ]; then echo; PATH="$(CURDIR)/$(BIN):$$PATH" sh "$$script"; fi
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check

@@ -6,11 +6,18 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from kubernetes.client import CoreV1Api
 
+from infra.errors import KubespokeError
+from infra.keys.certificates import issue
 from infra.release.downloads import unpack
+from kubespoke.operations.api import api_errors, api_through
+from kubespoke.operations.kubeconfig import Access
+from kubespoke.operations.reach import UnavailableError
 from sandbox.toolchain.programs import KUBECTL
 from tests.component.loopback import request
 from tests.component.people import ACCESS, KUBECONFIG, assume, sign_in, write_kubeconfig
@@ -149,9 +156,45 @@ def test_a_server_leaves_the_balancer_while_the_main_etcd_is_down(plane):
         eventually(lambda: plane.first.probe() == 503)
 
 
-def test_a_stopping_server_fails_its_probe_while_it_still_serves(plane):
+def administrator(cluster, server):
+    def encoded(text):
+        return base64.b64encode(text.encode()).decode()
+
+    authority = cluster.keyring.authority("kubernetes-ca")
+    leaf = issue(authority, "a", groups=["system:masters"], lifetime=timedelta(1), client=True)
+    return Access(
+        context="alpha",
+        entry="alpha",
+        cluster={
+            "server": f"https://{server.host.address}:6443",
+            "certificate-authority-data": encoded(cluster.keyring.bundle("kubernetes-ca")),
+        },
+        user={
+            "client-certificate-data": encoded(leaf.certificate),
+            "client-key-data": encoded(leaf.key),
+        },
+    )
+
+
+def test_the_clis_client_works_and_words_a_refusal_plainly(plane):
+    with api_through(administrator(plane.cluster, plane.first)) as client:
+        read = CoreV1Api(client).read_namespace
+        assert read("kube-system").metadata.name == "kube-system"
+        with pytest.raises(KubespokeError, match=r'look: namespaces "x" not'), api_errors("look"):
+            read("x")
+
+
+def test_a_stopping_server_fails_its_probe_while_it_serves_and_clients_then_say_it_is_gone(plane):
     leaving = plane.cluster.machine("api")
     leaving.boot_api()
     leaving.processes["kube-apiserver"].terminate()
     eventually(lambda: leaving.probe() == 503)
     assert plane.cluster.api(leaving, DEFAULT)[0] == 200
+
+    access = administrator(plane.cluster, leaving)
+    with api_through(access) as client:
+        leaving.stop()
+        with pytest.raises(UnavailableError, match="gave no answer"), api_errors("look"):
+            CoreV1Api(client).read_namespace("kube-system")
+    with pytest.raises(UnavailableError, match="nothing serves"), api_through(access):
+        pass

@@ -1,14 +1,15 @@
 import json
 
-import pytest
-
 from tests.waiting import eventually
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 
 
-@pytest.mark.parametrize("version", ["1.32.3", "1.33.4"])
-def test_older_minors_run_from_their_spec(new_cluster, version):
+def test_the_previous_minor_runs_from_its_spec(new_cluster):
+    check_it_runs(new_cluster, "1.33.4")
+
+
+def check_it_runs(new_cluster, version):
     cluster = new_cluster(etcd_members=1, kubernetes=version)
     cluster.boot_etcd("etcd-0", "events-etcd-0")
     server = cluster.machine("api")

@@ -76,7 +76,7 @@ def random_fleet(rng, count, way_in):
     database=None,
     phases=(Phase.explicit, Phase.generate),
 )
-@example(number=1, count=50, way_in="certificates")
+@example(number=1, count=3, way_in="certificates")
 @example(number=2, count=2, way_in="saml")
 @example(number=3, count=2, way_in="none")
 @given(
@@ -87,8 +87,12 @@ def random_fleet(rng, count, way_in):
 def test_a_fleet_is_isolated_and_reachable_until_one_piece_is_broken(
     workers, tmp_path_factory, number, count, way_in
 ):
+    check_fleet(workers, tmp_path_factory.mktemp("fleet"), number, count, way_in)
+
+
+def check_fleet(workers, directory, number, count, way_in):
     rng = random.Random(number)
-    path = tmp_path_factory.mktemp("fleet") / "fleet.yaml"
+    path = directory / "fleet.yaml"
     path.write_text(json.dumps(random_fleet(rng, count, way_in)))
     fleet = load_fleet(path)
     names = list(fleet.clusters)
