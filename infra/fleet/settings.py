@@ -15,4 +15,5 @@ def settings_of(fleet_text: str, cluster: str) -> str:
     """No edit of another cluster, of a comment or of a cluster's wave changes it."""
     fleet = parse(fleet_text)[0].plain()
     own = {key: value for key, value in (fleet["clusters"][cluster] or {}).items() if key != "wave"}
-    return json.dumps({"format": FORMAT, **fleet, "clusters": {cluster: own}}, ensure_ascii=False)
+    settings = {"format": str(FORMAT), **fleet, "clusters": {cluster: own}}
+    return json.dumps(settings, ensure_ascii=False)

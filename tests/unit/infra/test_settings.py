@@ -26,3 +26,8 @@ def test_another_cluster_and_the_waves_do_not_show_in_them(tmp_path):
     before = settings_of(edited(tmp_path, {}).read_text(), "alpha")
     other = edited(tmp_path, {"clusters.beta": None, "clusters.alpha.wave": 7}, DEMO)
     assert settings_of(other.read_text(), "alpha") == before
+
+
+def test_a_stack_that_is_run_on_its_settings_exports_the_same():
+    once = settings_of(DEMO.read_text(), "alpha")
+    assert settings_of(once, "alpha") == once

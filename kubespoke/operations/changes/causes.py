@@ -1,0 +1,91 @@
+"""Why a host changes: what differs in its spec, and in what it is launched from."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from kubespoke.operations.changes.effect import moved
+from kubespoke.operations.changes.steps import Step, Values
+
+_VERSION_TAG = "kubespoke:kubernetes"
+_LAUNCH = {"imageId": "image", "ami": "image", "instanceType": "instance type"}
+_TOLD_OTHERWISE = ("userData", "tagSpecifications", "latestVersion", "defaultVersion", *_LAUNCH)
+
+
+@dataclass(frozen=True)
+class Specs:
+    """By host, before and after. Both are empty if no spec changes."""
+
+    old: Values
+    new: Values
+
+    @classmethod
+    def among(cls, steps: Iterable[Step]) -> "Specs":
+        release = next((step for step in steps if step.kind == "Release"), None)
+        if release is None:
+            return cls({}, {})
+        return cls(release.old.get("specs", {}), release.new.get("specs", {}))
+
+    def causes(self, host: str, *, programs: bool = True) -> Iterator[str]:
+        """Those that a person chose come first. A store's list of founders is no cause."""
+        if not ((old := self.old.get(host)) and (new := self.new.get(host))):
+            return
+        for unit in _differing(old, new, "units"):
+            before, after = (side["units"].get(unit, {}) for side in (old, new))
+            flags = _differing(before, after, "flags") if before and after else []
+            of = "" if unit in ("kube-apiserver", host.rpartition("-")[0]) else f" of {unit}"
+            for flag in flags:
+                values = (side.get("flags", {}).get(flag) for side in (before, after))
+                yield from moved(f"flag {flag}{of}", *values)
+            if not flags:
+                yield f"unit {unit}"
+        if programs:
+            yield from (f"program {name}" for name in _differing(old, new, "programs"))
+        yield from (f"file {path.rpartition('/')[2]}" for path in _differing(old, new, "files"))
+        if _differing(old, new, "certificates") or _differing(old, new, "trust"):
+            yield "certificates"
+        if _differing(old, new, "agent"):
+            yield "kubespoke's agent"
+
+    def api_flag(self, name: str) -> tuple[str | None, str | None]:
+        old, new = (
+            side.get("api", {}).get("units", {}).get("kube-apiserver", {}).get("flags", {})
+            for side in (self.old, self.new)
+        )
+        return old.get(name), new.get(name)
+
+    def lost_access(self) -> Iterator[tuple[str, list[str]]]:
+        """Each IAM role or user that leaves Kubernetes groups, with those groups."""
+        old, new = (_access(side.get("api", {})) for side in (self.old, self.new))
+        for principal, groups in old.items():
+            if lost := sorted(set(groups) - set(new.get(principal, ()))):
+                yield principal, lost
+
+
+def host_causes(launch: Step | None, specs: Specs, host: str) -> list[str]:
+    """`launch` is the step of a launch template or of an instance."""
+    if launch is None or launch.op == "create":
+        return list(specs.causes(host))
+    upgrade = list(moved("Kubernetes", _version(launch.old), _version(launch.new)))
+    causes = [
+        cause
+        for key, word in _LAUNCH.items()
+        for cause in moved(word, launch.old.get(key), launch.new.get(key))
+    ]
+    others = [key for key in launch.keys if key not in _TOLD_OTHERWISE]
+    return [*upgrade, *causes, *specs.causes(host, programs=not upgrade), *others]
+
+
+def _version(template: Values) -> str | None:
+    tags = (each.get("tags", {}) for each in template.get("tagSpecifications", ()))
+    return next((each[_VERSION_TAG] for each in tags if _VERSION_TAG in each), None)
+
+
+def _access(spec: Values) -> dict[str, list[str]]:
+    files = spec.get("files", {}).items()
+    return next((json.loads(text) for path, text in files if path.endswith("/access.json")), {})
+
+
+def _differing(old: Values, new: Values, key: str) -> list[str]:
+    before, after = old.get(key, {}), new.get(key, {})
+    return sorted(name for name in {*before, *after} if before.get(name) != after.get(name))

@@ -1,0 +1,171 @@
+"""Whole previews, updates and destroys of one stack, and recovery from one that was cut short."""
+
+import os
+import re
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pulumi import automation
+
+from infra.errors import KubespokeError
+from infra.fleet.settings import OUTPUT
+from kubespoke.operations.lock import LockedError
+from kubespoke.operations.sheltered import ShelteredCommand
+from kubespoke.operations.stack import open_stack, pulumi_errors
+
+HUB = "hub"
+
+Watch = Callable[[str], None]
+
+_HOLDER = re.compile(r"created by \S*@(\S+) \(pid (\d+)\)")
+_COLOUR = re.compile(r"<\{%.*?%\}>")
+_SILENT_OPS = ("same", "read", "refresh")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saved:
+    """A stack's stored state."""
+
+    inputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By URN."""
+    settings: str | None = None
+    unfinished: tuple[str, ...] = ()
+    """The URNs whose creation began and was never recorded as done."""
+
+
+class Engine:
+    def __init__(self, fleet_file: Path, name: str) -> None:
+        self.name = name
+        self._stack = open_stack(fleet_file, name).pulumi
+        self._workspace = self._stack.workspace
+        self._workspace.pulumi_command = ShelteredCommand(self._workspace.pulumi_command)
+
+    def use(self, fleet_file: Path) -> None:
+        self._workspace.env_vars = {"KUBESPOKE_FLEET": str(fleet_file)}
+
+    def sizes(self) -> dict[str, int]:
+        """How many resources each of the project's stacks holds."""
+        with pulumi_errors(self.name, "look for"):
+            listed = self._workspace.list_stacks()
+        return {each.name.rpartition("/")[2]: each.resource_count or 0 for each in listed}
+
+    def create(self) -> None:
+        with pulumi_errors(self.name, "create"):
+            self._run("stack", "init", "--no-select")
+
+    def saved(self) -> Saved:
+        with pulumi_errors(self.name, "read"):
+            state = self._stack.export_stack().deployment or {}
+        resources, pending = state.get("resources") or [], state.get("pending_operations") or []
+        roots = (each for each in resources if each["type"] == "pulumi:pulumi:Stack")
+        return Saved(
+            inputs={each["urn"]: each.get("inputs") or {} for each in resources},
+            settings=next(((root.get("outputs") or {}).get(OUTPUT) for root in roots), None),
+            unfinished=tuple(op["resource"]["urn"] for op in pending if op["type"] == "creating"),
+        )
+
+    def preview(self, *, refresh: bool) -> list[automation.StepEventMetadata]:
+        steps: list[automation.StepEventMetadata] = []
+        with self._listening("preview", steps.append) as listen:
+            self._stack.preview(refresh=refresh or None, color="never", on_event=listen)
+        return steps
+
+    def up(self, watch: Watch, *, refresh: bool = False) -> None:
+        with self._listening("update", _telling(watch)) as listen:
+            self._stack.up(refresh=refresh or None, color="never", on_event=listen)
+
+    def destroy(self, watch: Watch) -> None:
+        with pulumi_errors(self.name, "unprotect"):
+            self._run("state", "unprotect", "--all", "--yes")
+        with self._listening("destroy", _telling(watch)) as listen:
+            self._stack.destroy(color="never", on_event=listen)
+
+    def forget(self) -> None:
+        """Empties the state, and deletes nothing."""
+        with pulumi_errors(self.name, "empty"):
+            state = self._stack.export_stack()
+            state.deployment = {**(state.deployment or {}), "resources": []}
+            self._stack.import_stack(state)
+
+    def recover(self, wait: Watch) -> tuple[str, ...]:
+        """After a kill. Gives the URNs that may have been made without the state knowing.
+
+        `wait` is called, and should pause, for as long as the killed run's engine is still at it.
+        """
+        with pulumi_errors(self.name, "refresh"):
+            while pids := self._refresh_unless_locked_here():
+                if alive := [pid for pid in pids if _is_running(pid)]:
+                    wait(
+                        f"the last run's pulumi (process {alive[0]}) is still updating {self.name}"
+                    )
+                else:
+                    self._run("cancel", "--yes")
+            if unfinished := self.saved().unfinished:
+                self._run("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
+        return unfinished
+
+    def _refresh_unless_locked_here(self) -> list[int]:
+        """The processes that hold its lock. Whether another machine's still run, we cannot see."""
+        try:
+            self._run("refresh", "--yes", "--skip-preview", "--skip-pending-creates")
+        except automation.CommandError as error:
+            holders = _HOLDER.findall(str(error))
+            if {host for host, _ in holders} != {socket.gethostname()}:
+                raise
+            return [int(pid) for _, pid in holders]
+        return []
+
+    def _run(self, *arguments: str) -> None:
+        """For what the Automation API has no call or no option."""
+        space = self._workspace
+        space.pulumi_command.run([*arguments, "--stack", self.name], space.work_dir, space.env_vars)
+
+    @contextmanager
+    def _listening(
+        self, verb: str, on_step: Callable[[automation.StepEventMetadata], None]
+    ) -> Iterator[Callable[[automation.EngineEvent], None]]:
+        """A failure is told by the engine's own errors, without the rest of its output."""
+        errors: list[str] = []
+
+        def listen(event: automation.EngineEvent) -> None:
+            if event.resource_pre_event:
+                on_step(event.resource_pre_event.metadata)
+            elif (said := event.diagnostic_event) and said.severity == "error":
+                where = f"{said.urn.rpartition('::')[2]}: " if said.urn and "$" in said.urn else ""
+                errors.append(where + _COLOUR.sub("", said.message).strip())
+
+        with pulumi_errors(self.name, verb):
+            try:
+                yield listen
+            except automation.ConcurrentUpdateError:
+                raise LockedError(
+                    f"another update of {self.name} is under way; wait for it, or if it was "
+                    f"killed, run `pulumi cancel -s {self.name}`"
+                ) from None
+            except automation.CommandError:
+                if not errors:
+                    raise
+                lines = [f"cannot {verb} the stack {self.name}:", *dict.fromkeys(errors)]
+                raise KubespokeError("\n  ".join(lines)) from None
+
+
+def _telling(watch: Watch) -> Callable[[automation.StepEventMetadata], None]:
+    def tell(step: automation.StepEventMetadata) -> None:
+        if step.op.value not in _SILENT_OPS:
+            watch(f"{step.op.value} {step.type.rpartition(':')[2]} {step.urn.rpartition('::')[2]}")
+
+    return tell
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True

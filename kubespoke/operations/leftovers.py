@@ -1,0 +1,91 @@
+"""What the account still holds of a cluster or of the hub, once its stacks are empty."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from agent.etcd.backups.catalog import Catalog
+from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.keys.names import CLUSTER_KEYS, VPN_CA
+from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
+from kubespoke.operations.status.finding import counted
+
+# What a person or a driver may have made under the cluster's tags, and how EC2 lists each.
+_STRAYS = {
+    "instance": "Reservations[].Instances[] | [?!contains(`[32, 48]`, State.Code)].InstanceId",
+    "volume": "Volumes[?!contains(['deleting', 'deleted'], State)].VolumeId",
+    "snapshot": "Snapshots[].SnapshotId",
+    "network_interface": "NetworkInterfaces[].NetworkInterfaceId",
+    "vpc": "Vpcs[].VpcId",
+}
+
+
+@dataclass(frozen=True)
+class Leftover:
+    kind: str
+    name: str
+    why: str
+
+
+def left_of_cluster(account: LiveAccount, names: ClusterNames) -> list[Leftover]:
+    with plain_errors(f"list what is left of {names.cluster}"):
+        left = []
+        if _has_bucket(account, bucket := names.backup_bucket(account.id)):
+            backups = Catalog(account.session.client("s3", config=PATIENT), bucket).names()
+            left.append(Leftover("bucket", bucket, f"holds {counted(len(backups), 'backup')}"))
+        why = "for the backups, and for a new cluster of this name"
+        left += _secrets(account, names.secret_prefix, CLUSTER_KEYS, why)
+        ec2: Any = account.session.client("ec2", config=PATIENT)
+        tags = {FLEET_TAG: names.fleet, CLUSTER_TAG: names.cluster}
+        filters = [{"Name": f"tag:{key}", "Values": [value]} for key, value in tags.items()]
+        for kind, ids in _STRAYS.items():
+            found = ec2.get_paginator(f"describe_{kind}s").paginate(Filters=filters).search(ids)
+            why = "has the cluster's tags, but no stack holds it"
+            left += [Leftover(kind.replace("_", " "), each, why) for each in found]
+    return left
+
+
+def left_of_hub(account: LiveAccount, names: HubNames) -> list[Leftover]:
+    with plain_errors("list what is left of the hub"):
+        why = "so that VPN profiles work with a new hub"
+        left = list(_secrets(account, names.secret_prefix, [VPN_CA], why))
+        certificates = account.vpn_authority(names).server_certificates()
+        left += [Leftover("certificate", arn, why) for arn in certificates]
+        if _has_bucket(account, bucket := names.bucket(account.id)):
+            left.append(Leftover("bucket", bucket, "records VPN certificates and rollouts"))
+    return left
+
+
+def attached_spokes(account: LiveAccount, fleet: str) -> list[str]:
+    """By their tags, so also those that have left the fleet file."""
+    with plain_errors("list the hub's attachments"):
+        ec2 = account.session.client("ec2", config=PATIENT)
+        pages = ec2.get_paginator("describe_transit_gateway_vpc_attachments").paginate()
+        live = "TransitGatewayVpcAttachments[?!contains(['deleted', 'failed'], State)].Tags"
+        tags = [{tag["Key"]: tag["Value"] for tag in each} for each in pages.search(live)]
+    return sorted({t[CLUSTER_TAG] for t in tags if t.get(FLEET_TAG) == fleet and CLUSTER_TAG in t})
+
+
+def _has_bucket(account: LiveAccount, bucket: str) -> bool:
+    s3 = account.session.client("s3", config=PATIENT)
+    try:
+        s3.list_objects_v2(Bucket=bucket, MaxKeys=1)
+    except s3.exceptions.NoSuchBucket:
+        return False
+    return True
+
+
+def _secrets(
+    account: LiveAccount, prefix: str, keys: Iterable[str], why: str
+) -> Iterator[Leftover]:
+    secrets = account.session.client("secretsmanager", config=PATIENT)
+    for key in keys:
+        try:
+            secrets.describe_secret(SecretId=prefix + key)
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "ResourceNotFoundException":
+                raise
+        else:
+            yield Leftover("secret", prefix + key, why)

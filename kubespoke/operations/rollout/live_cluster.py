@@ -1,0 +1,125 @@
+"""A real cluster, through the functions behind `status`, `etcd` and `verify`."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from infra.aws.account import PATIENT, plain_errors
+from infra.fleet.settings import settings_of
+from infra.plan.addons import addons_stack
+from infra.plan.cluster import ClusterPlan
+from infra.release.catalog import ETCD_VERSION
+from kubespoke.operations.channel import Channels
+from kubespoke.operations.etcd.backups import back_up
+from kubespoke.operations.etcd.care import Care
+from kubespoke.operations.etcd.hardware import Hardware
+from kubespoke.operations.etcd.roll import roll
+from kubespoke.operations.lock import Lock, operator_lock
+from kubespoke.operations.rollout.live_stacks import LiveStacks
+from kubespoke.operations.rollout.look import Fault, Look, Patience, look_at, patience_for
+from kubespoke.operations.rollout.record import Settings
+from kubespoke.operations.rollout.seams import World
+from kubespoke.operations.smoke import smoke_test_all
+from kubespoke.operations.status.asking import Inquiry
+from kubespoke.operations.status.gathering import gather
+from kubespoke.operations.status.judgement import judge
+
+LOOK_SECONDS = 30
+
+
+class LiveCluster:
+    def __init__(self, world: World, stacks: LiveStacks, fleet: str, name: str) -> None:
+        self.name, self._world, self._stacks, self._account = name, world, stacks, stacks.account
+        text = settings_of(fleet, name)
+        self.wanted = self._settings(text, text, ETCD_VERSION)
+        self._holding, self._lock = ExitStack(), list[Lock]()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """The lock is in the cluster's bucket, so a new cluster is locked only once it has one."""
+        with self._holding:
+            unfinished = self._world.journal.read(self.name)
+            founding = self._stacks.is_missing(self.name) or (
+                unfinished.attempt and not unfinished.good
+            )
+            if not (founding or self._world.options.dry_run):
+                self._locked()
+            yield
+
+    def deployed(self) -> Settings | None:
+        with ThreadPoolExecutor(2) as pool:
+            own, addons = pool.map(self._stacks.saved, (self.name, addons_stack(self.name)))
+        if own.settings is None:
+            return None
+        return self._settings(own.settings, addons.settings or own.settings, etcd="")
+
+    def patience(self, settings: Settings) -> Patience:
+        return patience_for(self._plan(settings))
+
+    def lone_members(self, settings: Settings) -> frozenset[str]:
+        plan = self._plan(settings)
+        stores = (plan.etcd, plan.events_etcd)
+        return frozenset(store.members[0].name for store in stores if len(store.members) == 1)
+
+    def look(self, settings: Settings) -> Look:
+        plan = self._plan(settings)
+        look = look_at(judge(gather(self._account, plan, Inquiry(LOOK_SECONDS))))
+        status = self._cache_refresh(plan) if plan.cache else None
+        if status == "Failed":
+            failed = Fault("refresh", "the refresh of the cache's replicas failed")
+            return replace(look, problems=(*look.problems, failed))
+        if status in ("Pending", "InProgress", "Cancelling"):
+            return replace(look, moving=(*look.moving, "the cache's replicas are being replaced"))
+        return look
+
+    def back_up(self, settings: Settings) -> str:
+        return back_up(self._care(settings)).name
+
+    def roll_etcd(self, settings: Settings) -> list[str]:
+        return roll(self._care(settings), downtime=self._world.options.downtime)
+
+    def smoke_test(self, settings: Settings) -> str | None:
+        [report] = smoke_test_all(self._account, [self._plan(settings)], required=True)
+        failed = (check for check in report.checks if check.verdict == "failed")
+        return "; ".join(f"{check.name}: {check.detail}" for check in failed) or None
+
+    def note(self, line: str) -> None:
+        """etcd's commands call it before each change, which is a safe place to stop."""
+        self._world.clock.sleep(0)
+        self.progress(line.removeprefix("- ").strip())
+
+    def progress(self, line: str) -> None:
+        self._world.audience.progress(self.name, line)
+
+    def _settings(self, cluster: str, addons: str, etcd: str) -> Settings:
+        kubernetes = self._stacks.copies.plan(cluster, self.name).kubernetes
+        return Settings(cluster=cluster, addons=addons, kubernetes=kubernetes, etcd=etcd)
+
+    def _plan(self, settings: Settings) -> ClusterPlan:
+        return self._stacks.copies.plan(settings.cluster, self.name)
+
+    def _locked(self) -> Lock:
+        if not self._lock:
+            lock = operator_lock(self._account, self._plan(self.wanted).names, "rollout")
+            self._lock.append(self._holding.enter_context(lock))
+        return self._lock[0]
+
+    def _care(self, settings: Settings) -> Care:
+        plan, file = self._plan(settings), self._stacks.copies.file(settings.cluster)
+        return Care(
+            account=self._account,
+            plan=plan,
+            hardware=Hardware(account=self._account, plan=plan, fleet_file=file),
+            channels=Channels(self._account),
+            lock=self._locked(),
+            reporter=self,
+        )
+
+    def _cache_refresh(self, plan: ClusterPlan) -> str | None:
+        with plain_errors(f"read the refreshes of {self.name}'s cache"):
+            scaling = self._account.session.client("autoscaling", config=PATIENT)
+            answer = scaling.describe_instance_refreshes(
+                AutoScalingGroupName=plan.names.group("cache"), MaxRecords=1
+            )
+        return next((each["Status"] for each in answer["InstanceRefreshes"]), None)

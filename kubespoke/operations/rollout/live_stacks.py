@@ -1,0 +1,102 @@
+"""The user's own stacks, run on copies of the fleet file, so that a later edit changes no wave."""
+
+import hashlib
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from functools import partial
+from pathlib import Path
+
+from infra.aws.account import LiveAccount
+from infra.fleet import load_fleet
+from infra.plan.cluster import ClusterPlan, plan_cluster
+from kubespoke.operations.changes.effect import Changes
+from kubespoke.operations.changes.preview import preview
+from kubespoke.operations.engine import HUB, Engine, Saved
+from kubespoke.operations.rollout.gate import INTERVAL
+from kubespoke.operations.rollout.seams import Audience, Clock
+
+
+class Copies:
+    def __init__(self, directory: Path) -> None:
+        self._directory, self._writing = directory, threading.Lock()
+        self._plans: dict[tuple[str, str], ClusterPlan] = {}
+
+    def file(self, fleet: str) -> Path:
+        path = self._directory / f"{hashlib.sha256(fleet.encode()).hexdigest()[:12]}.yaml"
+        with self._writing:
+            if not path.exists():
+                path.write_text(fleet, encoding="utf-8")
+        return path
+
+    def plan(self, fleet: str, cluster: str) -> ClusterPlan:
+        if (fleet, cluster) not in self._plans:
+            self._plans[fleet, cluster] = plan_cluster(load_fleet(self.file(fleet)), cluster)
+        return self._plans[fleet, cluster]
+
+
+@contextmanager
+def copies_of(fleet_file: Path) -> Iterator[Copies]:
+    """A copy does not lead to the project as the fleet file does, so we go there meanwhile."""
+    folders = (Path.cwd(), *Path.cwd().parents, *fleet_file.parents)
+    project = next((each for each in folders if (each / "Pulumi.yaml").is_file()), Path.cwd())
+    with tempfile.TemporaryDirectory(prefix="kubespoke-") as directory, chdir(project):
+        yield Copies(Path(directory))
+
+
+class LiveStacks:
+    def __init__(
+        self,
+        account: LiveAccount,
+        copies: Copies,
+        fleet: str,
+        clock: Clock,
+        audience: Audience,
+        *,
+        refresh: bool,
+    ) -> None:
+        self.account, self.copies = account, copies
+        self._fleet, self._clock, self._audience, self._refresh = fleet, clock, audience, refresh
+        self._engines: dict[str, Engine] = {}
+        self._saved: dict[str, Saved] = {}
+        self._sizes = self._engine(HUB).sizes()
+
+    def is_missing(self, stack: str) -> bool:
+        return not self._sizes.get(stack)
+
+    def create(self, stack: str) -> None:
+        if stack not in self._sizes:
+            self._engine(stack).create()
+            self._sizes[stack] = 0
+
+    def recover(self, stack: str) -> tuple[str, ...]:
+        def wait(why: str) -> None:
+            self._progress(stack, why)
+            self._clock.sleep(INTERVAL)
+
+        self._saved.pop(stack, None)
+        return self._engine(stack).recover(wait)
+
+    def saved(self, stack: str) -> Saved:
+        self._saved[stack] = self._engine(stack).saved()
+        return self._saved[stack]
+
+    def preview(self, stack: str, fleet: str) -> Changes:
+        plan = None if stack == HUB or "." in stack else self.copies.plan(fleet, stack)
+        saved = self._saved.pop(stack, None) or self._engine(stack).saved()
+        return preview(self.account, self._engine(stack, fleet), saved, plan, refresh=self._refresh)
+
+    def up(self, stack: str, fleet: str) -> None:
+        self._saved.pop(stack, None)
+        self._engine(stack, fleet).up(partial(self._progress, stack), refresh=self._refresh)
+
+    def _engine(self, stack: str, fleet: str | None = None) -> Engine:
+        """Opening one starts a `pulumi`, so each is kept."""
+        if stack not in self._engines:
+            self._engines[stack] = Engine(self.copies.file(self._fleet), stack)
+        self._engines[stack].use(self.copies.file(fleet or self._fleet))
+        return self._engines[stack]
+
+    def _progress(self, stack: str, line: str) -> None:
+        self._audience.progress(stack.partition(".")[0], line)
