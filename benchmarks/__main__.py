@@ -14,6 +14,7 @@ from benchmarks import (
     healing,
     isolation,
     joining,
+    rollouts,
     watchers,
 )
 from benchmarks.measuring import Benchmark
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "backup": backups.backup_and_restore,
     "joins": joining.joins,
     "healing": healing.healing,
+    "rollout": rollouts.idle,
     "demo": fresh_machine.demo,
     "test": fresh_machine.test,
 }

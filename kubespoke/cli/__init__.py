@@ -23,7 +23,10 @@ from kubespoke.cli import (
     verify,
     vpn,
 )
+from kubespoke.cli.destroy import destroy
+from kubespoke.cli.plan import plan
 from kubespoke.cli.preflight import preflight
+from kubespoke.cli.rollout import rollout
 from kubespoke.cli.scale import scale
 from kubespoke.cli.stack_credential import stack_credential
 from kubespoke.cli.status import status
@@ -37,6 +40,9 @@ app.command()(init.init)
 app.command()(check.check)
 app.command()(preflight)
 app.command()(diagram.diagram)
+app.command()(plan)
+app.command()(rollout)
+app.command()(destroy)
 app.command()(status)
 app.command()(scale)
 app.command()(verify.verify)

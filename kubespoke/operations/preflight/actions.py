@@ -81,6 +81,7 @@ BY_PURPOSE = {
         ec2:ExportClientVpnClientConfiguration ImportClientVpnClientCertificateRevocationList
         TerminateClientVpnConnections""",
     "scale": "autoscaling:SetDesiredCapacity TerminateInstanceInAutoScalingGroup",
+    "destroy": "secretsmanager:DescribeSecret",
     "verify": "ec2:SearchTransitGatewayRoutes GetManagedPrefixListEntries",
     "init": "ssm:GetParameter",
     "preflight": """
