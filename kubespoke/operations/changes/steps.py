@@ -58,9 +58,9 @@ class Step:
         return self.op in ("delete", "replace")
 
     def changes(self, key: str) -> bool:
-        return self.op in ("update", "replace") and (
-            key in self.keys or self.old.get(key) != self.new.get(key)
-        )
+        """By the provider's word if it gave one, since a refresh can respell the old inputs."""
+        differs = key in self.keys if self.keys else self.old.get(key) != self.new.get(key)
+        return differs and self.op in ("update", "replace")
 
     @property
     def _types(self) -> list[str]:
