@@ -33,6 +33,7 @@ def test_running_the_agent_again_restarts_nothing(demo, role, unit):
     assert demo.on(host["id"], *invocation) == before != "\n"
 
 
+@pytest.mark.slow
 def test_a_whole_cluster_comes_back_from_a_reboot_with_its_data(demo):
     store(demo, "beta", "before-reboot")
     hosts = demo.hosts(cluster="beta")

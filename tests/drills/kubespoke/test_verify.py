@@ -122,9 +122,13 @@ def witnesses(demo):
     return demo.verify()["matrix"]["alpha"]["beta"], flows
 
 
-@pytest.mark.parametrize(
-    "leak", [propagation, static_route, changed_association, turn_around_in_the_hub, peering]
-)
+SLOW_LEAKS = [
+    pytest.param(leak, marks=pytest.mark.slow)
+    for leak in (static_route, changed_association, peering)
+]
+
+
+@pytest.mark.parametrize("leak", [propagation, turn_around_in_the_hub, *SLOW_LEAKS])
 def test_verify_names_a_leak_and_agrees_with_the_packets(demo, leak):
     with Hands(demo) as leaks, Hands(demo) as groups:
         causes = leak(leaks)
