@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,11 +10,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from infra.keys.certificates import load_key
 from infra.keys.keyring import Keyring
 from infra.keys.names import SERVICE_ACCOUNT_KEY
+from infra.keys.tokens import key_id
 from infra.plan.names import ClusterNames, aws_name
 
 if TYPE_CHECKING:
@@ -79,13 +78,11 @@ def _web_key(private_pem: str) -> dict[str, str]:
     public = load_key(private_pem).public_key()
     assert isinstance(public, RSAPublicKey)
     numbers = public.public_numbers()
-    # The API server names a key in its tokens by this hash.
-    digest = hashlib.sha256(public.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
     return {
         "use": "sig",
         "kty": "RSA",
         "alg": "RS256",
-        "kid": _encoded(digest.digest()),
+        "kid": key_id(private_pem),
         "n": _encoded(numbers.n.to_bytes((numbers.n.bit_length() + 7) // 8)),
         "e": _encoded(numbers.e.to_bytes((numbers.e.bit_length() + 7) // 8)),
     }
