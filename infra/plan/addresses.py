@@ -75,7 +75,8 @@ def pool_capacity(prefixlen: int, prefixes: int) -> int:
     """How many nodes fit: 7/8 of each subnet gives pods their /28s, the rest nodes an address."""
     size: int = 2 ** (32 - max(prefixlen, BLOCK_PREFIX))
     subnets: int = 2 ** max(BLOCK_PREFIX - prefixlen, 0)
-    return subnets * max(0, min(size * 7 // 8 // 16 // prefixes, size // 8 - _AWS_RESERVED))
+    usable = size * 7 // 8 // 16 - 1  # the last /28 holds an address that AWS keeps
+    return subnets * max(0, min(usable // prefixes, size // 8 - _AWS_RESERVED))
 
 
 def pool_prefix(nodes: int, prefixes: int) -> int:

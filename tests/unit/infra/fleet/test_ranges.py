@@ -21,7 +21,7 @@ BETA, POOL, HUB, VPN = "10.65.0.0/16", "10.64.16.0/22", "10.0.0.0/20", "10.2.0.0
         (VPN, "10.0.4.0/22", "overlaps hub.cidr (10.0.0.0/20); 10.0.16.0/22 is free"),
         (POOL, "10.65.16.0/22", "is not inside clusters.alpha.cidr (10.64.0.0/16); 10.64.16.0/22"),
         (POOL, "10.64.12.0/22", "overlaps the control plane's part of clusters.alpha.cidr"),
-        (POOL, "10.64.16.0/25", "is too small: it holds 7 nodes, and max is 8, which needs a /24"),
+        (POOL, "10.64.16.0/25", "is too small: it holds 6 nodes, and max is 8, which needs a /24"),
     ],
 )
 def test_a_bad_range_is_named_with_its_cause(file, old, new, message):
@@ -30,8 +30,8 @@ def test_a_bad_range_is_named_with_its_cause(file, old, new, message):
 
 
 def test_a_pool_may_be_exactly_full(file):
-    file.edit("max: 8", "max: 28, prefixes: 2").load()
-    assert "holds 28 nodes with 2 prefixes each" in file.edit("max: 28", "max: 29").problem()
+    file.edit("max: 8", "max: 27, prefixes: 2").load()
+    assert "holds 27 nodes with 2 prefixes each" in file.edit("max: 27", "max: 28").problem()
 
 
 def test_pools_stay_apart_and_are_never_offered_the_same_range(file):

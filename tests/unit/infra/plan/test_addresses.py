@@ -25,7 +25,7 @@ def test_slots_never_move_because_live_subnets_hold_them(kind, zone_a, zone_h):
 
 @pytest.mark.parametrize(
     ("prefixlen", "prefixes", "nodes"),
-    [(28, 1, 0), (25, 1, 7), (22, 1, 56), (22, 3, 18), (16, 1, 3584), (15, 1, 7168), (15, 3, 2388)],
+    [(28, 1, 0), (25, 1, 6), (22, 1, 55), (22, 3, 18), (16, 1, 3583), (15, 1, 7166), (15, 3, 2388)],
 )
 def test_seven_eighths_of_each_pool_subnet_hold_prefixes(prefixlen, prefixes, nodes):
     assert addresses.pool_capacity(prefixlen, prefixes) == nodes
