@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from infra.release.downloads import Download, conda_forge
+from infra.release.downloads import Download, conda_forge, unpack
 
 ETCD_VERSION = "3.5.16"
 
@@ -89,6 +89,13 @@ class PackagedProgram:
     package: Download
     path: str
     """Where the program is inside its package."""
+
+    @property
+    def key(self) -> str:
+        return f"release/{self.package.sha256[:16]}/{self.name}-{self.version}"
+
+    def read(self, mirror: str | None) -> bytes:
+        return (unpack(self.package.through(mirror)) / self.path).read_bytes()
 
 
 def etcd_programs() -> tuple[PackagedProgram, ...]:

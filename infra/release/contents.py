@@ -6,11 +6,11 @@ import tomllib
 import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from infra.release.catalog import PackagedProgram
-from infra.release.downloads import Download, fetch, unpack
+from infra.release.downloads import Download, fetch
+from infra.release.programs import Program
 
 SOURCE_ROOT = Path(__file__).parents[2]
 
@@ -42,18 +42,18 @@ class RoleRelease:
     """How to get the content of each of those keys."""
 
 
-def role_release(role: str, programs: Iterable[PackagedProgram]) -> RoleRelease:
+def role_release(role: str, programs: Iterable[Program], mirror: str | None = None) -> RoleRelease:
     source = agent_archive(role)
     digest = hashlib.sha256(source).hexdigest()
     source_key = f"release/{digest[:16]}/agent-{role}.zip"
-    wheels = {_key(wheel, wheel.name): wheel for wheel in agent_libraries()}
-    packaged = {_key(each.package, f"{each.name}-{each.version}"): each for each in programs}
+    wheels = {f"release/{wheel.sha256[:16]}/{wheel.name}": wheel for wheel in agent_libraries()}
+    by_key = {program.key: program for program in programs}
     return RoleRelease(
         agent={source_key: digest} | {key: wheel.sha256 for key, wheel in wheels.items()},
-        programs={program.name: key for key, program in packaged.items()},
+        programs={program.name: key for key, program in by_key.items()},
         objects={source_key: lambda: source}
-        | {key: _wheel_content(wheel) for key, wheel in wheels.items()}
-        | {key: _program_content(program) for key, program in packaged.items()},
+        | {key: partial(_read_wheel, wheel, mirror) for key, wheel in wheels.items()}
+        | {key: partial(program.read, mirror) for key, program in by_key.items()},
     )
 
 
@@ -76,13 +76,5 @@ def agent_archive(role: str) -> bytes:
     return content.getvalue()
 
 
-def _key(download: Download, name: str) -> str:
-    return f"release/{download.sha256[:16]}/{name}"
-
-
-def _wheel_content(wheel: Download) -> Callable[[], bytes]:
-    return lambda: fetch(wheel).read_bytes()
-
-
-def _program_content(program: PackagedProgram) -> Callable[[], bytes]:
-    return lambda: (unpack(program.package) / program.path).read_bytes()
+def _read_wheel(wheel: Download, mirror: str | None) -> bytes:
+    return fetch(wheel.through(mirror)).read_bytes()

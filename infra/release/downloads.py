@@ -1,31 +1,29 @@
 """Pinned downloads, kept in the user's cache. Whatever has its final name there is whole."""
 
 import hashlib
-import http.client
 import os
 import shutil
-import time
-import urllib.error
-import urllib.request
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from infra.errors import KubespokeError
 from infra.release.archives import extract
+from infra.release.transfer import Progress, TransferError, receive
 
-ATTEMPTS = 3
-
-Progress = Callable[[int, int], None]
-"""Told the bytes received so far and the bytes expected (0 when the server does not say)."""
+_audience: ContextVar[Callable[[str], object] | None] = ContextVar("audience", default=None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Download:
     url: str
     sha256: str
+    vouched: str = "pinned"
+    """Where the checksum is from, in a message's words."""
 
     @property
     def name(self) -> str:
@@ -34,6 +32,24 @@ class Download:
     @property
     def path(self) -> Path:
         return cache_directory() / "downloads" / self.sha256[:16] / self.name
+
+    def through(self, mirror: str | None) -> "Download":
+        return replace(self, url=mirrored(self.url, mirror))
+
+
+def mirrored(url: str, mirror: str | None) -> str:
+    """A mirror has a folder for each site, as `wget --force-directories` makes."""
+    return f"{mirror}/{url.partition('://')[2]}" if mirror else url
+
+
+@contextmanager
+def announcing(show: Callable[[str], object]) -> Iterator[None]:
+    """Within it, `show` gets a line for each tenth of a download that has no other watcher."""
+    token = _audience.set(show)
+    try:
+        yield
+    finally:
+        _audience.reset(token)
 
 
 def conda_forge(build: str, sha256: str, platform: str = "linux-64") -> Download:
@@ -90,40 +106,42 @@ def _remove(path: Path) -> None:
 
 
 def _download(download: Download, target: Path, progress: Progress | None) -> None:
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            digest = _receive(download.url, target, progress)
-            break
-        except (
-            urllib.error.URLError,
-            http.client.HTTPException,
-            ConnectionError,
-            TimeoutError,
-        ) as error:
-            final = isinstance(error, urllib.error.HTTPError) and error.code < 500
-            if final or attempt == ATTEMPTS:
-                raise KubespokeError(
-                    f"cannot download {download.url}: {error}; "
-                    f"check the network, or put a verified copy at {download.path}"
-                ) from error
-            time.sleep(attempt)
-    if digest != download.sha256:
+    # What has arrived outlives a failed run. Nothing reads it but this, which checks the whole.
+    arrived = download.path.with_name(f"{download.name}.resume")
+    resumed = arrived.exists()
+    try:
+        receive(download.url, arrived, progress or _announcer(download))
+    except TransferError as error:
         raise KubespokeError(
-            f"{download.url} has SHA-256 {digest}, not the pinned {download.sha256}, and was "
-            "discarded; check for a proxy that changes downloads, then try again"
+            f"cannot download {download.url}: {error}; check the network and try again, "
+            f"or put a verified copy at {download.path}"
+        ) from error
+    except OSError:
+        arrived.unlink(missing_ok=True)  # a full disk needs the room
+        raise
+    with arrived.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if digest == download.sha256:
+        arrived.rename(target)
+        return
+    arrived.unlink()
+    if not resumed:
+        raise KubespokeError(
+            f"{download.url} has SHA-256 {digest}, not the {download.vouched} {download.sha256}, "
+            "and was discarded; check for a proxy or mirror that changes downloads, then try again"
         )
+    _download(download, target, progress)  # the fault may be in the earlier run's part
 
 
-def _receive(url: str, target: Path, progress: Progress | None) -> str:
-    digest = hashlib.sha256()
-    request = urllib.request.Request(url, headers={"User-Agent": "kubespoke"})
-    with urllib.request.urlopen(request, timeout=120) as response, target.open("wb") as file:
-        expected = int(response.headers.get("Content-Length", 0))
-        while chunk := response.read(1 << 20):
-            digest.update(chunk)
-            file.write(chunk)
-            if progress:
-                progress(file.tell(), expected)
-        if file.tell() < expected:
-            raise ConnectionError(f"the connection closed after {file.tell()} of {expected} bytes")
-    return digest.hexdigest()
+def _announcer(download: Download) -> Progress | None:
+    if (show := _audience.get()) is None:
+        return None
+    shown = -1
+
+    def announce(received: int, size: int) -> None:
+        nonlocal shown
+        if (step := received * 10 // size if size else received >> 24) != shown:
+            shown, whole = step, f" of {size >> 20}" if size else ""
+            show(f"downloading {download.name}: {received >> 20}{whole} MiB")
+
+    return announce

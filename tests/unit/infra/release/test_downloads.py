@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from infra.errors import KubespokeError
-from infra.release import downloads
+from infra.release import transfer
 from infra.release.downloads import Download, fetch
 
 CONTENT = b"a program"
@@ -15,7 +15,7 @@ CONTENT = b"a program"
 def serve(tmp_path, monkeypatch):
     """Answers each request with the next (status, body), always announcing the whole length."""
     monkeypatch.setenv("KUBESPOKE_CACHE", str(tmp_path))
-    monkeypatch.setattr(downloads.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr(transfer, "sleep", lambda seconds: None)
     answers = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -1,0 +1,30 @@
+"""How long each version of Kubernetes gets fixes, and how far kubespoke has been checked."""
+
+from datetime import date
+
+# From https://kubernetes.io/releases/
+END_OF_LIFE = {
+    32: date(2026, 2, 28),
+    33: date(2026, 6, 28),
+    34: date(2026, 10, 27),
+    35: date(2027, 2, 28),
+    36: date(2027, 6, 28),
+    37: date(2027, 10, 28),
+}
+NEWEST_CHECKED = 38
+"""The last minor whose changelog and flags have been compared with what we render."""
+
+
+def version_caution(kubernetes: str, today: date) -> str | None:
+    minor = int(kubernetes.split(".")[1])
+    if minor > NEWEST_CHECKED:
+        return (
+            f"kubespoke's flags are checked up to Kubernetes 1.{NEWEST_CHECKED}; "
+            f"try 1.{minor} on a spare cluster first."
+        )
+    if today > (end := END_OF_LIFE.get(minor, date.max)):
+        return (
+            f"Kubernetes 1.{minor} reached its end of life on {end}, and gets no security fixes; "
+            f"upgrade, by way of 1.{minor + 1}."
+        )
+    return None

@@ -1,0 +1,127 @@
+"""The official builds that `binaries: upstream` takes, for x86-64 hosts."""
+
+import hashlib
+import tarfile
+import zlib
+from dataclasses import dataclass
+
+from infra.errors import KubespokeError
+from infra.release.downloads import fetch
+from infra.release.published import Published
+
+# etcd and the monitor stay on the minor versions that the tests run. An edit here puts the hosts
+# of every `upstream` cluster behind their specs.
+ETCD_VERSION = "3.5.37"
+_CONTAINERD = "2.3.8"
+_RUNC = "1.5.3"
+_CNI_PLUGINS = "1.9.1"
+_PROMETHEUS = "2.53.5"
+_ALERTMANAGER = "0.28.1"
+_BLACKBOX_EXPORTER = "0.26.0"
+_NODE_EXPORTER = "1.9.1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpstreamProgram:
+    name: str
+    version: str
+    package: Published
+    path: str | None = None
+    """Where the program is inside its archive, unless the download is the program itself."""
+
+    @property
+    def key(self) -> str:
+        """Where it is in a bucket. No mirror changes it, and naming it downloads nothing."""
+        digest = hashlib.sha256(f"{self.package.url}\0{self.path or ''}".encode()).hexdigest()
+        return f"release/{digest[:16]}/{self.name}-{self.version}"
+
+    def read(self, mirror: str | None) -> bytes:
+        download = self.package.pin(mirror)
+        if self.path is None:
+            return fetch(download).read_bytes()
+        # Nothing is unpacked, so no path in an archive can reach the disk.
+        try:
+            with tarfile.open(fetch(download)) as archive:
+                for member in archive:
+                    wanted = member.isfile() and member.name.removeprefix("./") == self.path
+                    if wanted and (file := archive.extractfile(member)):
+                        return file.read()
+        except (tarfile.TarError, EOFError, zlib.error):
+            pass
+        raise KubespokeError(
+            f"{download.url} matches its checksum, but is no archive that holds {self.path}; "
+            f"check that it is a copy of {self.package.url}"
+        )
+
+
+Programs = tuple[UpstreamProgram, ...]
+
+
+def api_programs(version: str) -> Programs:
+    return _kubernetes(version, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+
+
+def kubelet_programs(version: str) -> Programs:
+    return _kubernetes(version, "kubelet", "kube-proxy")
+
+
+def etcd_programs(version: str) -> Programs:
+    folder = f"etcd-v{version}-linux-amd64"
+    package = _github("etcd-io/etcd", version, f"{folder}.tar.gz", "SHA256SUMS")
+    return _each(package, version, f"{folder}/", "etcd", "etcdctl", "etcdutl")
+
+
+def node_programs(version: str) -> Programs:
+    name = f"containerd-{_CONTAINERD}-linux-amd64.tar.gz"
+    containerd = _github("containerd/containerd", _CONTAINERD, name, f"{name}.sha256sum")
+    runc = _github("opencontainers/runc", _RUNC, "runc.amd64", "runc.sha256sum")
+    name = f"cni-plugins-linux-amd64-v{_CNI_PLUGINS}.tgz"
+    plugins = _github("containernetworking/plugins", _CNI_PLUGINS, name, f"{name}.sha256")
+    return (
+        *kubelet_programs(version),
+        *_each(containerd, _CONTAINERD, "bin/", "containerd", "containerd-shim-runc-v2", "ctr"),
+        UpstreamProgram(name="runc", version=_RUNC, package=runc),
+        *_each(plugins, _CNI_PLUGINS, "", "ptp", "host-local", "loopback"),
+        _prometheus("node-exporter", "node_exporter", _NODE_EXPORTER),
+    )
+
+
+def monitor_programs() -> Programs:
+    """Under Debian's names, which the units use."""
+    return (
+        _prometheus("prometheus", "prometheus", _PROMETHEUS),
+        _prometheus("prometheus-alertmanager", "alertmanager", _ALERTMANAGER),
+        _prometheus("amtool", "alertmanager", _ALERTMANAGER, file="amtool"),
+        _prometheus("prometheus-blackbox-exporter", "blackbox_exporter", _BLACKBOX_EXPORTER),
+    )
+
+
+def _kubernetes(version: str, *names: str) -> Programs:
+    directory = f"https://dl.k8s.io/release/v{version}/bin/linux/amd64"
+    return tuple(
+        UpstreamProgram(
+            name=name,
+            version=version,
+            package=Published(directory=directory, name=name, checksums=f"{name}.sha256"),
+        )
+        for name in names
+    )
+
+
+def _prometheus(name: str, project: str, version: str, file: str = "") -> UpstreamProgram:
+    folder = f"{project}-{version}.linux-amd64"
+    package = _github(f"prometheus/{project}", version, f"{folder}.tar.gz", "sha256sums.txt")
+    path = f"{folder}/{file or project}"
+    return UpstreamProgram(name=name, version=version, package=package, path=path)
+
+
+def _github(repository: str, version: str, name: str, checksums: str) -> Published:
+    directory = f"https://github.com/{repository}/releases/download/v{version}"
+    return Published(directory=directory, name=name, checksums=checksums)
+
+
+def _each(package: Published, version: str, folder: str, *names: str) -> Programs:
+    return tuple(
+        UpstreamProgram(name=name, version=version, package=package, path=folder + name)
+        for name in names
+    )
