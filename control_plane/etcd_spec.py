@@ -77,8 +77,7 @@ def _unit(plan: ClusterPlan, store: StorePlan, member: MemberPlan) -> Unit:
             "peer-trusted-ca-file": trust_file("peers"),
             "quota-backend-bytes": str(store.quota_bytes),
             "snapshot-count": "10000",
-            "experimental-initial-corrupt-check": "true",
-            "experimental-watch-progress-notify-interval": "5s",
+            **_renamed_flags(plan.etcd_version),
         },
         # With no data and no peers named, etcd refuses to start as "existing". Only the agent's
         # founding file, which exists once in a member's life, lets it begin a new store.
@@ -86,6 +85,15 @@ def _unit(plan: ClusterPlan, store: StorePlan, member: MemberPlan) -> Unit:
         environment_file=ETCD_FOUNDING_FILE,
         mount=ETCD_MOUNT,
     )
+
+
+def _renamed_flags(version: str) -> dict[str, str]:
+    if version.startswith("3.5."):
+        return {
+            "experimental-initial-corrupt-check": "true",
+            "experimental-watch-progress-notify-interval": "5s",
+        }
+    return {"feature-gates": "InitialCorruptCheck=true", "watch-progress-notify-interval": "5s"}
 
 
 def _local_etcdctl(member: MemberPlan) -> str:

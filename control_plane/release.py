@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import partial
 
 import pulumi
 import pulumi_aws as aws
@@ -14,6 +15,7 @@ from infra.aws.component import Component
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec, References
+from infra.release.downloads import announcing
 from infra.release.prepare import Objects
 from infra.release.user_data import render_user_data
 
@@ -80,7 +82,9 @@ class Release(Component):
     async def _prepare(self, _: object) -> None:
         if pulumi.runtime.is_dry_run():
             return
+        loop, show = asyncio.get_running_loop(), partial(pulumi.info, resource=self, ephemeral=True)
         try:
-            await asyncio.to_thread(self._account.prepare, self.names, self._objects)
+            with announcing(partial(loop.call_soon_threadsafe, show)):
+                await asyncio.to_thread(self._account.prepare, self.names, self._objects)
         except KubespokeError as error:
             raise pulumi.RunError(str(error)) from None

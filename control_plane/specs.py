@@ -12,16 +12,17 @@ from control_plane.oidc_spec import with_oidc_issuer
 from control_plane.watchers_spec import with_watchers
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec
-from infra.release.catalog import api_programs, etcd_programs
 from infra.release.contents import role_release
 from infra.release.oidc import OidcIssuer
 from infra.release.prepare import Objects
+from infra.release.programs import programs_of
 
 
 def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Objects]:
     """The specs go by `api`, `cache` and each member's name."""
-    for_api = with_gang_scheduler(role_release("api", api_programs(plan.kubernetes)), plan)
-    for_etcd = role_release("etcd", etcd_programs())
+    programs, mirror = programs_of(plan), plan.download_mirror
+    for_api = with_gang_scheduler(role_release("api", programs.api, mirror), plan)
+    for_etcd = role_release("etcd", programs.etcd, mirror)
     api = with_healer(with_issuer(api_spec(plan, for_api), plan, account), plan)
     api = with_watchers(with_oidc_issuer(api, OidcIssuer(plan.names, account)))
     specs = {"api": with_channel(with_gangs(api, plan), "api")} | {
@@ -33,7 +34,7 @@ def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], 
     }
     objects = {**for_api.objects, **for_etcd.objects}
     if plan.cache:
-        for_cache = role_release("cache", ())
+        for_cache = role_release("cache", (), mirror)
         specs["cache"] = with_channel(cache_spec(plan, plan.cache, for_cache), "cache")
         objects |= for_cache.objects
     return specs, objects | {spec.key: spec.encode for spec in specs.values()}

@@ -71,11 +71,6 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
     from spokes import Spoke
 
     plan = plan_cluster(fleet, name)
-    if plan.binaries != "packaged":
-        raise BadInputError(
-            f"clusters.{name}.binaries: {plan.binaries} cannot be deployed by this version of "
-            "kubespoke; write `binaries: packaged`"
-        )
     account = _connect(fleet)
     guard_etcd(plan, account, pulumi.get_project())
     guard_versions(plan, account)

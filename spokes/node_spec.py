@@ -17,9 +17,10 @@ from infra.plan.spec import (
     HostSpec,
     Unit,
 )
-from infra.release.catalog import kubelet_programs, nftables_files, node_programs
+from infra.release.catalog import nftables_files
 from infra.release.contents import RoleRelease, role_release
 from infra.release.prepare import Objects
+from infra.release.programs import programs_of
 from spokes import node_configs
 
 _PROVIDERS = f"{CONFIG_DIRECTORY}/credential-providers"
@@ -36,10 +37,11 @@ def node_specs(plan: ClusterPlan) -> tuple[dict[str, HostSpec], Objects]:
     """Each pool's spec, and what they need in the bucket."""
     if not plan.pools:
         return {}, {}
-    release = role_release("node", node_programs(plan.kubernetes))
-    nftables = role_release("node", nftables_files())
+    programs, mirror = programs_of(plan), plan.download_mirror
+    release = role_release("node", programs.node, mirror)
+    nftables = role_release("node", nftables_files(), mirror)
     specs = {spec_name(pool): _spec(plan, pool, release, nftables) for pool in plan.pools}
-    versioned = role_release("node", kubelet_programs(plan.kubernetes)).programs
+    versioned = role_release("node", programs.kubelet).programs
     listing = json.dumps({"format": settings.FORMAT, "programs": versioned})
     return specs, {
         **release.objects,

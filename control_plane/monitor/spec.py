@@ -23,8 +23,8 @@ from infra.plan.spec import (
     trust_file,
 )
 from infra.release.contents import role_release
-from infra.release.monitor_programs import monitor_programs
 from infra.release.prepare import Objects
+from infra.release.programs import programs_of
 
 RULES = f"{CONFIG_DIRECTORY}/rules.json"
 _WEB = f"{CONFIG_DIRECTORY}/prometheus-web.json"
@@ -39,7 +39,7 @@ _HANDSHAKE = {
 
 
 def render_monitor(plan: ClusterPlan, account: str) -> tuple[HostSpec, Objects]:
-    release = role_release("monitor", monitor_programs())
+    release = role_release("monitor", programs_of(plan).monitor, plan.download_mirror)
     documents = {
         files.PROMETHEUS_DRAFT: _prometheus(plan),
         files.ALERTMANAGER_DRAFT: routing(plan, account),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from infra.fleet import people, pool_values, values
+from infra.fleet import people, pool_values, release_values, values
 from infra.fleet.account import AccountId
 from infra.fleet.addons import Group, GuardRails
 from infra.fleet.cache import Cache
@@ -57,6 +57,7 @@ class ControlPlane(Section):
     etcd_zones: tuple[values.Zone, ...] | None = None
     etcd_disk_gib: Annotated[int, number(ETCD_DISK_GIB, 16_384)] = ETCD_DISK_GIB
     etcd_quota_mib: Annotated[int, number(16, ETCD_QUOTA_BYTES >> 20)] = ETCD_QUOTA_BYTES >> 20
+    etcd_version: release_values.EtcdVersion | None = None
     backup_minutes: Annotated[int, number(5, 1440)] = 60
     backup_days: Annotated[int, number(1, 3650)] = 30
     api_server_flags: Annotated[dict[values.FlagName, values.FlagValue], _MAY_BE_BLANK] = Field(
@@ -71,6 +72,7 @@ class Cluster(Section):
     kubernetes: values.Version
     image: values.Image
     binaries: values.Binaries = "upstream"
+    download_mirror: release_values.DownloadMirror | None = None
     image_mirror: pool_values.Mirror | None = None
     gang_scheduling: values.Switch = True
     service_cidr: Annotated[IPv4Network, network(12, 24, "a range for Services")] = IPv4Network(

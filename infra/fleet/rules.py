@@ -9,7 +9,7 @@ from infra.fleet.report import FieldPath, Report, dotted
 from infra.fleet.section import where_readable
 from infra.plan import sizing
 from infra.plan.instance_types import MEMORY_GIB
-from infra.release.catalog import PACKAGED_KUBERNETES
+from infra.release.catalog import ETCD_VERSION, PACKAGED_KUBERNETES
 from infra.release.scheduler import NEWEST_MINOR, OLDEST_MINOR, scheduler_for
 
 MAX_OFFICES = 16  # each takes two of the 60 rules that a security group may have by default
@@ -122,6 +122,10 @@ def _packaged_version(at: FieldPath, cluster: Cluster, report: Report) -> None:
     if cluster.binaries == "packaged" and cluster.kubernetes not in PACKAGED_KUBERNETES:
         fix = f"use one of {', '.join(PACKAGED_KUBERNETES)}"
         report.value((*at, "kubernetes"), f"has no build for `binaries: packaged`; {fix}")
+    etcd = cluster.control_plane.etcd_version
+    if cluster.binaries == "packaged" and etcd not in (None, ETCD_VERSION):
+        field, fix = (*at, "control_plane", "etcd_version"), f"remove it to get {ETCD_VERSION}"
+        report.value(field, f"has no build for `binaries: packaged`; {fix}")
 
 
 def _gang_scheduler(at: FieldPath, cluster: Cluster, report: Report) -> None:

@@ -15,6 +15,9 @@ from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
 from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
 from infra.plan.pool import PoolPlan, plan_pool
+from infra.release import catalog, upstream
+
+_ETCD_VERSIONS = {"packaged": catalog.ETCD_VERSION, "upstream": upstream.ETCD_VERSION}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +76,8 @@ class ClusterPlan:
     kubernetes: str
     image: str
     binaries: str
+    etcd_version: str
+    download_mirror: str | None
     image_mirror: str | None
     gang_scheduling: bool
     timers: str
@@ -138,6 +143,8 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         kubernetes=cluster.kubernetes,
         image=cluster.image,
         binaries=cluster.binaries,
+        etcd_version=chosen.etcd_version or _ETCD_VERSIONS[cluster.binaries],
+        download_mirror=cluster.download_mirror,
         image_mirror=cluster.image_mirror,
         gang_scheduling=cluster.gang_scheduling,
         timers=cluster.timers,

@@ -15,8 +15,9 @@ from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.release import catalog
 from infra.release.catalog import PACKAGED_KUBERNETES, api_programs, etcd_programs
 from infra.release.contents import agent_libraries
-from infra.release.downloads import Download, cache_directory, fetch
+from infra.release.downloads import Download, announcing, cache_directory, fetch
 from infra.release.monitor_programs import monitor_programs
+from infra.release.programs import programs_of
 from infra.release.scheduler import scheduler_for
 from kubespoke.operations import settling
 from kubespoke.operations.project import write_program
@@ -47,6 +48,12 @@ def project_for(fleet_file: Path) -> Path:
 
 def stock_cache(fleet: Fleet, reporter: Reporter) -> None:
     """Downloads the fleet's release, and each minor's newest patch for rehearsing upgrades."""
+    for plan in plans_by_wave(fleet):
+        if plan.binaries == "upstream":
+            own = programs_of(plan)
+            with announcing(reporter.progress):
+                for program in (*own.etcd, *own.api, *own.node, *own.monitor):
+                    program.read(plan.download_mirror)
     newest = {version.rpartition(".")[0]: version for version in PACKAGED_KUBERNETES}
     used = {cluster.kubernetes for cluster in fleet.clusters.values()}
     versions = sorted(used.intersection(PACKAGED_KUBERNETES).union(newest.values()))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
 from infra.fleet import Cluster, Fleet
@@ -12,6 +13,7 @@ from infra.plan.addresses import pool_capacity
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.plan.hub import plan_hub
 from infra.plan.instance_types import MEMORY_GIB
+from infra.release.support import version_caution
 
 PLACEHOLDER_IMAGE = "ami-00000000000000000"
 _NO_EFFECT_YET = "Checked, but with no effect yet: wave (beyond ordering the sandbox's deployment)."
@@ -47,6 +49,7 @@ def _cluster(cluster: Cluster, plan: ClusterPlan) -> dict[str, Any]:
         "kubernetes": plan.kubernetes,
         "image": plan.image,
         "binaries": plan.binaries,
+        "etcd_version": plan.etcd_version,
         "timers": plan.timers,
         "gang_scheduling": cluster.gang_scheduling,
         "vpn_groups": plan.vpn_groups,
@@ -90,6 +93,9 @@ def _cautions(hub: Hub, plans: list[ClusterPlan]) -> Iterator[str]:
     for plan in plans:
         for caution in _cautions_for(hub, plan):
             concerned.setdefault(caution, []).append(plan.name)
+    for plan in plans:
+        if outdated := version_caution(plan.kubernetes, datetime.now(UTC).date()):
+            concerned.setdefault(outdated, []).append(plan.name)
     for caution, names in concerned.items():
         more = f" and {len(names) - 5} more" if len(names) > 5 else ""
         yield f"{', '.join(names[:5])}{more}: {caution}"
@@ -98,11 +104,6 @@ def _cautions(hub: Hub, plans: list[ClusterPlan]) -> Iterator[str]:
 def _cautions_for(hub: Hub, plan: ClusterPlan) -> Iterator[str]:
     if hub.vpn and hub.saml_provider and not plan.vpn_groups:
         yield "the VPN lets no one through; list the SAML groups that may pass in `vpn_groups`."
-    if plan.binaries == "upstream":
-        yield (
-            "`binaries: upstream` (the default) is valid, but this version cannot deploy it; "
-            "set `binaries: packaged`."
-        )
     if plan.image == PLACEHOLDER_IMAGE:
         yield "the image is a placeholder; set a Debian 12 AMI id before you deploy."
     if 2 * max(Counter(m.zone for m in plan.etcd.members).values()) > len(plan.etcd.members):

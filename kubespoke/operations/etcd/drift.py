@@ -41,6 +41,12 @@ def check_version_step(running: list[str], wanted: str) -> None:
                 f"etcd {version} is running, and cannot skip to {wanted}; "
                 f"first roll with a kubespoke that has etcd {major}.{number + 1}"
             )
+        # Earlier patches have faults that can keep a member from starting on 3.6.
+        if (major, number) == (3, 5) < minor(wanted) and int(version.split(".")[2]) < 32:
+            raise RefusedError(
+                f"etcd {version} is running, and must be 3.5.32 or later to go to {wanted}; "
+                "first roll with `binaries: upstream` and no `etcd_version`"
+            )
 
 
 def _equivalents(desired: HostSpec) -> list[HostSpec]:

@@ -7,7 +7,6 @@ from control_plane.specs import render_specs
 from infra.aws.account import PATIENT, plain_errors
 from infra.plan.spec import HostSpec
 from infra.release.bucket import Bucket
-from infra.release.catalog import ETCD_VERSION
 from kubespoke.operations.etcd.care import Care
 from kubespoke.operations.etcd.drift import (
     check_version_step,
@@ -64,7 +63,7 @@ def _deployed_specs(care: Care) -> dict[str, HostSpec]:
 def _survey(care: Care, store: str, specs: dict[str, HostSpec], downtime: bool) -> dict[str, Need]:
     seen = care.look(store)
     care.require_a_way_in(seen)
-    check_version_step([m.status.version for m in seen.members if m.status], ETCD_VERSION)
+    check_version_step([m.status.version for m in seen.members if m.status], care.plan.etcd_version)
     # An interrupted roll leaves one member down at the most, so only a lone one has no quorum.
     if len(seen.members) > 1 and seen.voters != 1:
         require_quorum(seen, care.plan.name)

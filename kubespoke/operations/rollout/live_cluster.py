@@ -9,7 +9,6 @@ from infra.aws.account import PATIENT, plain_errors
 from infra.fleet.settings import settings_of
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan
-from infra.release.catalog import ETCD_VERSION
 from kubespoke.operations.channel import Channels
 from kubespoke.operations.etcd.backups import back_up
 from kubespoke.operations.etcd.care import Care
@@ -32,7 +31,7 @@ class LiveCluster:
     def __init__(self, world: World, stacks: LiveStacks, fleet: str, name: str) -> None:
         self.name, self._world, self._stacks, self._account = name, world, stacks, stacks.account
         text = settings_of(fleet, name)
-        self.wanted = self._settings(text, text, ETCD_VERSION)
+        self.wanted = self._settings(text, text, stacks.copies.plan(text, name).etcd_version)
         self._holding, self._lock = ExitStack(), list[Lock]()
 
     @contextmanager

@@ -42,13 +42,14 @@ def test_json_holds_each_clusters_sizes():
     report = json.loads(run(EXAMPLE, "--json").stdout)
     keys = ("api_servers", "etcd_members", "events_etcd_members", "api_server_type", "api_heap_gb")
     assert [report["clusters"]["frontier"][key] for key in keys] == [5, 5, 3, "r7i.8xlarge", 70]
-    assert (report["ok"], len(report["notes"])) == (True, 1)
+    notes = [note for note in report["notes"] if "end of life" not in note]
+    assert (report["ok"], len(notes)) == (True, 1)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "note"),
     [
-        ("binaries: packaged", "", "canary, vision, frontier: `binaries: upstream` (the default)"),
+        ('"1.34.3"', '"1.33.4"', "canary, vision, frontier: Kubernetes 1.33 reached its end"),
         (", us-east-1c]", "]", "canary, vision, frontier: losing one zone can stop etcd"),
         (
             "wave: 3",

@@ -60,7 +60,12 @@ def test_the_unwell_go_first_and_the_leader_last():
 )
 def test_etcd_moves_one_minor_version_at_a_time(wanted, refusal):
     with pytest.raises(RefusedError, match=refusal) if refusal else nullcontext():
-        check_version_step(["3.5.16"], wanted)
+        check_version_step(["3.5.32"], wanted)
+
+
+def test_etcd_goes_to_3_6_only_from_a_late_patch():
+    with pytest.raises(RefusedError, match="32 or later"):
+        check_version_step(["3.5.37", "3.5.16"], "3.6.18")
 
 
 def test_latest_does_not_pick_the_empty_store_of_a_cluster_made_anew():

@@ -61,11 +61,6 @@ def test_every_stack_reports_every_problem_of_the_fleet_file(tmp_path, stack):
     assert "clusters.alpha.control_plane.etcd_members" in message
 
 
-def test_upstream_binaries_are_refused_before_anything_is_created(tmp_path):
-    message = refusal("alpha", edited(tmp_path, {"defaults.binaries": None}))
-    assert message.endswith("write `binaries: packaged`")
-
-
 def test_the_longest_names_fit_every_aws_limit(tmp_path):
     name = "a" * 32
     cluster = {"cidr": "10.70.0.0/16", "max_nodes": 10}
