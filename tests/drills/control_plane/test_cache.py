@@ -40,8 +40,9 @@ def cached(demo):
 
 def serving(driver, other_than=None):
     def replica():
-        [host] = driver.hosts(cluster="beta", role="cache")
-        assert host["id"] != other_than
+        hosts = [h for h in driver.hosts(cluster="beta", role="cache") if h["id"] != other_than]
+        assert hosts
+        [host] = hosts
         driver.on(host["id"], "curl", "-fsS", f"http://{host['address']}:9441/readyz")
         return host["id"]
 
