@@ -16,7 +16,6 @@ from infra.plan.instance_types import MEMORY_GIB
 from infra.release.support import version_caution
 
 PLACEHOLDER_IMAGE = "ami-00000000000000000"
-_NO_EFFECT_YET = "Checked, but with no effect yet: wave (beyond ordering the sandbox's deployment)."
 
 
 def summarize(fleet: Fleet) -> dict[str, Any]:
@@ -35,7 +34,7 @@ def summarize(fleet: Fleet) -> dict[str, Any]:
         },
         "spokes_cidr": fleet.spokes_cidr,
         "clusters": {plan.name: _cluster(fleet.clusters[plan.name], plan) for plan in plans},
-        "notes": [*_hub_cautions(fleet.hub), *_cautions(fleet.hub, plans), _NO_EFFECT_YET],
+        "notes": [*_hub_cautions(fleet.hub), *_cautions(fleet.hub, plans)],
     }
 
 

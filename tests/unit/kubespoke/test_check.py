@@ -35,7 +35,6 @@ def test_the_plan_fits_80_columns_with_one_row_a_cluster():
     words = " ".join(result.stdout.split())
     assert "frontier 5 x r7i.8xlarge 256 GiB 70 GB 5 + 3 x m7i.4xlarge" in words
     assert "Way in: VPN 10.2.0.0/22 with certificates" in words
-    assert "no effect yet: wave" in words
 
 
 def test_json_holds_each_clusters_sizes():
@@ -43,7 +42,7 @@ def test_json_holds_each_clusters_sizes():
     keys = ("api_servers", "etcd_members", "events_etcd_members", "api_server_type", "api_heap_gb")
     assert [report["clusters"]["frontier"][key] for key in keys] == [5, 5, 3, "r7i.8xlarge", 70]
     notes = [note for note in report["notes"] if "end of life" not in note]
-    assert (report["ok"], len(notes)) == (True, 1)
+    assert (report["ok"], notes) == (True, [])
 
 
 @pytest.mark.parametrize(
