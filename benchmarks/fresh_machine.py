@@ -12,7 +12,7 @@ from benchmarks.measuring import ROOT, Figure, memory_samples, seconds
 def demo(scratch: Path) -> Iterator[Figure]:
     project, env = _fresh(scratch)
     peak = 0.0
-    for cache, minutes in (("cold", 7), ("warm", 4)):
+    for cache, minutes in (("cold", 8), ("warm", 5)):
         try:
             with memory_samples() as samples:
                 taken = seconds("make", "demo", cwd=project, env=env)
