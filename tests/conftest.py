@@ -2,6 +2,9 @@
 
 import os
 
+import boto3
+import pytest
+
 for name in list(os.environ):
     if name.startswith(("AWS_", "PULUMI_")) or name in (
         "KUBECONFIG",
@@ -18,3 +21,11 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
 )
+
+
+@pytest.fixture(autouse=True)
+def _own_default_session():
+    """`boto3.client` would keep the credentials of the first test that called it."""
+    boto3.DEFAULT_SESSION = None
+    yield
+    boto3.DEFAULT_SESSION = None
