@@ -44,7 +44,8 @@ def test_without_root_a_new_project_deploys_without_hosts_and_can_be_destroyed(e
     # In a user namespace with no mapping, the process is nobody and has no privilege.
     output = empty.run("up", prefix=("unshare", "--user"))
     assert "Running as --no-hosts" in output
-    assert len(empty.tagged("instances", cluster="alpha")) == 9
+    for role in ("api", "etcd", "events-etcd"):
+        assert len(empty.tagged("instances", cluster="alpha", role=role)) == 3
     assert [path for path in sorted(empty.cwd.iterdir()) if path.name != "__pycache__"] == files
 
     empty.operator("pulumi", "state", "unprotect", "--all", "--yes", "-s", "alpha")
