@@ -32,9 +32,9 @@ def new_cluster(account, tmp_path_factory):
     """Prepares a cluster from the demo's `alpha` with these edits. Its hosts are yet to boot."""
     clusters = []
 
-    def prepare(*, programs=True, **edits):
+    def prepare(*, programs=True, uploading=False, **edits):
         directory = tmp_path_factory.mktemp("cluster")
-        clusters.append(Cluster(account, directory, edits, programs=programs))
+        clusters.append(Cluster(account, directory, edits, programs=programs, uploading=uploading))
         return clusters[-1]
 
     yield prepare

@@ -12,17 +12,21 @@ import ssl
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import urllib.error
 import urllib.request
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 from ipaddress import IPv4Address
+from pathlib import Path
 
 from agent.api.shared_keys import install_shared_keys
 from agent.boot.host import Host
 from agent.boot.install import install
 from agent.etcd.founding import applied_spec, founding
 from control_plane.specs import render_specs
+from infra.files import write_file
 from infra.keys.certificates import issue
 from infra.keys.proof import cluster_id
 from infra.plan.spec import References
@@ -30,6 +34,12 @@ from tests.fleets import ROOT, edited, plan_of
 from tests.waiting import eventually
 
 HOST_PATHS = ("/etc/kubespoke", "/usr/local/bin", "/var/lib/etcd", "/var/log", "/run/kubespoke")
+
+
+@cache
+def _shared_opt():
+    """Removed when the process ends."""
+    return tempfile.TemporaryDirectory(prefix="kubespoke-programs-")
 
 
 class Machine:
@@ -109,8 +119,11 @@ class Machine:
 
 
 class Cluster:
-    def __init__(self, account, directory, edits, *, programs=True):
-        self._programs = programs
+    """Programs are hundreds of megabytes, so all hosts find them in one `/opt`. Only with
+    `uploading` do they pass through the bucket. The agent's own daemons need no `programs`."""
+
+    def __init__(self, account, directory, edits, *, programs=True, uploading=False):
+        self._programs, self._opt = programs, None if uploading else Path(_shared_opt().name)
         self.account, self.directory, self.machines = account, directory, []
         self._network = IPv4Address(f"127.{secrets.randbelow(200) + 20}.{secrets.randbelow(256)}.0")
         self._name = f"t{secrets.token_hex(4)}"
@@ -124,12 +137,21 @@ class Cluster:
     def update(self, **edits):
         """What a `pulumi up` after an edit does for hosts that launch later."""
         self.plan = self._plan(edits)
-        self.specs, self.objects = render_specs(self.plan, self.account.id)
+        self.specs, objects = render_specs(self.plan, self.account.id)
         if not self._programs:
-            # Hundreds of megabytes, which the agent's own daemons do not need.
             self.specs = {name: replace(spec, programs={}) for name, spec in self.specs.items()}
-            self.objects = {}
-        self.account.prepare(self.plan.names, self.objects)
+            objects = {}
+        self.objects = self.prepare(self.specs.values(), objects)
+
+    def prepare(self, specs, objects):
+        """Gives the objects that are in the bucket."""
+        shared = {key for spec in specs for key in spec.programs.values()} if self._opt else ()
+        for key in shared:
+            if not (program := self._opt / "kubespoke" / key).exists():
+                write_file(program, objects[key](), 0o755)
+        uploaded = {key: content for key, content in objects.items() if key not in shared}
+        self.account.prepare(self.plan.names, uploaded)
+        return uploaded
 
     def _plan(self, edits):
         version = {"defaults.kubernetes": edits.get("kubernetes", "1.34.3"), "name": self._name}
@@ -172,6 +194,9 @@ class Cluster:
             address=str(members.get(name, self._network + 100 + number)),
             root=self.directory / f"{name}-{number}",
         )
+        if self._opt:
+            host.root.mkdir()
+            host.path("opt").symlink_to(self._opt)
         self.machines.append(Machine(host))
         return self.machines[-1]
 

@@ -47,7 +47,7 @@ def new_monitor(cluster, **section):
     plan = replace(cluster.plan, monitor=planned)
     spec, objects = render_monitor(plan, cluster.account.id)
     machine.keys = _keys_of_role(cluster, plan, spec, machine.host.instance_id)
-    cluster.account.prepare(cluster.plan.names, objects)
+    cluster.prepare([spec], objects)
 
     def on_its_disk(unit):
         data = str(machine.host.path(MOUNT))

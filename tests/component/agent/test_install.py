@@ -17,7 +17,7 @@ from tests.component.instances import role_keys
 
 @pytest.fixture(scope="module")
 def cluster(new_cluster):
-    return new_cluster()
+    return new_cluster(uploading=True)
 
 
 @pytest.fixture

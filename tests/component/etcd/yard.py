@@ -80,9 +80,6 @@ class Yard:
             old, new = self.machines.get(name), self.cluster.machine(name)
             self.machines[name], self.launched_as[name] = new, self.cluster.plan
             new.host.write(SPEC_FILE, new.host.spec.encode().decode())
-            programs = self.cluster.directory / "programs"  # downloaded once for all
-            programs.mkdir(exist_ok=True)
-            new.host.path("opt").symlink_to(programs)
             if old:
                 old.stop()
                 if old.host.path(ETCD_MOUNT).exists():
@@ -106,7 +103,6 @@ class Yard:
 
     def close(self):
         self.cluster.close()
-        shutil.rmtree(self.cluster.directory / "programs", ignore_errors=True)
 
     def etcd(self, name):
         return Etcd(self.machines[name].host.root, self.machines[name].host.address)

@@ -39,9 +39,9 @@ def test_a_control_plane_boots_from_a_mirror_once_no_byte_is_changed(
 
         mirror.change_a_byte(programs[0].package)
         with pytest.raises(KubespokeError, match=r"kube-apiserver has SHA-256 .* not the publish"):
-            FromMirror(account, tmp_path, {"etcd_members": 1})
+            FromMirror(account, tmp_path, {"etcd_members": 1}, uploading=True)
         mirror.change_a_byte(programs[0].package)
-        cluster = FromMirror(account, tmp_path, {"etcd_members": 1})
+        cluster = FromMirror(account, tmp_path, {"etcd_members": 1}, uploading=True)
 
     with closing(cluster):
         cluster.boot_etcd("etcd-0", "events-etcd-0")
