@@ -86,9 +86,9 @@ def test_roll(found):
     assert yard.steps[-1] == f"restarting {leader} on its new spec"
 
 
-@pytest.mark.parametrize(("size", "steps"), [(1, range(8)), (3, [5])], ids=["to-3", "to-5"])
-def test_growing(found, size, steps):
-    for step in steps:
+@pytest.mark.parametrize("size", [1, 3], ids=["to-3", "to-5"])
+def test_growing(found, size):
+    for step in range(8):
         yard = found(size)
         cluster_id = yard.well().cluster_id
         first = [machine.processes["etcd"] for machine in yard.machines.values()]

@@ -81,6 +81,26 @@ def test_with_all_three_wiped_nothing_comes_up_until_a_restore(demo):
 
 
 @pytest.mark.slow
+def test_a_restore_needs_no_host_and_no_volume(demo):
+    keep_a_secret(demo)
+    etcd(demo, "backup")
+    for member in MEMBERS:
+        demo.run("fault", "kill", member)
+
+    def delete_volumes():
+        for volume in demo.tagged("volumes", cluster="alpha", role="etcd"):
+            demo.aws("ec2", "delete_volume", VolumeId=volume["VolumeId"])
+        return demo.tagged("volumes", cluster="alpha", role="etcd") == []
+
+    eventually(delete_volumes)
+    etcd(demo, "restore", "--latest", "--yes")
+    assert take_the_secret(demo) == "kept"
+    assert store(demo)[1] == 3
+    expect_no_changes(demo)
+    demo.settled("alpha")
+
+
+@pytest.mark.slow
 def test_a_wiped_events_store_is_reset_and_takes_events_again(demo):
     before = store(demo)
     demo.run("fault", "wipe", "demo-alpha-events-etcd-0")
