@@ -37,6 +37,7 @@ lint: setup
 format: setup
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
+	$(BIN)/python scripts/document_fleet.py
 
 drills: setup
 	$(BIN)/pytest tests/drills -v --durations=10 -m "not slow"

@@ -4,6 +4,8 @@ Each kind of stack imports its own components, since every module of an SDK cost
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
 
 import pulumi
 
@@ -22,28 +24,38 @@ from kubespoke.operations.stack_access import reachable_kubeconfig
 
 HUB_STACK = "hub"
 
-Outputs = Mapping[str, pulumi.Input[str]]
+
+@dataclass(frozen=True, kw_only=True)
+class Stack:
+    """What a project needs to add resources of its own."""
+
+    kind: Literal["hub", "cluster", "addons"]
+    cluster: str | None
+    """None in the hub's stack."""
+    outputs: Mapping[str, pulumi.Input[str]]
+    options: pulumi.ResourceOptions
+    """They hold the stack's provider: for the fleet's region, or for the cluster's API."""
 
 
-def run() -> None:
+def run() -> Stack:
     try:
-        outputs = _stack(load_fleet(), pulumi.get_stack())
+        stack = _stack(load_fleet(), pulumi.get_stack())
     except KubespokeError as error:
         # Pulumi prints a RunError without a traceback.
         raise pulumi.RunError(str(error)) from None
-    for name, value in outputs.items():
+    for name, value in stack.outputs.items():
         pulumi.export(name, value)
+    return stack
 
 
-def _stack(fleet: Fleet, stack: str) -> Outputs:
+def _stack(fleet: Fleet, stack: str) -> Stack:
     if stack == HUB_STACK:
         return _hub(fleet)
     if stack in fleet.clusters:
-        return {**_cluster(fleet, stack), **_settings(stack)}
+        return _cluster(fleet, stack)
     addons = {addons_stack(name): name for name in fleet.clusters}
     if stack in addons:
-        _addons(fleet, addons[stack])
-        return _settings(addons[stack])
+        return _addons(fleet, addons[stack])
     raise BadInputError(
         f"the fleet {fleet.name} has no stack named {stack}; use one of "
         f"{', '.join([HUB_STACK, *fleet.clusters, *addons])}, "
@@ -51,7 +63,7 @@ def _stack(fleet: Fleet, stack: str) -> Outputs:
     )
 
 
-def _hub(fleet: Fleet) -> Outputs:
+def _hub(fleet: Fleet) -> Stack:
     from hub import Hub
 
     plan, account = plan_hub(fleet), _connect(fleet)
@@ -61,10 +73,12 @@ def _hub(fleet: Fleet) -> Outputs:
             f"hub.saml_provider: {provider} is not in account {account.id}, where the VPN is; "
             "create the provider there"
         )
-    return Hub(HUB_STACK, plan, account, _in_region(fleet)).outputs
+    options = _in_region(fleet)
+    outputs = Hub(HUB_STACK, plan, account, options).outputs
+    return Stack(kind="hub", cluster=None, outputs=outputs, options=options)
 
 
-def _cluster(fleet: Fleet, name: str) -> Outputs:
+def _cluster(fleet: Fleet, name: str) -> Stack:
     from control_plane import guard_etcd
     from control_plane.version_guard import guard_versions
     from hub import HubLink
@@ -86,10 +100,12 @@ def _cluster(fleet: Fleet, name: str) -> Outputs:
         )
     hub_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{HUB_STACK}"
     hub = HubLink.from_stack(pulumi.StackReference(HUB_STACK, stack_name=hub_stack))
-    return Spoke(name, plan, hub, account, _in_region(fleet)).outputs
+    options = _in_region(fleet)
+    outputs = Spoke(name, plan, hub, account, options).outputs | _settings(name)
+    return Stack(kind="cluster", cluster=name, outputs=outputs, options=options)
 
 
-def _addons(fleet: Fleet, name: str) -> None:
+def _addons(fleet: Fleet, name: str) -> Stack:
     from spokes.addons import cache, catalog, stack
 
     plan, account = plan_cluster(fleet, name), _connect(fleet)
@@ -98,11 +114,12 @@ def _addons(fleet: Fleet, name: str) -> None:
     if plan.cache:
         manifests.append(cache.service(balancer_name(account, plan.names)))
     identifier = cluster_id(account.id, plan.region, plan.fleet, name)
-    provider = stack.create_provider(identifier, kubeconfig)
-    stack.Addons(name, manifests, pulumi.ResourceOptions(providers=[provider]))
+    options = pulumi.ResourceOptions(providers=[stack.create_provider(identifier, kubeconfig)])
+    stack.Addons(name, manifests, options)
+    return Stack(kind="addons", cluster=name, outputs=_settings(name), options=options)
 
 
-def _settings(cluster: str) -> Outputs:
+def _settings(cluster: str) -> dict[str, pulumi.Input[str]]:
     return {settings.OUTPUT: settings.settings_of(read_text(find_fleet_file()), cluster)}
 
 

@@ -1,9 +1,9 @@
-"""The keys of a cluster's watch cache. docs/cache.md says what each one means."""
+"""The keys of a cluster's watch cache."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
+from pydantic import Field, PlainValidator, TypeAdapter, ValidationError
 
 from infra.fleet import values
 from infra.fleet.addons import Namespace
@@ -35,14 +35,17 @@ def _namespaces(value: object) -> tuple[str, ...] | None:
     raise ValueError("names no namespaces; write `all`, or a list such as [kube-system]")
 
 
+_Resource = Annotated[str, PlainValidator(_resource)]
+_Scope = Annotated[
+    tuple[str, ...] | None,  # None stands for all
+    PlainValidator(_namespaces, json_schema_input_type=Literal["all"] | tuple[Namespace, ...]),
+]
+
+
 class Cache(Section):
-    resources: Annotated[
-        dict[
-            Annotated[str, PlainValidator(_resource)],
-            Annotated[tuple[str, ...] | None, PlainValidator(_namespaces)],
-        ],
-        BeforeValidator(lambda value: {} if value is None else value),
-    ] = Field(default_factory=dict)
-    """The namespaces of each, where None stands for all."""
+    resources: values.MayBeBlank[dict[_Resource, _Scope]] = Field(default_factory=dict)
+    """What it serves, each with a list of namespaces or `all`. With none there is no cache."""
     replicas: Annotated[int, values.number(1, 20)] = 2
+    """How many hosts serve it."""
     instance_type: values.InstanceType = "m7i.large"
+    """Their type."""

@@ -1,9 +1,13 @@
-"""The keys of a fleet file. docs/fleet.md says what each one means."""
+"""The keys of a fleet file.
+
+A key's docstring is its entry in the editors' schema and in docs/fleet.md, which `make format`
+rewrites. Its links start from docs/.
+"""
 
 from ipaddress import IPv4Network
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from infra.fleet import people, pool_values, release_values, values
 from infra.fleet.account import AccountId
@@ -12,104 +16,169 @@ from infra.fleet.cache import Cache
 from infra.fleet.monitor import Monitor
 from infra.fleet.pod_roles import PodRoles
 from infra.fleet.section import Section
-from infra.fleet.values import network, number
+from infra.fleet.values import MayBeBlank, network, number
 from infra.plan.addresses import BLOCK_PREFIX, FIXED_PREFIX
 from infra.plan.sizing import ETCD_DISK_GIB, ETCD_QUOTA_BYTES, MAX_NODES
 
 FORMAT = 1
 
-# A key whose entries are all commented out has no value in YAML.
-_MAY_BE_BLANK = BeforeValidator(lambda value: {} if value is None else value)
-
 
 class Pool(Section):
     instance_type: values.InstanceType
+    """An x86-64 type."""
     zone: values.Zone
+    """One of the fleet's zones."""
     cidr: Annotated[IPv4Network, network(8, 28, "a pool is made of AWS subnets")]
+    """The pool's own part of the cluster's range, for [nodes and pods](fleet.md#addresses)."""
     min: Annotated[int, number(0, MAX_NODES)] = 0
+    """The fewest nodes."""
     max: Annotated[int, number(0, MAX_NODES)]
+    """The most nodes."""
     image: values.Image | None = None
-    """None stands for the cluster's image."""
+    """An AMI id in place of the cluster's, such as [one with drivers](nodes.md#gpus-and-efa)."""
     prefixes: Annotated[int, number(1, 49)] = 1
-    labels: Annotated[dict[pool_values.LabelKey, pool_values.LabelValue], _MAY_BE_BLANK] = Field(
+    """How many /28s of pod addresses each node takes. Each holds 13 pods."""
+    labels: MayBeBlank[dict[pool_values.LabelKey, pool_values.LabelValue]] = Field(
         default_factory=dict
     )
+    """Node labels, as `key: value`. Kubernetes' own prefixes are refused, but for
+    `node.kubernetes.io` and `kubelet.kubernetes.io`."""
     taints: pool_values.Taints = ()
+    """A list of `KEY=VALUE:EFFECT` or `KEY:EFFECT`."""
     root_disk_gib: Annotated[int, number(20, 16384)] = 200
+    """At least the image's size. It is gp3, and encrypted."""
     spot: values.Switch = False
+    """Spot instances, which AWS may end with their pods."""
     capacity_reservation: pool_values.Reservation | None = None
+    """An On-Demand Capacity Reservation's id. Not with `spot`."""
     placement_group: values.Switch = False
+    """A cluster placement group of the pool's own."""
     efa_interfaces: Annotated[int, number(0, 32)] = 0
+    """How many [network cards use EFA](nodes.md#gpus-and-efa)."""
     preload: tuple[pool_values.ContainerImage, ...] = ()
-    mounts: Annotated[dict[pool_values.MountPoint, pool_values.Filesystem], _MAY_BE_BLANK] = Field(
+    """A list of images to pull at boot, each with its registry and its tag or digest."""
+    mounts: MayBeBlank[dict[pool_values.MountPoint, pool_values.Filesystem]] = Field(
         default_factory=dict
     )
+    """Directories under `/mnt`, each with
+    [an EFS id or NFS's `HOST:/PATH`](nodes.md#shared-filesystems)."""
 
 
 class ControlPlane(Section):
-    """Overrides. What is None here, the plan derives from `max_nodes` and the fleet's zones."""
-
     api_servers: Annotated[int, number(1, 20)] | None = None
+    """By default, [by size](fleet.md#sizing)."""
     etcd_members: values.Members | None = None
+    """An odd number, which can only grow. By default, by size."""
     events_etcd_members: values.Members | None = None
+    """The same, for the store of Events."""
     api_server_type: values.InstanceType | None = None
+    """An m, r or c type of generation 5, 5a, 5ad, 5d, 6a, 6i, 6id, 6in, 7a, 7i or 8i, and no
+    metal size. By default, by size."""
     etcd_type: values.InstanceType | None = None
+    """The same, for both stores' members."""
     etcd_zones: tuple[values.Zone, ...] | None = None
+    """Where both stores' members live. By default, the first three zones, sorted."""
     etcd_disk_gib: Annotated[int, number(ETCD_DISK_GIB, 16_384)] = ETCD_DISK_GIB
+    """Each member's data volume. It can only [grow](etcd.md#roll-and-grow)."""
     etcd_quota_mib: Annotated[int, number(16, ETCD_QUOTA_BYTES >> 20)] = ETCD_QUOTA_BYTES >> 20
+    """The most that each store may hold."""
     etcd_version: release_values.EtcdVersion | None = None
+    """With `binaries: upstream`, a full version from 3.5.16 to the last of 3.6, in place of
+    [the usual one](releases.md#versions)."""
     backup_minutes: Annotated[int, number(5, 1440)] = 60
+    """The time between [backups](etcd.md#back-up)."""
     backup_days: Annotated[int, number(1, 3650)] = 30
-    api_server_flags: Annotated[dict[values.FlagName, values.FlagValue], _MAY_BE_BLANK] = Field(
+    """How long one backup a day is kept."""
+    api_server_flags: MayBeBlank[dict[values.FlagName, values.FlagValue]] = Field(
         default_factory=dict
     )
+    """Extra kube-apiserver flags, as `name: value`.
+    [Those that kubespoke sets](../infra/plan/api_flags.py) are refused. A change
+    [rolls the servers](healing.md#rolling)."""
 
 
 class Cluster(Section):
     cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "the control plane takes a /20")]
+    """A part of `spokes_cidr`. The control plane takes the first /20, and pools need room beyond
+    it."""
     max_nodes: Annotated[int, number(1, MAX_NODES)]
+    """[Sizes the control plane](fleet.md#sizing). The pools' `max` must add up to no more."""
     wave: Annotated[int, number(0, 1000)] = 1
+    """The order of a [rollout](rollouts.md)."""
     kubernetes: values.Version
+    """A full version, 1.32.0 or later. `check` warns of one past its end of life."""
     image: values.Image
+    """A Debian 12 x86-64 AMI id."""
     binaries: values.Binaries = "upstream"
+    """The projects' official downloads, or [conda-forge's and Debian's builds](releases.md)."""
     download_mirror: release_values.DownloadMirror | None = None
+    """An HTTPS server that [stands in for the download sites](releases.md#mirrors)."""
     image_mirror: pool_values.Mirror | None = None
+    """A registry that nodes [ask first for every image](nodes.md#container-images)."""
     gang_scheduling: values.Switch = True
+    """[Schedules a job's pods all or none](gangs.md). Needs Kubernetes 1.33 to 1.35."""
     service_cidr: Annotated[IPv4Network, network(12, 24, "a range for Services")] = IPv4Network(
         "172.20.0.0/16"
     )
+    """Services' addresses. Clusters may share one. Never change it once deployed."""
     timers: values.Timers = "safe"
+    """`fast` shortens [probes, healing and rolling](healing.md#timers) and
+    [alerts' windows](monitoring.md#alerts), for rehearsals."""
     nat: values.Nat = "single"
+    """One NAT gateway in the first etcd zone, or one in each zone."""
     vpn_groups: tuple[people.SamlGroup, ...] = ()
-    access: Annotated[dict[people.Principal, people.KubernetesGroups], _MAY_BE_BLANK] = Field(
+    """The SAML groups that the VPN lets through to this cluster. Needs `hub.saml_provider`."""
+    access: MayBeBlank[dict[people.Principal, people.KubernetesGroups]] = Field(
         default_factory=dict
     )
-    groups: Annotated[dict[people.KubernetesGroup, Group], _MAY_BE_BLANK] = Field(
-        default_factory=dict
-    )
-    pod_roles: Annotated[PodRoles, _MAY_BE_BLANK] = Field(default_factory=dict)
+    """ARNs of IAM roles and users, each with
+    [its Kubernetes groups](access.md#map-roles-to-groups)."""
+    groups: MayBeBlank[dict[people.KubernetesGroup, Group]] = Field(default_factory=dict)
+    """[What each group may do](addons.md#groups). One that is not listed gets the defaults."""
+    pod_roles: MayBeBlank[PodRoles] = Field(default_factory=dict)
+    """Service accounts, as `NAMESPACE/NAME`, each with [its AWS role](pod-roles.md)."""
     guard_rails: GuardRails = GuardRails()
+    """Exemptions from [the guard rails](addons.md#guard-rails)."""
     cache: Cache = Cache()
+    """[The watch cache](cache.md)."""
     control_plane: ControlPlane = ControlPlane()
+    """Overrides of the sizing, backups, and extra flags."""
     monitor: Monitor = Monitor()
-    pools: Annotated[dict[str, Pool], _MAY_BE_BLANK] = Field(default_factory=dict)
+    """[Alerts, who gets them, and the monitor's size](monitoring.md)."""
+    pools: MayBeBlank[dict[str, Pool]] = Field(default_factory=dict)
+    """[Groups of like nodes](nodes.md), by name."""
 
 
 class Hub(Section):
     cidr: Annotated[IPv4Network, network(BLOCK_PREFIX, 26, "the hub is one VPC block")]
+    """The hub's VPC. A /24 holds zones a to d, and a /23 all eight."""
     vpn: values.Switch = True
+    """Whether the hub has [a VPN](vpn.md)."""
     vpn_cidr: Annotated[IPv4Network, network(12, 22, "AWS limits a VPN's range")] | None = None
+    """VPN clients' addresses. The VPN needs it."""
     saml_provider: people.SamlProvider | None = None
+    """An IAM SAML provider's ARN. People then [sign in to the VPN with it](vpn.md#saml), and not
+    with certificates."""
     office_cidrs: tuple[Annotated[IPv4Network, network(8, 32, "it is a private range")], ...] = ()
+    """Up to 16 ranges that [arrive by a link of your own](vpn.md#offices), and reach what the VPN
+    does."""
 
 
 class Fleet(Section):
     format: Annotated[int, number(1, FORMAT)] = FORMAT
+    """The file's format. A newer one is refused."""
     name: values.Name
+    """Names the fleet's AWS resources."""
     account: AccountId | None = None
+    """An AWS account's id.
+    [Credentials for another are refused](preflight.md#the-right-account)."""
     region: values.Region
+    """The AWS region of the whole fleet."""
     zones: tuple[values.Zone, ...]
+    """A list of its zones, lettered a to h. Their order does not matter."""
     hub: Hub
+    """The network through which people reach every cluster."""
     spokes_cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "it holds every cluster's range")]
-    clusters: Annotated[dict[str, Cluster], _MAY_BE_BLANK]
-    """With the file's `defaults` merged in."""
+    """Holds every cluster's range."""
+    clusters: MayBeBlank[dict[str, Cluster]]
+    """Clusters by name, which is also the stack's name. `hub` is taken."""

@@ -1,15 +1,15 @@
-"""The `monitor` section of a cluster. docs/monitoring.md says what each key means."""
+"""The `monitor` section of a cluster."""
 
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator
 
 from infra.fleet import values
 from infra.fleet.section import Section
-from infra.fleet.values import number, text
+from infra.fleet.values import MayBeBlank, number, text
 from infra.plan.instance_types import MEMORY_GIB
-from infra.plan.signals import SEVERITIES
+from infra.plan.signals import Severity
 
 MAX_RECEIVERS = 20
 _SECRET_NAME = re.compile(r"[A-Za-z0-9/_+=.@-]{1,512}")
@@ -24,13 +24,7 @@ def _decimal(low: float, high: float) -> PlainValidator:
             raise ValueError(f"is out of range; write {low:g} to {high:g}")
         return float(word)
 
-    return PlainValidator(read)
-
-
-def _severity(value: object) -> str:
-    if (word := text(value).strip().lower()) not in SEVERITIES:
-        raise ValueError(f"is not a choice; write {' or '.join(SEVERITIES)}")
-    return word
+    return PlainValidator(read, json_schema_input_type=Annotated[float, Field(ge=low, le=high)])
 
 
 def _setting(value: Any) -> Any:
@@ -69,26 +63,40 @@ def _integration(value: object) -> dict[str, Any]:
 
 
 _Percent = Annotated[float, _decimal(0.01, 100)]
-_Integrations = tuple[Annotated[dict[str, Any], PlainValidator(_integration)], ...]
+_Integrations = Annotated[
+    tuple[
+        Annotated[dict[str, Any], PlainValidator(_integration, json_schema_input_type=dict)], ...
+    ],
+    Field(description="That list of an Alertmanager receiver, with Alertmanager's own settings."),
+]
 
 
 class Thresholds(Section):
     api_429_percent: _Percent = 5
+    """The share of requests that get 429."""
     api_5xx_percent: _Percent = 1
+    """The share that get 5xx."""
     api_min_requests: Annotated[float, _decimal(0, 100_000)] = 1
+    """Requests a second below which neither share alerts."""
     heap_percent: _Percent = 80
+    """An API server's live heap, of its `GOMEMLIMIT`."""
     nodes_percent: _Percent = 90
+    """Running nodes, of `max_nodes`."""
     fsync_ms: Annotated[int, number(1, 8000)] = 100
+    """The 99th percentile of an etcd member's fsync."""
     quota_percent: _Percent = 80
+    """An etcd database, of its quota."""
     certificate_days: Annotated[int, number(1, 3650)] = 7
+    """The days that a served certificate has left."""
     backup_intervals: Annotated[float, _decimal(1.1, 1000)] = 2.5
+    """The newest backup's age, in units of `backup_minutes`."""
     endpoints_watches: Annotated[int, number(0, 1_000_000)] = 0
+    """How many watches on Endpoints one user may have."""
 
 
 class Receiver(Section):
-    """The lists are those of an Alertmanager receiver."""
-
-    severity: Annotated[str, PlainValidator(_severity)] = "warning"
+    severity: Annotated[Severity, values.choice(Severity)] = "warning"
+    """The least that it gets."""
     discord_configs: _Integrations = ()
     email_configs: _Integrations = ()
     msteamsv2_configs: _Integrations = ()
@@ -125,15 +133,19 @@ def _fitting(instance_type: str) -> str:
     return instance_type
 
 
+_Receivers = MayBeBlank[dict[values.Name, Annotated[Receiver, AfterValidator(_sending)]]]
+
+
 class Monitor(Section):
     instance_type: Annotated[values.InstanceType, AfterValidator(_fitting)] | None = None
-    """None stands for the size that `max_nodes` calls for."""
+    """One of the control plane's types. By default m7i.large, and m7i.xlarge from 2,500 nodes."""
     disk_gib: Annotated[int, number(10, 16_000)] = 100
+    """The data volume. It can grow, but EBS cannot shrink it."""
     retention_days: Annotated[int, number(1, 3650)] = 30
+    """Older data goes, and so does the oldest once the disk is three quarters full."""
     thresholds: Thresholds = Thresholds()
-    receivers: Annotated[
-        dict[values.Name, Annotated[Receiver, AfterValidator(_sending)]],
-        BeforeValidator(lambda value: {} if value is None else value),
-        AfterValidator(_few),
-    ] = Field(default_factory=dict)
+    """Where [the alerts](monitoring.md#alerts) fire."""
+    receivers: Annotated[_Receivers, AfterValidator(_few)] = Field(default_factory=dict)
+    """Up to 20 [receivers](monitoring.md#receivers), by name."""
     receiver_ports: tuple[Annotated[int, number(1, 65535)], ...] = ()
+    """TCP ports that the monitor may connect to beside 443, such as 587 for mail."""

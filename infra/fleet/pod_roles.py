@@ -1,45 +1,35 @@
 """The `pod_roles` key: which service accounts may do what in AWS."""
 
-import re
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainValidator
 
 from infra.fleet.section import Section, where_readable
-from infra.fleet.values import text
+from infra.fleet.values import DNS_LABEL, such_as
 
 MAX_PLACES = 20
 MAX_POLICIES = 10  # IAM's default quota for a role
 
-_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _IAM = r"arn:aws(-[a-z]+)*:iam::"
 _PATH_AND_NAME = r"([!-~]{1,510}/)?[A-Za-z0-9_+=,.@-]{1,128}"
 
 
-def _matching(pattern: str, kind: str, example: str) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        if not re.fullmatch(pattern, typed := text(value)):
-            raise ValueError(f"is not {kind}; write one such as {example}")
-        return typed
-
-    return read
-
-
-_service_account = _matching(
-    rf"{_LABEL}/{_LABEL}(\.{_LABEL}){{0,2}}", "a namespace and a service account", "vision/trainer"
+_service_account = such_as(
+    rf"{DNS_LABEL}/{DNS_LABEL}(\.{DNS_LABEL}){{0,2}}",
+    "a namespace and a service account",
+    "vision/trainer",
 )
-_role = _matching(
+_role = such_as(
     rf"{_IAM}[0-9]{{12}}:role/{_PATH_AND_NAME}",
     "an IAM role's ARN",
     "arn:aws:iam::123456789012:role/Trainer",
 )
-_policy = _matching(
+_policy = such_as(
     rf"{_IAM}(aws|[0-9]{{12}}):policy/{_PATH_AND_NAME}",
     "a managed policy's ARN",
     "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess",
 )
-_in_s3 = _matching(
+_in_s3 = such_as(
     r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[ -~]{0,128})?",
     "a bucket, or a folder in one of up to 128 ASCII characters",
     "s3://datasets/imagenet",
@@ -66,12 +56,17 @@ _Places = Annotated[tuple[Annotated[str, PlainValidator(_place)], ...], _at_most
 
 class PodRole(Section):
     role: Annotated[str, PlainValidator(_role)] | None = None
-    """One that exists. Without it, the cluster's stack makes one from the keys below."""
+    """The ARN of [a role that you manage](pod-roles.md#a-role-of-your-own). Without it, the
+    cluster's stack makes one from the other keys."""
     read: _Places = ()
+    """Up to 20 buckets or folders to read, as `s3://` URLs. The role may also list all names in
+    those buckets, since S3 would otherwise answer 403 for a missing object."""
     write: _Places = ()
+    """Up to 20 to read, write and delete in."""
     policies: Annotated[
         tuple[Annotated[str, PlainValidator(_policy)], ...], _at_most(MAX_POLICIES)
     ] = ()
+    """Up to 10 managed policies' ARNs, for all else, such as a bucket's KMS key."""
 
 
 def _one_way(entry: Any) -> Any:

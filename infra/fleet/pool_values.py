@@ -1,14 +1,13 @@
 """The values that describe a pool's nodes, in the letter case that was typed."""
 
 import re
-from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import AfterValidator, PlainValidator
 
-from infra.fleet.values import text
+from infra.fleet.values import DNS_LABEL, like
 
-_HOST = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*"
+_HOST = rf"{DNS_LABEL}(\.{DNS_LABEL})*"
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _KEY = rf"((?=[^/]{{1,253}}/){_HOST}/)?{_WORD}"
 _PATH = r"(/[A-Za-z0-9_][A-Za-z0-9._-]*)+"
@@ -18,15 +17,6 @@ _TAG, _DIGEST = r":[A-Za-z0-9_][A-Za-z0-9._-]{0,127}", r"@sha256:[0-9a-f]{64}"
 
 EFS = r"fs-[0-9a-f]{8}([0-9a-f]{9})?"
 _SET_FOR_YOU = ("node.kubernetes.io/instance-type", "nvidia.com/gpu.present")
-
-
-def _like(pattern: str, refusal: str) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        if not re.fullmatch(pattern, typed := text(value)):
-            raise ValueError(refusal)
-        return typed
-
-    return read
 
 
 def _own_label(key: str) -> str:
@@ -47,31 +37,31 @@ def _distinct(taints: tuple[str, ...]) -> tuple[str, ...]:
     return taints
 
 
-_label_key = _like(_KEY, "is not a label's key; write one such as team or example.com/team")
-_label_value = _like(
+_label_key = like(_KEY, "is not a label's key; write one such as team or example.com/team")
+_label_value = like(
     f"({_WORD})?",
     "is not a label's value; use up to 63 letters, digits, `-`, `_` and `.`, "
     "with a letter or digit at each end",
 )
-_taint = _like(
+_taint = like(
     f"{_KEY}(=({_WORD})?)?:(NoSchedule|PreferNoSchedule|NoExecute)",
     "is not a taint; write KEY=VALUE:EFFECT or KEY:EFFECT, where the effect is NoSchedule, "
     "PreferNoSchedule or NoExecute",
 )
-_container_image = _like(
+_container_image = like(
     f"{_REGISTRY}{_REPOSITORY}({_TAG}|({_TAG})?{_DIGEST})",
     "is not an image's full name; give its registry and its tag or digest, "
     "as in docker.io/library/busybox:1.37.0",
 )
-_mount_point = _like(f"/mnt{_PATH}", "is not a directory under /mnt; write one such as /mnt/data")
-_filesystem = _like(
+_mount_point = like(f"/mnt{_PATH}", "is not a directory under /mnt; write one such as /mnt/data")
+_filesystem = like(
     f"{EFS}|{_HOST}:({_PATH}|/)",
     "is not a filesystem; write an EFS id such as fs-0123456789abcdef0, or NFS's HOST:/PATH",
 )
-_reservation = _like(
+_reservation = like(
     "cr-[0-9a-f]{17}", "is not a capacity reservation's id; write one such as cr-0123456789abcdef0"
 )
-_mirror = _like(
+_mirror = like(
     f"https?://{_HOST}(:[0-9]{{1,5}})?",
     "is not a registry's address; write one such as https://mirror.example.com, with no path",
 )

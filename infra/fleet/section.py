@@ -33,7 +33,7 @@ def where_readable() -> suppress:
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     @classmethod
     def salvage(cls, data: object) -> Self:

@@ -6,18 +6,23 @@ A refusal is worded to follow the value: "<value> is not ...; <fix>".
 import re
 from collections.abc import Callable
 from ipaddress import IPv4Interface, IPv4Network
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from infra.plan.addresses import PRIVATE_FAMILIES, ZONE_LETTERS
 from infra.plan.api_flags import OWNED_API_SERVER_FLAGS
 
 OLDEST_KUBERNETES_MINOR = 32
 NO_VALUE = "has no value; write one after the colon"
+DNS_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 _NAME_LENGTH = 32
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+_Mapping = TypeVar("_Mapping")
+MayBeBlank = Annotated[_Mapping, BeforeValidator(lambda value: {} if value is None else value)]
+"""A key whose entries are all commented out has no value in YAML."""
 
 
 def text(value: object) -> str:
@@ -32,16 +37,27 @@ def _word(value: object) -> str:
     return text(value).strip().lower()
 
 
-def _matching(pattern: str, kind: str, example: str) -> Callable[[object], str]:
+def like(pattern: str, refusal: str) -> Callable[[object], str]:
+    """Reads text in the letter case that was typed."""
+
     def read(value: object) -> str:
-        if not re.fullmatch(pattern, word := _word(value)):
-            raise ValueError(f"is not {kind}; write one such as {example}")
-        return word
+        if not re.fullmatch(pattern, typed := text(value)):
+            raise ValueError(refusal)
+        return typed
 
     return read
 
 
-def _choice(literal: Any) -> BeforeValidator:
+def such_as(pattern: str, kind: str, example: str) -> Callable[[object], str]:
+    return like(pattern, f"is not {kind}; write one such as {example}")
+
+
+def _in_any_case(pattern: str, kind: str, example: str) -> PlainValidator:
+    read = such_as(pattern, kind, example)
+    return PlainValidator(lambda value: read(_word(value)))
+
+
+def choice(literal: Any) -> BeforeValidator:
     def read(value: object) -> str:
         if (word := _word(value).replace("_", "-")) not in get_args(literal):
             raise ValueError(f"is not a choice; write {' or '.join(get_args(literal))}")
@@ -58,7 +74,7 @@ def number(low: int, high: int) -> PlainValidator:
             raise ValueError(f"is out of range; write {low} to {high}")
         return int(word)
 
-    return PlainValidator(read)
+    return PlainValidator(read, json_schema_input_type=Annotated[int, Field(ge=low, le=high)])
 
 
 def network(largest: int, smallest: int, why: str) -> PlainValidator:
@@ -81,7 +97,8 @@ def network(largest: int, smallest: int, why: str) -> PlainValidator:
             raise ValueError(f"is not a private range; stay inside one of {families}")
         return cidr
 
-    return PlainValidator(read)
+    sizes = Field(title=f"/{largest} to /{smallest}")
+    return PlainValidator(read, json_schema_input_type=Annotated[str, sizes])
 
 
 def as_name(text: str) -> str:
@@ -151,28 +168,22 @@ _Binaries = Literal["upstream", "packaged"]
 _Timers = Literal["safe", "fast"]
 _Nat = Literal["single", "per-zone"]
 
-Binaries = Annotated[_Binaries, _choice(_Binaries)]
-Timers = Annotated[_Timers, _choice(_Timers)]
-Nat = Annotated[_Nat, _choice(_Nat)]
+Binaries = Annotated[_Binaries, choice(_Binaries)]
+Timers = Annotated[_Timers, choice(_Timers)]
+Nat = Annotated[_Nat, choice(_Nat)]
 Name = Annotated[str, PlainValidator(name)]
-Switch = Annotated[bool, PlainValidator(_switch)]
+Switch = Annotated[bool, PlainValidator(_switch, json_schema_input_type=bool)]
 Version = Annotated[str, PlainValidator(_version)]
 Members = Annotated[int, number(1, 7), AfterValidator(_odd)]
 FlagName = Annotated[str, PlainValidator(_extra_flag)]
 FlagValue = Annotated[str, PlainValidator(_flag_value)]
-Region = Annotated[str, PlainValidator(_matching(_REGION, "a region", "us-east-1"))]
+Region = Annotated[str, _in_any_case(_REGION, "a region", "us-east-1")]
 Zone = Annotated[
-    str,
-    PlainValidator(_matching(f"{_REGION}[a-z]", "a zone's name", "us-east-1a")),
-    AfterValidator(_with_slot),
+    str, _in_any_case(f"{_REGION}[a-z]", "a zone's name", "us-east-1a"), AfterValidator(_with_slot)
 ]
 Image = Annotated[
-    str,
-    PlainValidator(
-        _matching("ami-[0-9a-f]{8}([0-9a-f]{9})?", "an AMI id", "ami-0123456789abcdef0")
-    ),
+    str, _in_any_case("ami-[0-9a-f]{8}([0-9a-f]{9})?", "an AMI id", "ami-0123456789abcdef0")
 ]
 InstanceType = Annotated[
-    str,
-    PlainValidator(_matching(r"[a-z][a-z0-9-]+\.[a-z0-9-]+", "an instance type", "m7i.xlarge")),
+    str, _in_any_case(r"[a-z][a-z0-9-]+\.[a-z0-9-]+", "an instance type", "m7i.xlarge")
 ]

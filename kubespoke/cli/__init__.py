@@ -4,6 +4,7 @@ Commands import their work when they run, so that `check` does not pay for boto3
 """
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -28,6 +29,7 @@ from kubespoke.cli.plan import plan
 from kubespoke.cli.preflight import preflight
 from kubespoke.cli.rollout import rollout
 from kubespoke.cli.scale import scale
+from kubespoke.cli.schema import schema
 from kubespoke.cli.stack_credential import stack_credential
 from kubespoke.cli.status import status
 
@@ -38,6 +40,7 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(check.check)
+app.command()(schema)
 app.command()(preflight)
 app.command()(diagram.diagram)
 app.command()(plan)
@@ -56,6 +59,26 @@ app.add_typer(certs.app, name="certs")
 app.add_typer(job.app, name="job")
 app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"kubespoke {version('kubespoke')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import typer
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="Created if it is missing.")],
 ) -> None:
-    """Write a fleet file and a Pulumi project. Files that exist are kept."""
+    """Write a fleet file, its schema and a Pulumi project. Your files are kept."""
     from kubespoke.operations.project import init_project
 
     written = init_project(directory)

@@ -5,15 +5,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from infra.errors import BadInputError
+from infra.files import write_file
 from infra.fleet import FleetError, load_fleet
 from infra.fleet.model import FORMAT
+from infra.fleet.schema import SCHEMA_TITLE, editor_schema
 from infra.fleet.values import as_name
 from infra.release.catalog import PACKAGED_KUBERNETES
 from kubespoke.operations.summary import PLACEHOLDER_IMAGE
 from kubespoke.operations.surroundings import Surroundings, look_around
 
 _REGION = "us-east-1"
+_SCHEMA = "fleet.schema.json"
 _FLEET = """\
+# yaml-language-server: $schema={schema}
 # Every stack is built from this file. `kubespoke check` validates it and shows the plan.
 format: {format}
 name: "{name}"
@@ -60,9 +64,10 @@ runtime:
     virtualenv: .venv
 """
 _MAIN = "import kubespoke\n\nkubespoke.deploy()\n"
-_GITIGNORE = """\
-# A link to where kubespoke is installed. In a clone, `kubespoke init .` restores it.
+_GITIGNORE = f"""\
+# These follow the installed kubespoke. In a clone, `kubespoke init .` restores them.
 /.venv
+/{_SCHEMA}
 __pycache__/
 """
 
@@ -76,7 +81,8 @@ def init_project(directory: Path) -> dict[str, bool]:
     try:
         return {
             "fleet.yaml": _create(directory / "fleet.yaml", fleet),
-            **_program(directory, name),
+            _SCHEMA: _renew_schema(directory / _SCHEMA),
+            **write_program(directory, name),
             ".gitignore": _create(directory / ".gitignore", _GITIGNORE),
         }
     except OSError as error:
@@ -88,6 +94,7 @@ def init_project(directory: Path) -> dict[str, bool]:
 def _fleet(name: str, found: Surroundings | None) -> str:
     zones = found.zones if found else [_REGION + letter for letter in "abc"]
     return _FLEET.format(
+        schema=_SCHEMA,
         format=FORMAT,
         name=name,
         account=f'account: "{found.account}"' if found else '# account: "123456789012"',
@@ -100,12 +107,17 @@ def _fleet(name: str, found: Surroundings | None) -> str:
     )
 
 
-def write_program(directory: Path, name: str) -> None:
+def _renew_schema(path: Path) -> bool:
+    """The one file that is replaced, if an earlier kubespoke wrote it."""
+    schema = editor_schema().encode()
+    if path.exists() and ((old := path.read_bytes()) == schema or SCHEMA_TITLE.encode() not in old):
+        return False
+    write_file(path, schema, 0o644)
+    return True
+
+
+def write_program(directory: Path, name: str) -> dict[str, bool]:
     """Writes those of Pulumi.yaml, __main__.py and the .venv link that are missing."""
-    _program(directory, name)
-
-
-def _program(directory: Path, name: str) -> dict[str, bool]:
     return {
         "Pulumi.yaml": _create(directory / "Pulumi.yaml", _PULUMI.format(name=name)),
         "__main__.py": _create(directory / "__main__.py", _MAIN),

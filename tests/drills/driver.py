@@ -18,18 +18,18 @@ KUBESPOKE = str(Path(sys.executable).with_name("kubespoke"))
 class Driver:
     def __init__(self, state, directory):
         self.state, self.directory = state, directory
-        self.cwd = ROOT
+        self.cwd, self.program = ROOT, KUBESPOKE
         self.fleet = edited(directory, {})
         self.environment = os.environ | {"KUBESPOKE_SANDBOX": str(state)}
 
     def start(self, *arguments, **options):
-        argv = [KUBESPOKE, "sandbox", *map(str, arguments)]
+        argv = [self.program, "sandbox", *map(str, arguments)]
         return subprocess.Popen(argv, cwd=self.cwd, env=self.environment, text=True, **options)
 
     def run(self, *arguments, succeeds=True, stdin="", prefix=()):
         """`kubespoke sandbox ARGUMENTS`. Gives stdout, or all output of an expected failure."""
         result = subprocess.run(
-            [*prefix, KUBESPOKE, "sandbox", *map(str, arguments)],
+            [*prefix, self.program, "sandbox", *map(str, arguments)],
             cwd=self.cwd,
             env=self.environment,
             input=stdin,

@@ -76,6 +76,7 @@ class Resource:
     name: str
     id: str
     inputs: dict
+    provider: str
     protect: bool
     ignore_changes: list
     delete_before_replace: bool
@@ -139,6 +140,7 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
                     name=request.name,
                     id=response.id,
                     inputs=rpc.deserialize_properties(request.object),
+                    provider=request.provider,
                     protect=request.protect,
                     ignore_changes=list(request.ignoreChanges),
                     delete_before_replace=request.deleteBeforeReplace,
@@ -188,7 +190,7 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
             assert re.fullmatch(r"[a-z0-9][a-z0-9-]{1,61}[a-z0-9]", new["bucket"])
 
 
-def deploy(name, fleet=DEMO, *, account=None, preview=False, hub=None, stack=None):
+def deploy(name, fleet=DEMO, *, account=None, preview=False, hub=None, stack=None, main=None):
     """Runs one stack's program. Pass `stack` to see what was registered before a failure."""
     account = account or FakeAccount()
     outputs = [output.name for output in fields(HubLink)]
@@ -197,21 +199,21 @@ def deploy(name, fleet=DEMO, *, account=None, preview=False, hub=None, stack=Non
     def export(key, value):
         pulumi.Output.from_input(value).apply(lambda known: stack.outputs.update({key: known}))
 
-    async def main():
+    async def run():
         # The SDK keeps these from the last program, which may have failed half way.
         pulumi.runtime.settings.ROOT.set(None)
         pulumi.runtime.settings.SETTINGS.outputs.clear()
         pulumi.runtime.set_mocks(
             stack, "kubespoke", name, preview, monitor=stack, organization="organization"
         )
-        await run_pulumi_func(program.run)
+        await run_pulumi_func(main or program.run)
 
     with (
         mock.patch.dict(os.environ, KUBESPOKE_FLEET=str(fleet)),
         mock.patch.object(program, "connect", return_value=stack.account),
         mock.patch.object(pulumi, "export", export),
     ):
-        contextvars.copy_context().run(asyncio.run, main())
+        contextvars.copy_context().run(asyncio.run, run())
     return stack
 
 

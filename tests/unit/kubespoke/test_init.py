@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 
 from infra.errors import BadInputError
 from infra.fleet import load_fleet
+from infra.fleet.schema import editor_schema
 from kubespoke.cli.init import init
 from kubespoke.operations.project import init_project, write_program
 from kubespoke.operations.summary import summarize
@@ -29,7 +30,7 @@ def test_a_new_project_is_valid_and_named_after_its_directory(tmp_path, capsys, 
 
 
 def test_no_file_is_ever_overwritten(tmp_path):
-    names = ["fleet.yaml", "Pulumi.yaml", "__main__.py", ".venv", ".gitignore"]
+    names = ["fleet.yaml", "fleet.schema.json", "Pulumi.yaml", "__main__.py", ".venv", ".gitignore"]
     for name in names:
         (tmp_path / name).write_text("mine")
     assert init_project(tmp_path) == dict.fromkeys(names, False)
@@ -43,6 +44,15 @@ def test_a_clone_gets_back_what_it_lacks_under_the_fleets_own_name(tmp_path):
     (clone / "Pulumi.yaml").unlink()
     assert [name for name, new in init_project(clone).items() if new] == ["Pulumi.yaml", ".venv"]
     assert YAML().load(clone / "Pulumi.yaml")["name"] == "research"
+
+
+def test_editors_are_led_to_the_schema_which_follows_an_upgrade(tmp_path):
+    init_project(tmp_path)
+    modeline = (tmp_path / "fleet.yaml").read_text().splitlines()[0]
+    schema = tmp_path / modeline.removeprefix("# yaml-language-server: $schema=")
+    schema.write_text(schema.read_text().replace("max_nodes", "an_earlier_key"))
+    assert [name for name, new in init_project(tmp_path).items() if new] == [schema.name]
+    assert schema.read_text() == editor_schema()
 
 
 def test_a_link_to_a_vanished_installation_is_mended(tmp_path):
