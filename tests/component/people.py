@@ -17,7 +17,7 @@ ACCESS = {
     OPERATOR_ARN: ["system:masters"],
 }
 
-# What docs/access.md says that `kubeconfig` needs, without and with `--break-glass`.
+# What docs/security.md says that `kubeconfig` needs, without and with `--break-glass`.
 KUBECONFIG = {
     "elasticloadbalancing:DescribeLoadBalancers": "*",
     "s3:GetObject": "arn:aws:s3:::*/trust/kubernetes-ca.crt",

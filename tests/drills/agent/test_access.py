@@ -8,7 +8,7 @@ from tests.drills.traffic import steady_client
 
 ANYONE = {"Effect": "Allow", "Principal": {"AWS": "123456789012"}, "Action": "sts:AssumeRole"}
 
-# What docs/access.md says that `kubeconfig` needs.
+# What docs/security.md says that `kubeconfig` needs.
 SIGNING_IN = [
     {"Effect": "Allow", "Action": "elasticloadbalancing:DescribeLoadBalancers", "Resource": "*"},
     {
