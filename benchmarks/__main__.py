@@ -13,9 +13,8 @@ from benchmarks import (
     gangs,
     healing,
     isolation,
-    joining,
+    load,
     rollouts,
-    watchers,
 )
 from benchmarks.measuring import Benchmark
 
@@ -25,9 +24,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "preview": commands.preview,
     "unreachable": commands.unreachable,
     "gangs": gangs.gangs,
-    "watchers": watchers.watchers,
+    **load.BENCHMARKS,
     "backup": backups.backup_and_restore,
-    "joins": joining.joins,
     "healing": healing.healing,
     "rollout": rollouts.idle,
     "demo": fresh_machine.demo,
@@ -46,7 +44,7 @@ def main(names: list[str]) -> int:
         with tempfile.TemporaryDirectory(prefix="kubespoke-bench-", dir="/var/tmp") as scratch:
             for figure in BENCHMARKS[name](Path(scratch)):
                 print(figure, flush=True)
-                missed |= figure.value > figure.target
+                missed |= figure.missed
     return int(missed)
 
 

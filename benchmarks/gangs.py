@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from agent.api.jobs.status import GANG_LABEL
-from benchmarks.loopback import loopback_account
 from benchmarks.measuring import Figure
+from loadtest.account import loopback_account
 from tests.component.gangs import gang_plane
 
 SIZE = 500

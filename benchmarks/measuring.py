@@ -6,24 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from loadtest.report import Figure as Figure
+
 ROOT = Path(__file__).parent.parent
-
-
-@dataclass(frozen=True, kw_only=True)
-class Figure:
-    name: str
-    value: float
-    target: float
-    unit: str
-
-    def __str__(self) -> str:
-        verdict = "ok  " if self.value <= self.target else "MISS"
-        return f"{verdict} {self.name}: {self.value:.2f} {self.unit} (at most {self.target:g})"
 
 
 Benchmark = Callable[[Path], Iterator[Figure]]

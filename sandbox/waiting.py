@@ -9,11 +9,13 @@ from infra.errors import KubespokeError
 T = TypeVar("T")
 
 
-def wait_for(what: str, condition: Callable[[], T | None], seconds: float = 30) -> T:
+def wait_for(
+    what: str, condition: Callable[[], T | None], seconds: float = 30, *, interval: float = 0.02
+) -> T:
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise KubespokeError(f"waited {seconds:.0f} s in vain for {what}")
-        time.sleep(0.02)
+        time.sleep(interval)
     return value

@@ -15,6 +15,7 @@ import typer
 from infra.errors import KubespokeError
 from infra.plan.names import CLUSTER_TAG, ROLE_TAG
 from infra.plan.sizing import MAX_NODES
+from kubespoke.cli.bench import bench
 from kubespoke.cli.options import FleetOption
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from sandbox import Sandbox
 
 app = typer.Typer(help="Run the fleet on this machine, against a local AWS.", no_args_is_help=True)
+app.command()(bench)
 
 HOST_HELP = "An instance id, an address or a Name tag."
 

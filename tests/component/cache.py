@@ -2,16 +2,12 @@
 
 import http.client
 import json
-from dataclasses import replace
-from datetime import timedelta
 from urllib.parse import urlencode
 
-from control_plane.cache.spec import UNIT, cache_spec
-from infra.keys.certificates import issue
-from infra.keys.joining import CACHE, CACHE_GROUP
+from control_plane.cache.spec import cache_spec
 from infra.plan.cache import CachePlan
-from infra.plan.spec import REFERENCES_FILE
 from infra.release.contents import role_release
+from loadtest.cluster import without_issuer
 from spokes.addons import cache
 from spokes.addons.manifests import manifest
 from tests.component.addons import apply_all
@@ -31,18 +27,11 @@ class Rig:
         made = [manifest("v1", "Namespace", name) for name in namespaces]
         apply_all(cluster, self.api, [*made, *cache.objects(plan)])
         spec = cache_spec(cluster.plan, plan, role_release("cache", ()))
-        # No issuer runs here, so the host signs what that would.
-        leaves = {
-            name: replace(leaf, profile=None, groups=[CACHE_GROUP] * (name == CACHE))
-            for name, leaf in spec.certificates.items()
-        }
-        cluster.specs["cache"] = replace(spec, certificates=leaves)
+        cluster.specs["cache"] = without_issuer(spec)
 
     def replica(self, *flags, ready=True):
         machine = self.cluster.machine("cache")
-        machine.install()
-        machine.host.write(REFERENCES_FILE, json.dumps({"balancer": self.address(self.api)}))
-        machine.start_daemon(UNIT, *flags)
+        machine.boot_cache(self.api, *flags)
         if ready:
             eventually(lambda: self.health(machine, "/readyz")[0] == 200)
         return machine
@@ -58,8 +47,7 @@ class Rig:
         return next(float(line[1]) for line in lines if line[0] == f"kubespoke_cache_{name}")
 
     def leaf(self, user, *groups):
-        authority = self.cluster.keyring.authority("kubernetes-ca")
-        leaf = issue(authority, user, groups=groups, lifetime=timedelta(hours=1), client=True)
+        leaf = self.cluster.leaf(user, *groups)
         (pair := self.cluster.directory / f"{user}.pem").write_text(leaf.certificate + leaf.key)
         return pair
 

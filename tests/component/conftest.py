@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 
 from infra.aws.account import LiveAccount
+from loadtest.account import emulated_account
 from tests.component.loopback import Cluster
-from tests.emulator import emulated_account
 
 
 @pytest.fixture(scope="session", autouse=True)

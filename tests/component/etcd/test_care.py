@@ -112,7 +112,7 @@ def test_a_wiped_member_joins_anew_and_meanwhile_no_other_may_stop(yard):
 def test_a_roll_waits_for_pulumi_up_and_stops_a_lone_member_only_if_allowed(yard):
     assert yard.do(roll) == []
     deployed = yard.cluster.plan
-    yard.cluster.plan = yard.cluster._plan({"etcd_quota_mib": 17})
+    yard.cluster.plan = yard.cluster.on_loopback(yard.cluster._plan({"etcd_quota_mib": 17}))
     with pytest.raises(RefusedError, match="run `pulumi up -s alpha` first"):
         yard.do(roll)
     yard.cluster.update(etcd_quota_mib=17)

@@ -15,9 +15,9 @@ from infra.fleet import load_fleet
 from kubespoke.cli.preflight import preflight
 from kubespoke.operations.project import init_project
 from kubespoke.operations.surroundings import DEBIAN_IMAGE
+from loadtest.account import emulated_account
 from sandbox.cloud.clients import ACCOUNT_ID
 from tests.component.people import assume, sign_in
-from tests.emulator import emulated_account
 from tests.fleets import DEMO, LARGE, edited
 from tests.roles import document
 

@@ -15,8 +15,8 @@ from infra.aws.account import LiveAccount
 from infra.fleet import load_fleet
 from kubespoke.operations.engine import Engine
 from kubespoke.operations.rollout.live import fleet_lock
+from loadtest.account import emulated_account
 from tests.drills.driver import KUBESPOKE
-from tests.emulator import emulated_account
 from tests.engine import new_project
 from tests.fleets import edited
 from tests.waiting import eventually

@@ -10,7 +10,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from tests.emulator import emulated_account
+from loadtest.account import emulated_account
 
 
 @pytest.fixture(scope="session")

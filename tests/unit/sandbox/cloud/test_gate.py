@@ -11,11 +11,11 @@ from control_plane.policies import Policies, allow
 from control_plane.specs import render_specs
 from infra.keys.names import CLUSTER_KEYS
 from infra.plan.names import ClusterNames
+from loadtest.account import emulated_account
 from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.cloud.iam.gate import USED
 from spokes.node_policy import node_statements
 from spokes.node_spec import node_specs
-from tests.emulator import emulated_account
 from tests.fleets import DEMO, plan_of
 from tests.roles import as_host, clients, document
 from tests.waiting import eventually

@@ -1,4 +1,4 @@
-"""7,500 nodes join through one real issuer, with its real limits. STS and EC2 answer at once."""
+"""Nodes join through one real issuer, with its real limits. STS and EC2 answer at once."""
 
 import asyncio
 import json
@@ -7,9 +7,7 @@ import random
 import socket
 import ssl
 import subprocess
-import sys
 import time
-from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
@@ -18,30 +16,42 @@ import aiohttp
 from botocore.credentials import ReadOnlyCredentials
 
 from agent.boot.joining import JITTER_SECONDS
-from benchmarks.joining_aws import ACCOUNT, FastAws, address_of, instance_id
-from benchmarks.measuring import ROOT, Figure
 from control_plane.issuer_spec import ISSUER
 from control_plane.specs import render_specs
-from infra.fleet import load_fleet
+from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair, issue, new_key
 from infra.keys.joining import KUBE_PROXY, NODE, PATH, SERVING, Claim, audience
 from infra.keys.proof import FORMAT, prove
-from infra.plan.cluster import ClusterPlan, plan_cluster
+from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import CONFIG_DIRECTORY, certificate_file, key_file
+from loadtest.joins_aws import ACCOUNT, FastAws, address_of, instance_id
+from loadtest.plans import plan_for
+from loadtest.report import Trial
+from loadtest.waiting import for_each
+from sandbox.processes import python
 
-NODES = 7500
 AT_ONCE = 1000  # as many as EC2 launches in one burst
 _LEAVES = (NODE, KUBE_PROXY, SERVING, SERVING)
 
 
-def joins(scratch: Path, nodes: int = NODES) -> Iterator[Figure]:
-    plan = plan_cluster(load_fleet(ROOT / "fleet.yaml"), "alpha")
-    taken, calls = asyncio.run(_measure(plan, scratch, nodes))
-    yield Figure(name=f"{nodes:,} joins through one issuer", value=taken, target=120, unit="s")
-    yield Figure(name="EC2 calls for those joins", value=calls, target=100, unit="calls")
+async def joins(trial: Trial) -> None:
+    nodes = trial.largest
+    times, calls = await _measure(trial, plan_for(nodes, trial.scratch))
+    trial.rows.extend({"joined": size, "elapsed_s": times[size - 1]} for size in trial.sizes)
+    trial.find(f"{nodes:,} joins through one issuer", times[-1], "s", trial.at_full_size(120))
+    trial.find("EC2 calls for those joins", calls, "calls", trial.at_full_size(100))
 
 
-async def _measure(plan: ClusterPlan, scratch: Path, nodes: int) -> tuple[float, int]:
+async def _measure(trial: Trial, plan: ClusterPlan) -> tuple[list[float], int]:
+    """When each node had its certificates, and the count of calls to EC2."""
+
+    async def join(body: bytes) -> None:
+        await _join(http, body)
+        times.append(time.monotonic() - started)
+        trial.say(f"{len(times):,} of {nodes:,} nodes have joined")
+
+    nodes, scratch, times = trial.largest, trial.scratch, list[float]()
+    trial.say(f"making keys for {nodes:,} nodes")
     aws, port = FastAws(plan.names), _free_port()
     async with aws.serving() as endpoint:
         # Each node makes its own keys and proof, so that is no part of the issuer's time.
@@ -55,12 +65,9 @@ async def _measure(plan: ClusterPlan, scratch: Path, nodes: int) -> tuple[float,
                 f"https://127.0.0.1:{port}", connector=connector
             ) as http:
                 await _until_listening(http, scratch)
-                started, waiting = time.monotonic(), iter(bodies)
-                async with asyncio.timeout(280):  # a proof lasts five minutes
-                    await asyncio.gather(
-                        *(_join(http, waiting) for _ in range(min(nodes, AT_ONCE)))
-                    )
-                return time.monotonic() - started, aws.ec2_calls
+                started = time.monotonic()
+                await for_each(bodies, join, AT_ONCE)
+                return times, aws.ec2_calls
         finally:
             issuer.kill()
             issuer.wait()
@@ -80,18 +87,20 @@ def _request(plan: ClusterPlan, number: int, endpoint: str) -> bytes:
     return json.dumps({"format": FORMAT, **asdict(proof)}).encode()
 
 
-async def _join(http: aiohttp.ClientSession, waiting: Iterator[bytes]) -> None:
-    """One node after another, each with the agent's own jitter and way of trying again."""
-    for body in waiting:
-        await asyncio.sleep(random.uniform(0, JITTER_SECONDS))
-        while True:
+async def _join(http: aiohttp.ClientSession, body: bytes) -> None:
+    """With the agent's own jitter and way of trying again. A proof's expiry ends the tries."""
+    await asyncio.sleep(random.uniform(0, JITTER_SECONDS))
+    while True:
+        try:
             async with http.post(PATH, data=body) as response:
                 answer, wait = await response.json(), response.headers.get("Retry-After")
-            if len(answer.get("certificates", ())) == len(_LEAVES):
-                break
-            if not wait:
-                sys.exit(f"the issuer refused a node: {answer}")
-            await asyncio.sleep(int(wait) * random.uniform(1, 2))
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise KubespokeError(f"the issuer gave a node no answer: {error!r}") from None
+        if len(answer.get("certificates", ())) == len(_LEAVES):
+            return
+        if not wait:
+            raise KubespokeError(f"the issuer refused a node: {answer}")
+        await asyncio.sleep(int(wait) * random.uniform(1, 2))
 
 
 def _start_issuer(
@@ -114,9 +123,9 @@ def _start_issuer(
         **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "made-up"),
         **dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull),
     }
-    command = [sys.executable, "-m", "agent.api.issuer", *flags, f"--port={port}"]
+    command = python("agent.api.issuer", *flags, f"--port={port}")
     with (scratch / "issuer.log").open("w") as log:
-        return subprocess.Popen(command, cwd=ROOT, env=environment, stdout=log, stderr=log)
+        return subprocess.Popen(command, env=environment, stdout=log, stderr=log)
 
 
 async def _until_listening(http: aiohttp.ClientSession, scratch: Path) -> None:
@@ -126,7 +135,7 @@ async def _until_listening(http: aiohttp.ClientSession, scratch: Path) -> None:
                 return
         except aiohttp.ClientConnectionError:
             await asyncio.sleep(0.2)
-    sys.exit(f"the issuer did not start:\n{(scratch / 'issuer.log').read_text()}")
+    raise KubespokeError(f"the issuer did not start:\n{(scratch / 'issuer.log').read_text()}")
 
 
 def _free_port() -> int:

@@ -1,0 +1,1 @@
+"""A control plane from our own plans, on loopback, under the load of thousands of nodes."""

@@ -1,0 +1,55 @@
+"""What a program has used, and what it says of itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
+from infra.errors import KubespokeError
+from loadtest.machine import Machine
+
+
+def cpu_seconds(machine: Machine, unit: str) -> float:
+    times = psutil.Process(machine.processes[unit].pid).cpu_times()
+    return float(times.user + times.system)
+
+
+def resident_gib(machine: Machine, unit: str) -> float:
+    return float(psutil.Process(machine.processes[unit].pid).memory_info().rss / 2**30)
+
+
+@dataclass(frozen=True)
+class Metrics:
+    text: str
+
+    def total(self, name: str, **starts: str) -> float:
+        """Of the series whose labels start so. A metric that has no series at all is an error."""
+        if not (samples := list(self._samples(name))):
+            raise KubespokeError(f"the server has no metric {name}; has a new version renamed it?")
+        return _total(samples, starts)
+
+    def answers(self, code: str) -> int:
+        """How many requests the API server answered with a status that starts with `code`."""
+        # One that it gave up on is in both, but only once its handler returns.
+        given_up = _total(
+            list(self._samples("apiserver_request_terminations_total")), {"code": code}
+        )
+        return round(max(self.total("apiserver_request_total", code=code), given_up))
+
+    def _samples(self, name: str) -> Iterator[Sample]:
+        # Parsing all of an API server's metrics would take seconds.
+        lines = (
+            each for each in self.text.splitlines() if each.startswith((name + " ", name + "{"))
+        )
+        for family in text_string_to_metric_families("\n".join(lines)):
+            yield from family.samples
+
+
+def _total(samples: list[Sample], starts: dict[str, str]) -> float:
+    return sum(
+        each.value
+        for each in samples
+        if all(each.labels.get(label, "").startswith(start) for label, start in starts.items())
+    )
