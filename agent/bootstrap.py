@@ -8,32 +8,43 @@ import hmac
 import io
 import json
 import os
+import random
 import shutil
 import sys
 import time
+import urllib.error
 import urllib.parse
 import urllib.request
 import zipfile
+from http.client import HTTPException
 from pathlib import Path
 
 AGENT = Path("/opt/kubespoke/agent")
 SPEC = Path("/etc/kubespoke/spec.json")
+ATTEMPTS = 7
 
 
 def read(url: str, headers: dict[str, str], method: str = "GET") -> bytes:
-    request = urllib.request.Request(url, headers=headers, method=method)
-    try:
-        with urllib.request.urlopen(request, timeout=30) as response:
-            return bytes(response.read())
-    except OSError as error:
-        sys.exit(f"cannot read {url}: {error}")
+    """systemd's retry begins with the first file, so under throttling it alone might never end."""
+    request, failures = urllib.request.Request(url, headers=headers, method=method), 0
+    while True:
+        try:
+            with urllib.request.urlopen(request, timeout=30) as response:
+                return bytes(response.read())
+        except (OSError, HTTPException) as error:
+            status = error.code if isinstance(error, urllib.error.HTTPError) else 500
+            if (failures := failures + 1) == ATTEMPTS or (status < 500 and status != 429):
+                hint = "; a new role takes some seconds to work" if status in (403, 404) else ""
+                sys.exit(f"cannot read {url}: {error}{hint}")
+        time.sleep(random.uniform(0, 2 ** (failures - 1)))
 
 
 def metadata(path: str) -> str:
     if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
         sys.exit("AWS_EC2_METADATA_DISABLED is set, and a host needs its metadata; unset it")
     base = os.environ.get("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://169.254.169.254").rstrip("/")
-    token = read(f"{base}/latest/api/token", {"X-aws-ec2-metadata-token-ttl-seconds": "60"}, "PUT")
+    lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "300"}
+    token = read(f"{base}/latest/api/token", lifetime, "PUT")
     headers = {"X-aws-ec2-metadata-token": token.decode()}
     return read(f"{base}/latest/meta-data/{path}", headers).decode()
 
@@ -77,6 +88,8 @@ def fetch(references: dict[str, str], credentials: dict[str, str], key: str, sha
 def install(references: dict[str, str], agent: Path, spec: Path) -> None:
     role = metadata("iam/security-credentials/").strip()
     credentials = json.loads(metadata(f"iam/security-credentials/{role}"))
+    if "Token" not in credentials:
+        sys.exit(f"EC2 has no credentials for {role} ({credentials.get('Code')}); it may be new")
     spec.write_bytes(fetch(references, credentials, references["spec"], references["spec_sha256"]))
     partial = agent.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
@@ -90,7 +103,10 @@ def install(references: dict[str, str], agent: Path, spec: Path) -> None:
 
 def main(references_file: str) -> None:
     if not AGENT.exists():
-        install(json.loads(Path(references_file).read_bytes()), AGENT, SPEC)
+        try:
+            install(json.loads(Path(references_file).read_bytes()), AGENT, SPEC)
+        except OSError as error:
+            sys.exit(f"cannot install the agent in {AGENT}: {error}")
     role = json.loads(SPEC.read_bytes())["role"]
     arguments = [references_file, str(SPEC), metadata("instance-id"), metadata("local-ipv4")]
     # -S keeps the image's own libraries from shadowing or mixing with the agent's.

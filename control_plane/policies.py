@@ -10,6 +10,15 @@ from infra.plan.spec import HostSpec
 
 Statement = dict[str, Any]
 
+DISK_KEY_ACTIONS = (
+    "kms:CreateGrant",
+    "kms:Decrypt",
+    "kms:DescribeKey",
+    "kms:GenerateDataKeyWithoutPlaintext",
+    "kms:ReEncrypt*",
+)
+"""What EBS asks of whoever creates or attaches an encrypted volume."""
+
 
 def allow(action: str, resources: Iterable[str], **conditions: Mapping[str, Any]) -> Statement:
     statement: Statement = {"Effect": "Allow", "Action": action, "Resource": list(resources)}
@@ -46,7 +55,7 @@ class Policies:
             allow("s3:ListBucket", [self.bucket]),
             # A host may add a marker, but never change one.
             allow("s3:PutObject", markers, Null={"s3:if-none-match": "false"}),
-            self.attach_volume(store),
+            *self.attach_volume(store),
         ]
 
     def boot(self, spec: HostSpec, *other_keys: str) -> list[Statement]:
@@ -59,14 +68,20 @@ class Policies:
             statements.append(allow("secretsmanager:GetSecretValue", map(self.secret, keys)))
         return statements
 
-    def attach_volume(self, role: str) -> Statement:
+    def attach_volume(self, role: str) -> list[Statement]:
         """To attach a volume of that role in this cluster to a host of the same."""
         own = {FLEET_TAG: self.names.fleet, CLUSTER_TAG: self.names.cluster, ROLE_TAG: role}
-        return allow(
-            "ec2:AttachVolume",
-            [self.arn("ec2", "instance/*"), self.arn("ec2", "volume/*")],
-            StringEquals={f"aws:ResourceTag/{tag}": value for tag, value in own.items()},
-        )
+        # Only if the account encrypts with a key of its own, which may be in another account.
+        keys = [f"arn:{self.partition}:kms:{self.names.region}:*:key/*"]
+        for_ec2 = {"kms:ViaService": f"ec2.{self.names.region}.amazonaws.com"}
+        return [
+            allow(
+                "ec2:AttachVolume",
+                [self.arn("ec2", "instance/*"), self.arn("ec2", "volume/*")],
+                StringEquals={f"aws:ResourceTag/{tag}": value for tag, value in own.items()},
+            ),
+            *(allow(action, keys, StringEquals=for_ec2) for action in DISK_KEY_ACTIONS),
+        ]
 
     def in_region(self, action: str) -> Statement:
         """For an action that AWS cannot narrow to a resource."""

@@ -68,7 +68,9 @@ class Vpn(Component):
                 client_vpn_endpoint_id=self.endpoint_id,
                 destination_cidr_block=spokes,
                 target_vpc_subnet_id=association.subnet_id,
-                opts=self.child(),
+                # It can be held up by another zone's association, which may take far longer than
+                # the provider allows a route.
+                opts=self.child(custom_timeouts=pulumi.CustomTimeouts(create="30m", delete="30m")),
             )
         self.register_outputs({"endpoint_id": self.endpoint_id})
 

@@ -10,10 +10,12 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
 from sandbox.cloud import observations
 from sandbox.cloud.changes import PATH
 from sandbox.cloud.clients import OPERATOR_SECRET, SUPERVISOR
+from sandbox.cloud.iam import hindrance
 from sandbox.hosts.instances import Instance, Volume, read_instances, read_volumes
 from sandbox.network.balancers import Balancer, read_balancers
 from sandbox.network.survey import read_topology
@@ -61,6 +63,10 @@ class Account:
             urllib.request.urlopen(self.endpoint + observations.PATH, body, timeout=60).close()
             self._reported = body
 
+    def hinder(self, throttle: int, iam_delay: int) -> None:
+        body = json.dumps({"throttle": throttle, "iam_delay": iam_delay}).encode()
+        urllib.request.urlopen(self.endpoint + hindrance.PATH, body, timeout=60).close()
+
     def stop(self, instance: Instance) -> None:
         self._client("ec2", instance.region).stop_instances(InstanceIds=[instance.id])
         self.instances[instance.id] = replace(instance, running=False)
@@ -94,9 +100,14 @@ class Account:
         return arn and arn.rpartition("/")[2]
 
     def credentials(self, instance: Instance) -> dict[str, str]:
-        session = self._client("sts", instance.region).assume_role(
-            RoleArn=self._role_arn(instance), RoleSessionName=instance.id
-        )["Credentials"]
+        try:
+            session = self._client("sts", instance.region).assume_role(
+                RoleArn=self._role_arn(instance), RoleSessionName=instance.id
+            )["Credentials"]
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "AccessDenied":
+                raise
+            return {"Code": "AssumeRoleUnauthorizedAccess", "Message": "EC2 cannot assume the role"}
         return {
             "Code": "Success",
             "Type": "AWS-HMAC",

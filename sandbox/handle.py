@@ -72,6 +72,12 @@ class Sandbox:
         id_ = self._find(host).id
         control.request(self.state, f"{kind} {id_}", "fault", kind, id_)
 
+    def hinder(self, *, throttle: int, iam_delay: int) -> None:
+        """Throttles that percentage of hosts' calls, and makes IAM that many seconds late."""
+        if not self.has_hosts:
+            raise BadInputError("there is nobody to hinder: this sandbox runs without hosts")
+        control.request(self.state, "hinder the hosts", "hinder", str(throttle), str(iam_delay))
+
     def settle(self) -> str:
         """Returns the router's rules, once they reflect every change made before the call."""
         if not self.has_hosts:

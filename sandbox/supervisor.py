@@ -50,9 +50,9 @@ class Supervisor:
         self._dns = Dns(state, images.appliance("dnsmasq"))
         self._account = Account(f"http://{ROUTER}:{CLOUD_PORT}")
         self._rack = Rack(state, self._account, self._router, cgroup, images.host)
-        MetadataService((METADATA, 80), self._rack.at, self._account)
+        self._metadata = MetadataService((METADATA, 80), self._rack.at, self._account)
         registry.serve(Store())
-        control.serve(state, {"fault": self.fault, "settle": self.settle})
+        control.serve(state, {"fault": self.fault, "hinder": self.hinder, "settle": self.settle})
 
     def run(self) -> None:
         while self._cloud.poll() is None:
@@ -87,6 +87,10 @@ class Supervisor:
                 booted_again, SHUTDOWN_SECONDS + 60
             ):
                 raise KubespokeError("it did not boot again")
+
+    def hinder(self, throttle: str, iam_delay: str) -> None:
+        self._account.hinder(int(throttle), int(iam_delay))
+        self._metadata.hindrance.throttle = int(throttle)
 
     def settle(self) -> None:
         with self._turn:

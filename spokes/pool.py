@@ -90,7 +90,11 @@ class Pool(Component):
                 {"key": key, "value": value, "propagate_at_launch": False}
                 for key, value in tags.items()
             ],
-            opts=self.child(depends_on=launch.needs),
+            # The provider's 10 minutes are too few: EC2 ends 20 instances a second after a burst,
+            # and the largest types are slow to go.
+            opts=self.child(
+                depends_on=launch.needs, custom_timeouts=pulumi.CustomTimeouts(delete="60m")
+            ),
         )
         self.register_outputs({"name": group.name})
 

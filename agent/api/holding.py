@@ -7,10 +7,10 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.api.shared_keys import install_shared_keys
+from agent.boot.aws import BRISK
 from agent.boot.host import Host, run
 from agent.boot.services import UNIT_DIRECTORY, start_services
 from agent.channel.maintenance import read_marker
@@ -19,17 +19,18 @@ from infra.plan.spec import BOOT_UNIT, CONFIG_DIRECTORY
 
 LOOK_SECONDS = 2
 _HELD = f"{CONFIG_DIRECTORY}/held"
-_BRISK = Config(retries={"total_max_attempts": 2}, connect_timeout=5, read_timeout=10)
 
 
 def wait_out_restore(host: Host) -> None:
     """A part of the boot, just before the services start."""
-    s3, held = host.session.client("s3", config=_BRISK), host.path(_HELD)
+    s3, held = host.session.client("s3", config=BRISK), host.path(_HELD)
 
     def restoring() -> bool:
         try:
             return read_marker(s3, host.references.bucket) is not None
         except (BotoCoreError, ClientError) as error:
+            if not (held.exists() or _installed(host)):
+                raise  # nobody has told a new host of a restore, so it boots again until it knows
             # An outage of S3 must neither keep a rebooted server down, nor free a held one.
             print(f"cannot tell whether etcd is being restored: {error}")
             return held.exists()
@@ -51,14 +52,19 @@ def hold(host: Host) -> None:
     """Stops Kubernetes, and boots again. That boot waits for the marker to go."""
     host.write(_HELD, "")
     run("systemctl", "stop", BOOT_UNIT)
-    for unit in _kubernetes(host):
-        if host.path(f"{UNIT_DIRECTORY}/{unit}.service").exists():
-            # No draining: whatever it acknowledged from now on would be lost.
-            run("systemctl", "stop", "--no-block", unit)
-            with suppress(KubespokeError):  # it may have ended already
-                run("systemctl", "kill", "--signal=KILL", unit)
-            run("systemctl", "stop", unit)
+    for unit in _installed(host):
+        # No draining: whatever it acknowledged from now on would be lost.
+        run("systemctl", "stop", "--no-block", unit)
+        with suppress(KubespokeError):  # it may have ended already
+            run("systemctl", "kill", "--signal=KILL", unit)
+        run("systemctl", "stop", unit)
     run("systemctl", "start", "--no-block", BOOT_UNIT)
+
+
+def _installed(host: Host) -> list[str]:
+    """Those of Kubernetes' units that this host has started before."""
+    units = host.path(UNIT_DIRECTORY)
+    return [name for name in _kubernetes(host) if (units / f"{name}.service").exists()]
 
 
 def _kubernetes(host: Host) -> list[str]:

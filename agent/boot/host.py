@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import Self
 
 import boto3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from agent.boot.aws import PATIENT, sign_in
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.keys.keyring import Keyring
 from infra.plan.spec import REFERENCES_FILE, SPEC_FILE, HostSpec, References, read_versioned
 from infra.release.bucket import Bucket
-
-PATIENT = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +43,7 @@ class Host:
 
     @cached_property
     def session(self) -> boto3.Session:
-        return boto3.Session(region_name=self.references.region)
+        return sign_in(self.references.region)
 
     @cached_property
     def bucket(self) -> Bucket:
@@ -77,7 +75,7 @@ def boot(converge: Callable[[Host], None]) -> None:
                 address=address,
             )
         )
-    except (KubespokeError, BotoCoreError, ClientError) as error:
+    except (KubespokeError, BotoCoreError, ClientError, OSError) as error:
         sys.exit(str(error))
 
 

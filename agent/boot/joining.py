@@ -74,8 +74,8 @@ def _ask(host: Host, requests: str) -> dict[str, Any]:
 
 
 def _proof(host: Host, requests: str) -> bytes:
-    if (credentials := host.session.get_credentials()) is None:
-        raise KubespokeError("this instance has no AWS credentials; give it its role's profile")
+    credentials = host.session.get_credentials()
+    assert credentials
     cluster = audience(host.references.bucket, host.references.region)
     proof = prove(credentials.get_frozen_credentials(), cluster, requests)
     return json.dumps({"format": FORMAT, **asdict(proof)}).encode()

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from botocore.exceptions import ClientError
 
-from agent.boot.host import PATIENT, Host, run, wait_for
+from agent.boot.aws import PATIENT
+from agent.boot.host import Host, run, wait_for
 from agent.boot.services import UNIT_DIRECTORY, give_to_services
 from infra.errors import KubespokeError
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.boot.host import PATIENT, Host
+from agent.boot.aws import PATIENT
+from agent.boot.host import Host
 from agent.boot.leaves import PRIVATE
 from infra.errors import KubespokeError
 from infra.plan.monitor_files import ALERTMANAGER_CONFIG, ALERTMANAGER_DRAFT

@@ -5,10 +5,10 @@ import json
 import re
 import sys
 
-import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.boot.host import PATIENT
+from agent.boot.aws import PATIENT, sign_in
+from infra.errors import KubespokeError
 
 _REGISTRY = re.compile(
     r"[0-9]{12}\.dkr\.ecr(-fips)?\.(?P<region>[a-z0-9-]+)\.amazonaws\.com(\.cn)?"
@@ -19,7 +19,7 @@ def login(image: str) -> str | None:
     """USER:PASSWORD, or None for an image that is not in ECR."""
     if not (registry := _REGISTRY.fullmatch(image.partition("/")[0])):
         return None
-    ecr = boto3.client("ecr", region_name=registry["region"], config=PATIENT)
+    ecr = sign_in(registry["region"]).client("ecr", config=PATIENT)
     token = ecr.get_authorization_token()["authorizationData"][0]["authorizationToken"]
     return base64.b64decode(token).decode()
 
@@ -30,7 +30,7 @@ def main() -> None:
     try:
         if found := login(request["image"]):
             logins[registry] = dict(zip(("username", "password"), found.split(":", 1), strict=True))
-    except (BotoCoreError, ClientError) as error:
+    except (KubespokeError, BotoCoreError, ClientError) as error:
         sys.exit(f"cannot sign in to {registry}: {error}")
     answer = {"kind": "CredentialProviderResponse", "cacheKeyType": "Registry", "auth": logins}
     json.dump({"apiVersion": request["apiVersion"], **answer}, sys.stdout)

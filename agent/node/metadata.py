@@ -3,8 +3,12 @@
 import os
 import urllib.error
 import urllib.request
+from http.client import HTTPException
 
+from agent.boot.aws import back_off
 from infra.errors import KubespokeError
+
+ATTEMPTS = 6
 
 
 def metadata(path: str) -> str:
@@ -18,10 +22,16 @@ def metadata(path: str) -> str:
 def _read(method: str, path: str, headers: dict[str, str]) -> str:
     base = os.environ.get("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://169.254.169.254").rstrip("/")
     request = urllib.request.Request(f"{base}/latest/{path}", headers=headers, method=method)
-    try:
-        with urllib.request.urlopen(request, timeout=10) as response:
-            return str(response.read().decode())
-    except OSError as error:
-        if isinstance(error, urllib.error.HTTPError) and error.code == 404:
-            return ""
-        raise KubespokeError(f"cannot read {path} from the metadata service: {error}") from error
+    failures = 0
+    while True:
+        try:
+            with urllib.request.urlopen(request, timeout=10) as response:
+                return str(response.read().decode())
+        except (OSError, HTTPException) as error:
+            status = error.code if isinstance(error, urllib.error.HTTPError) else 500
+            if status == 404:
+                return ""
+            if (failures := failures + 1) == ATTEMPTS or (status < 500 and status != 429):
+                problem = f"cannot read {path} from the metadata service: {error}"
+                raise KubespokeError(problem) from error
+        back_off(failures)

@@ -7,7 +7,8 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from agent.boot.host import PATIENT, Host, run
+from agent.boot.aws import PATIENT
+from agent.boot.host import Host, run
 from agent.node.metadata import metadata
 from agent.node.settings import CNI_DIRECTORY, NFTABLES_DIRECTORY, SYSCTL_FILE, NodeSettings
 from infra.errors import KubespokeError

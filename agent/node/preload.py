@@ -8,6 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from agent.boot.host import Host, wait_for
 from agent.node import ecr
 from agent.node.settings import REGISTRIES_DIRECTORY
+from infra.errors import KubespokeError
 from infra.plan.spec import PROGRAM_DIRECTORY
 
 _PULL = (
@@ -23,7 +24,7 @@ def preload(host: Host, images: Iterable[str]) -> None:
         wait_for(host.path("/run/containerd/containerd.sock"), 60)
         try:
             login = ecr.login(image)
-        except (BotoCoreError, ClientError) as error:
+        except (KubespokeError, BotoCoreError, ClientError) as error:
             print(f"cannot preload {image}: {error}")
             continue
         command = [*_PULL, *([f"--user={login}"] if login else []), image]

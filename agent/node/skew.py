@@ -22,6 +22,9 @@ def allowed_programs(host: Host, own: str) -> dict[str, str]:
         try:
             content = host.bucket.read(programs_key(oldest))
         except ClientError as error:
+            # A node may not list the bucket, so S3 denies it what is not there.
+            if error.response["Error"]["Code"] not in ("NoSuchKey", "AccessDenied"):
+                raise
             # The next try then joins afresh, and is told the version of that moment.
             host.path(certificate_file("kubelet")).unlink(missing_ok=True)
             forget_release(host)

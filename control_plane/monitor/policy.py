@@ -10,7 +10,7 @@ def monitor_statements(plan: ClusterPlan, policies: Policies, spec: HostSpec) ->
     topics = (topic_name(plan.names, purpose) for purpose in ("alerts", "heartbeat"))
     statements = [
         *policies.boot(spec),
-        policies.attach_volume("monitor"),
+        *policies.attach_volume("monitor"),
         policies.in_region("ec2:DescribeInstances"),
         policies.in_region("ec2:DescribeAvailabilityZones"),
         allow("sns:Publish", (policies.arn("sns", topic) for topic in topics)),

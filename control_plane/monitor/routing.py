@@ -5,7 +5,7 @@ from typing import Any
 
 from control_plane.monitor.alerts import HEARTBEAT
 from infra.plan.cluster import ClusterPlan
-from infra.plan.names import ClusterNames, aws_name
+from infra.plan.names import ClusterNames, aws_name, partition_of
 from infra.plan.signals import SEVERITIES
 
 # The fleet file's names have no colon, so none can clash with these.
@@ -26,11 +26,8 @@ def topic_name(names: ClusterNames, purpose: str) -> str:
 
 
 def topic_arn(names: ClusterNames, account: str, purpose: str) -> str:
-    partition = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
-    found = next(
-        (name for start, name in partition.items() if names.region.startswith(start)), "aws"
-    )
-    return f"arn:{found}:sns:{names.region}:{account}:{topic_name(names, purpose)}"
+    partition = partition_of(names.region)
+    return f"arn:{partition}:sns:{names.region}:{account}:{topic_name(names, purpose)}"
 
 
 def routing(plan: ClusterPlan, account: str) -> dict[str, Any]:

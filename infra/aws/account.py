@@ -1,15 +1,15 @@
 """The one seam through which programs reach AWS outside Pulumi. Unit tests replace it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import ClientError
 
 from infra.aws.backup_bucket import create_backup_bucket
+from infra.aws.failures import code_of, credentials_of
+from infra.aws.failures import plain_errors as plain_errors
 from infra.aws.session import SharedSession
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
@@ -25,6 +25,8 @@ from infra.vpn.endpoint import Endpoint
 from infra.vpn.record import Record
 
 PATIENT = Config(retries={"mode": "standard", "max_attempts": 5}, connect_timeout=10)
+# A region that does not exist shows here, and nobody should wait half a minute to hear of it.
+_FIRST_CALL = Config(retries={"mode": "standard", "total_max_attempts": 3}, connect_timeout=10)
 
 
 class Account(Protocol):
@@ -57,21 +59,6 @@ class Account(Protocol):
     def enforce_revocations(self, names: HubNames, endpoint_id: str) -> None: ...
 
 
-@contextmanager
-def plain_errors(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except NoCredentialsError as error:
-        raise KubespokeError(
-            f"cannot {doing}: no AWS credentials; set AWS_PROFILE, or run `aws configure`"
-        ) from error
-    except (BotoCoreError, ClientError) as error:
-        raise KubespokeError(
-            f"cannot {doing}: {error}; check your AWS credentials, their permissions "
-            "and the fleet's region"
-        ) from error
-
-
 @dataclass(frozen=True, kw_only=True)
 class LiveAccount:
     session: boto3.Session
@@ -88,9 +75,10 @@ class LiveAccount:
 
     @classmethod
     def connect(cls, region: str, profile: str | None = None) -> "LiveAccount":
-        with plain_errors("sign in to AWS"):
+        with plain_errors(f"sign in to AWS in {region}"):
             session = SharedSession(region_name=region, profile_name=profile)
-            caller = session.client("sts", config=PATIENT).get_caller_identity()
+            credentials_of(session)
+            caller = session.client("sts", config=_FIRST_CALL).get_caller_identity()
         return cls(session=session, caller=caller["Arn"])
 
     @classmethod
@@ -129,10 +117,18 @@ class LiveAccount:
 
     def root_device(self, image: str) -> str:
         with plain_errors(f"describe the image {image}"):
-            found = self.session.client("ec2", config=PATIENT).describe_images(ImageIds=[image])
-        if not found["Images"]:
-            raise KubespokeError(f"the image {image} is gone; give its pool another")
-        return found["Images"][0]["RootDeviceName"]
+            ec2 = self.session.client("ec2", config=PATIENT)
+            try:
+                found = ec2.describe_images(ImageIds=[image])["Images"]
+            except ClientError as error:
+                if not code_of(error).startswith("InvalidAMIID"):
+                    raise
+                found = []
+        if not found:
+            raise KubespokeError(
+                f"the image {image} is not in {ec2.meta.region_name}; give its pool one that is"
+            )
+        return found[0]["RootDeviceName"]
 
     def keyring(self, prefix: str) -> Keyring:
         return Keyring(self.session.client("secretsmanager", config=PATIENT), prefix)

@@ -173,7 +173,7 @@ class Fleet(Section):
     """An AWS account's id.
     [Credentials for another are refused](preflight.md#the-right-account)."""
     region: values.Region
-    """The AWS region of the whole fleet."""
+    """The AWS region of the whole fleet: a commercial or a GovCloud one."""
     zones: tuple[values.Zone, ...]
     """A list of its zones, lettered a to h. Their order does not matter."""
     hub: Hub

@@ -1,5 +1,6 @@
 """The `pod_roles` key: which service accounts may do what in AWS."""
 
+import json
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainValidator
@@ -8,6 +9,8 @@ from infra.fleet.section import Section, where_readable
 from infra.fleet.values import DNS_LABEL, such_as
 
 MAX_PLACES = 20
+# A role's inline policies may have 10,240 characters, and a place is named up to three times.
+MAX_PLACE_CHARACTERS = 3000
 MAX_POLICIES = 10  # IAM's default quota for a role
 
 _IAM = r"arn:aws(-[a-z]+)*:iam::"
@@ -62,7 +65,7 @@ class PodRole(Section):
     """Up to 20 buckets or folders to read, as `s3://` URLs. The role may also list all names in
     those buckets, since S3 would otherwise answer 403 for a missing object."""
     write: _Places = ()
-    """Up to 20 to read, write and delete in."""
+    """Up to 20 to read, write and delete in. Both lists together may have 3,000 characters."""
     policies: Annotated[
         tuple[Annotated[str, PlainValidator(_policy)], ...], _at_most(MAX_POLICIES)
     ] = ()
@@ -79,6 +82,11 @@ def _one_way(entry: Any) -> Any:
             )
         if not entry.role and not grants:
             raise ValueError("grants nothing; add `read`, `write`, `policies` or `role`")
+        if len(json.dumps(entry.read + entry.write)) > MAX_PLACE_CHARACTERS:
+            raise ValueError(
+                "has more text in `read` and `write` than IAM takes in a role's own policy; "
+                "name fewer or shorter folders, or gather them in a managed policy"
+            )
     return entry
 
 

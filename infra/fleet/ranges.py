@@ -12,6 +12,7 @@ from infra.plan import addresses
 from infra.plan.addresses import DOCKER_RANGE, MAX_VPC_BLOCKS, PRIVATE_FAMILIES
 
 _MAX_CLASHES = 3  # for one range; they all have the same fix
+_ONLY_FIRST = IPv4Network("172.31.0.0/16")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +137,11 @@ def _check_pools(at: FieldPath, cluster: Cluster, report: Report) -> None:
         space.keep_apart(own, [*fixed, *ranges[:index]])
     for outer in within:
         inside = (pool.cidr for pool in ranges if pool.cidr.subnet_of(outer.cidr))
-        if (blocks := len(addresses.vpc_blocks(outer.cidr, inside))) > MAX_VPC_BLOCKS:
+        _, *further = addresses.vpc_blocks(outer.cidr, inside)
+        if _ONLY_FIRST in further:
+            message = f"has a pool in {_ONLY_FIRST}, which AWS adds to no VPC; move the pool"
+            report.value(outer.at, message)
+        if (blocks := 1 + len(further)) > MAX_VPC_BLOCKS:
             report.value(
                 outer.at,
                 f"needs {blocks} VPC blocks of /16 for its control plane and pools, and the quota "

@@ -158,6 +158,13 @@ def _odd(members: int) -> int:
     return members
 
 
+def _known_domain(region: str) -> str:
+    """Hosts and issuers are named under amazonaws.com."""
+    if region.startswith(("cn-", "eusc-")) or "-iso" in region:
+        raise ValueError("has a domain of its own; use a commercial or a GovCloud region")
+    return region
+
+
 def _with_slot(zone: str) -> str:
     if zone[-1] not in ZONE_LETTERS:
         raise ValueError(f"has no slot in the address plan; use zones a to {ZONE_LETTERS[-1]}")
@@ -177,7 +184,7 @@ Version = Annotated[str, PlainValidator(_version)]
 Members = Annotated[int, number(1, 7), AfterValidator(_odd)]
 FlagName = Annotated[str, PlainValidator(_extra_flag)]
 FlagValue = Annotated[str, PlainValidator(_flag_value)]
-Region = Annotated[str, _in_any_case(_REGION, "a region", "us-east-1")]
+Region = Annotated[str, _in_any_case(_REGION, "a region", "us-east-1"), AfterValidator(_known_domain)]
 Zone = Annotated[
     str, _in_any_case(f"{_REGION}[a-z]", "a zone's name", "us-east-1a"), AfterValidator(_with_slot)
 ]

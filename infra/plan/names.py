@@ -22,10 +22,14 @@ def aws_name(kind: str, *parts: str, scope: str = "") -> str:
     """
     digest = hashlib.sha256("/".join((*parts, scope)).encode()).hexdigest()[:8]
     readable = "-".join(parts)
-    # AWS reserves these beginnings, for load balancers and for buckets.
-    if readable.startswith(("internal-", "xn--", "sthree-", "amzn-s3-demo-")):
+    # AWS reserves these beginnings, for load balancers, security groups and buckets.
+    if readable.startswith(("internal-", "sg-", "xn--", "sthree-", "amzn-s3-demo-")):
         readable = f"k{readable}"
     return f"{readable[: _LIMITS[kind] - len(digest) - 1].rstrip('-')}-{digest}"
+
+
+def partition_of(region: str) -> str:
+    return "aws-us-gov" if region.startswith("us-gov-") else "aws"
 
 
 def fleet_tags(fleet: str, name: str) -> dict[str, str]:

@@ -69,7 +69,6 @@ def plan_pool(name: str, pool: Pool, cluster_image: str) -> PoolPlan:
         "topology.kubernetes.io/zone": pool.zone,
     } | ({GPU_LABEL: "true"} if gpu else {})
     efs = {source for source in pool.mounts.values() if re.fullmatch(EFS, source)}
-    domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
     # All is sorted, so that reordering the file puts no node out of date.
     return PoolPlan(
         name=name,
@@ -90,7 +89,7 @@ def plan_pool(name: str, pool: Pool, cluster_image: str) -> PoolPlan:
         efa_interfaces=pool.efa_interfaces,
         preload=tuple(sorted(set(pool.preload))),
         mounts={
-            path: f"{source}.efs.{region}.{domain}:/" if source in efs else source
+            path: f"{source}.efs.{region}.amazonaws.com:/" if source in efs else source
             for path, source in sorted(pool.mounts.items())
         },
         efs=tuple(sorted(efs)),

@@ -13,6 +13,8 @@ from infra.errors import KubespokeError
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
+_RACES = 10
+
 
 def bundle_key(authority: str) -> str:
     return f"trust/{authority}.crt"
@@ -41,13 +43,17 @@ class Bucket:
 
     def write_once(self, key: str, content: bytes) -> bytes:
         """What the key holds for good: this content, or an earlier writer's."""
-        try:
-            self._client.put_object(Bucket=self.name, Key=key, Body=content, IfNoneMatch="*")
-        except ClientError as error:
-            if error.response["Error"]["Code"] == "PreconditionFailed":
-                return self.read(key)
-            raise
-        return content
+        for _ in range(_RACES):
+            try:
+                self._client.put_object(Bucket=self.name, Key=key, Body=content, IfNoneMatch="*")
+                return content
+            except ClientError as error:
+                if (code := error.response["Error"]["Code"]) == "PreconditionFailed":
+                    return self.read(key)
+                # Another write is under way, and has neither won nor lost yet.
+                if code != "ConditionalRequestConflict":
+                    raise
+        raise KubespokeError(f"others keep writing s3://{self.name}/{key}; try again")
 
     def download(self, key: str, target: Path) -> None:
         """Copy what `write` stored, and check it against the checksum recorded then."""

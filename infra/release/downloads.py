@@ -4,9 +4,10 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -65,6 +66,11 @@ def cache_directory() -> Path:
 
 def fetch(download: Download, progress: Progress | None = None) -> Path:
     """The verified file, downloaded unless the cache has it."""
+    with suppress(OSError):  # which `make_once` meets too, and explains
+        found = download.path.stat()
+        # People may put a file there by hand, and disks damage files.
+        if _cached_digest(download.path, found.st_mtime_ns, found.st_size) != download.sha256:
+            download.path.unlink()
     return make_once(download.path, lambda partial: _download(download, partial, progress))
 
 
@@ -114,14 +120,12 @@ def _download(download: Download, target: Path, progress: Progress | None) -> No
     except TransferError as error:
         raise KubespokeError(
             f"cannot download {download.url}: {error}; check the network and try again, "
-            f"or put a verified copy at {download.path}"
+            f"or put a copy at {download.path}"
         ) from error
     except OSError:
         arrived.unlink(missing_ok=True)  # a full disk needs the room
         raise
-    with arrived.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    if digest == download.sha256:
+    if (digest := _digest(arrived)) == download.sha256:
         arrived.rename(target)
         return
     arrived.unlink()
@@ -131,6 +135,16 @@ def _download(download: Download, target: Path, progress: Progress | None) -> No
             "and was discarded; check for a proxy or mirror that changes downloads, then try again"
         )
     _download(download, target, progress)  # the fault may be in the earlier run's part
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _cached_digest(path: Path, *_version: int) -> str:
+    return _digest(path)
 
 
 def _announcer(download: Download) -> Progress | None:

@@ -1,6 +1,8 @@
 """The gang scheduler: which Kubernetes versions have one, and its build."""
 
+import errno
 import hashlib
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,6 +50,8 @@ class Scheduler:
             try:
                 go(Path(work), *_BUILD, "-o", str(target), watch=watch)
             except KubespokeError as error:
+                if (full := os.strerror(errno.ENOSPC)).lower() in str(error):
+                    raise OSError(errno.ENOSPC, full) from error
                 raise KubespokeError(
                     f"cannot build the gang scheduler for Kubernetes 1.{self.minor}: {error}\n"
                     "Its one-time build needs a Go module proxy (GOPROXY). "

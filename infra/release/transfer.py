@@ -56,12 +56,19 @@ def _append(url: str, target: Path, progress: Progress | None) -> None:
     mode = "ab" if response.status == HTTPStatus.PARTIAL_CONTENT else "wb"
     with response, target.open(mode) as file:
         expected = 0 if response.length is None else file.tell() + response.length
-        while chunk := response.read(1 << 20):
+        while chunk := _next_chunk(response):
             file.write(chunk)
             if progress:
                 progress(file.tell(), expected)
         if file.tell() < expected:
             raise ConnectionError(f"the connection closed after {file.tell()} of {expected} bytes")
+
+
+def _next_chunk(response: http.client.HTTPResponse) -> bytes:
+    try:
+        return response.read(1 << 20)
+    except OSError as error:  # such as a lost route, which must not pass for the disk's fault
+        raise ConnectionError(error) from error
 
 
 def _is_final(error: Exception) -> bool:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from botocore.exceptions import ClientError
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from infra.aws.buckets import make_bucket
 from infra.errors import KubespokeError
 from infra.plan.spec import read_versioned
 
@@ -49,20 +49,17 @@ class Record:
 
     def create(self, tags: dict[str, str]) -> None:
         """An empty record, for a new CA. That of an earlier one stays as an earlier version."""
-        region = self._s3.meta.region_name
-        # S3 refuses to be told its default region.
-        place: dict[str, Any] = {"CreateBucketConfiguration": {"LocationConstraint": region}}
-        with suppress(self._s3.exceptions.BucketAlreadyOwnedByYou):
-            self._s3.create_bucket(
-                Bucket=self._bucket["Bucket"], **({} if region == "us-east-1" else place)
-            )
-        self._s3.put_bucket_versioning(
-            **self._bucket, VersioningConfiguration={"Status": "Enabled"}
+        make_bucket(
+            self._s3,
+            self._bucket["Bucket"],
+            self._bucket["ExpectedBucketOwner"],
+            tags,
+            # First: for 15 minutes after versioning is turned on, S3 may miss what is written.
+            lambda: self._write([]),
+            lambda: self._s3.put_bucket_versioning(
+                **self._bucket, VersioningConfiguration={"Status": "Enabled"}
+            ),
         )
-        self._s3.put_bucket_tagging(
-            **self._bucket, Tagging={"TagSet": [{"Key": k, "Value": v} for k, v in tags.items()]}
-        )
-        self._write([])
 
     def read(self) -> list[Certificate]:
         return self._read()[0]
@@ -104,7 +101,8 @@ class Record:
         except (self._s3.exceptions.NoSuchKey, self._s3.exceptions.NoSuchBucket) as error:
             raise KubespokeError(
                 f"{self._url}, which says who is revoked, is gone; {restore}, or start anew: "
-                "delete the hub's vpn-ca secret for good and run `pulumi up -s hub`"
+                "delete the hub's vpn-ca secret for good and run `pulumi up -s hub`. "
+                "But if the hub is under 15 minutes old, just try again"
             ) from error
         try:
             entries = read_versioned(stored["Body"].read(), FORMAT, self._url)["certificates"]

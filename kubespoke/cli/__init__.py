@@ -25,6 +25,7 @@ from kubespoke.cli import (
     vpn,
 )
 from kubespoke.cli.destroy import destroy
+from kubespoke.cli.full_disk import plain_when_full
 from kubespoke.cli.plan import plan
 from kubespoke.cli.preflight import preflight
 from kubespoke.cli.rollout import rollout
@@ -83,7 +84,8 @@ def _options(
 
 def main() -> None:
     try:
-        app()
+        with plain_when_full():
+            app()
     except KubespokeError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)

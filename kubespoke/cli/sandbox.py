@@ -117,6 +117,19 @@ def fault(kind: Fault, host: Annotated[str, typer.Argument(help=HOST_HELP)]) -> 
 
 
 @app.command()
+def hinder(
+    throttle: Annotated[
+        int, typer.Option(min=0, max=100, metavar="PERCENT", help="Of hosts' calls to AWS.")
+    ] = 0,
+    iam_delay: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="For which each service denies a host.")
+    ] = 0,
+) -> None:
+    """Make AWS throttle hosts, and be late to know their roles. With no option, end that."""
+    _running().hinder(throttle=throttle, iam_delay=iam_delay)
+
+
+@app.command()
 def nodes(
     cluster: str,
     count: Annotated[int, typer.Argument(min=0, max=MAX_NODES, help="0 removes them all.")],

@@ -1,11 +1,13 @@
 """A cluster's Kubernetes API, through the official client. Importing that takes over a second."""
 
 import json
+import logging
 import os
 import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -56,13 +58,22 @@ def api_through(access: Access) -> Iterator[ApiClient]:
 @contextmanager
 def context_api(context: str) -> Iterator[ApiClient]:
     """As whoever a context of the user's kubeconfig signs in as."""
-    settings = Configuration()
+    # When a credential plugin fails, the client only logs that, and goes on as nobody.
+    settings, complaints = Configuration(), BufferingHandler(capacity=100)
+    complaints.setLevel(logging.ERROR)
+    logging.root.addHandler(complaints)
     try:
         load_kube_config(os.environ.get("KUBECONFIG") or None, context, settings, False)
     except ConfigException as error:
         raise BadInputError(
             f"your kubeconfig has no usable context {context}; run `kubespoke kubeconfig {context}`"
         ) from error
+    finally:
+        logging.root.removeHandler(complaints)
+    for complaint in complaints.buffer:
+        # On a terminal, the plugin has said why by itself.
+        why = complaint.getMessage().partition("exec: process returned ")[2].partition(". ")[2]
+        raise KubespokeError(why or f"the context {context} gave no credentials")
     with _connected(settings) as client:
         yield client
 

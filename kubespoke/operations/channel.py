@@ -1,27 +1,25 @@
 """The operator's end of the channel to a host's agent."""
 
 import ssl
-import tempfile
 import threading
 import time
 import uuid
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from agent.channel.protocol import FORMAT, TASKS
 from infra.aws.account import LiveAccount, plain_errors
 from infra.errors import BadInputError, KubespokeError
-from infra.keys.certificates import KeyPair, issue
+from infra.keys.certificates import issue
 from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
 from infra.plan import ports
 from infra.plan.names import ClusterNames
 from infra.plan.spec import read_versioned
 from kubespoke.operations.authorities import operator_name, published_bundle
 from kubespoke.operations.hosts import FleetHost
-from kubespoke.operations.reach import ANSWER_SECONDS, UnavailableError, call, trusting
+from kubespoke.operations.reach import ANSWER_SECONDS, UnavailableError, call, present, trusting
 
 LIFETIME = timedelta(minutes=15)
 SILENCE_SECONDS = 60
@@ -102,13 +100,5 @@ def channel_to(account: LiveAccount, host: FleetHost) -> Channel:
     tls = trusting(published_bundle(account, host.names, HOST_AUTHORITIES[host.role]))
     with plain_errors(f"read the key of {host.names.cluster}'s {OPERATOR_CA}"):
         authority = account.keyring(host.names.secret_prefix).authority(OPERATOR_CA)
-    _present(tls, issue(authority, operator_name(account), lifetime=LIFETIME, client=True))
+    present(tls, issue(authority, operator_name(account), lifetime=LIFETIME, client=True))
     return Channel(host=host, tls=tls)
-
-
-def _present(tls: ssl.SSLContext, leaf: KeyPair) -> None:
-    # The ssl module reads keys only from files.
-    with tempfile.TemporaryDirectory() as private:
-        pair = Path(private, "operator.pem")
-        pair.write_text(leaf.certificate + leaf.key)
-        tls.load_cert_chain(pair)

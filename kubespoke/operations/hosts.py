@@ -9,6 +9,7 @@ from infra.errors import BadInputError
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
 
 _SHOWN = 20
+_IDS_PER_CALL = 198  # EC2 takes 200 values in a call's filters, and `_running` adds two
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +35,11 @@ def cluster_hosts(
 
 
 def hosts_by_id(account: LiveAccount, fleet: str, ids: Iterable[str]) -> list[FleetHost]:
-    """Those of them that run. A filter takes at most 200 values."""
-    return _running(account, fleet, {"instance-id": list(ids)})
+    """Those of them that run."""
+    ordered, hosts = sorted(ids), []
+    for start in range(0, len(ordered), _IDS_PER_CALL):
+        hosts += _running(account, fleet, {"instance-id": ordered[start : start + _IDS_PER_CALL]})
+    return hosts
 
 
 def _running(account: LiveAccount, fleet: str, wanted: dict[str, list[str]]) -> list[FleetHost]:

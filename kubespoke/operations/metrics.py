@@ -2,10 +2,8 @@
 
 import json
 import ssl
-import tempfile
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -17,7 +15,7 @@ from infra.plan import ports, signals
 from infra.plan.names import ClusterNames
 from kubespoke.operations.authorities import operator_name, published_bundle
 from kubespoke.operations.hosts import FleetHost, cluster_hosts
-from kubespoke.operations.reach import UnavailableError, call, trusting
+from kubespoke.operations.reach import UnavailableError, call, present, trusting
 
 LIFETIME = timedelta(minutes=15)
 
@@ -141,12 +139,7 @@ class Metrics:
 def metrics_of(account: LiveAccount, names: ClusterNames, host: FleetHost | None = None) -> Metrics:
     address = (host or find_monitor(account, names)).address
     tls = trusting(published_bundle(account, names, KUBERNETES_CA))
-    leaf = reader_certificate(account, names, operator_name(account), LIFETIME)
-    # The ssl module reads keys only from files.
-    with tempfile.TemporaryDirectory() as private:
-        pair = Path(private, "reader.pem")
-        pair.write_text(leaf.certificate + leaf.key)
-        tls.load_cert_chain(pair)
+    present(tls, reader_certificate(account, names, operator_name(account), LIFETIME))
     return Metrics(address=address, tls=tls)
 
 

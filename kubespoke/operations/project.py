@@ -87,7 +87,7 @@ def init_project(directory: Path) -> dict[str, bool]:
         }
     except OSError as error:
         raise BadInputError(
-            f"{error.filename}: {error.strerror}; name a directory that you may write to"
+            f"{directory}: {error.strerror}; name a directory that you may write to, with room"
         ) from None
 
 
@@ -126,11 +126,11 @@ def write_program(directory: Path, name: str) -> dict[str, bool]:
 
 
 def _create(path: Path, text: str) -> bool:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
-        file.write(text)
-        return True
-    return False
+    """Whole or not at all, since the next run keeps what it finds."""
+    if path.exists() or path.is_symlink():
+        return False
+    write_file(path, text.encode(), 0o644)
+    return True
 
 
 def _link_environment(link: Path) -> bool:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
 
+from infra.aws.failures import credentials_of, plain_errors
+from infra.errors import KubespokeError
 from infra.plan.addresses import ZONE_LETTERS
 
 DEBIAN_IMAGE = "/aws/service/debian/release/12/latest/amd64"
@@ -25,12 +26,14 @@ class Surroundings:
 def look_around(default_region: str) -> Surroundings | None:
     """None without credentials that work."""
     try:
-        session = boto3.Session()
-        region = session.region_name or default_region
-        account = session.client("sts", region, config=_BRIEF).get_caller_identity()["Account"]
-        image = session.client("ssm", region, config=_BRIEF).get_parameter(Name=DEBIAN_IMAGE)
-        described = session.client("ec2", region, config=_BRIEF).describe_availability_zones()
-    except (BotoCoreError, ClientError):
+        with plain_errors("look around"):
+            session = boto3.Session()
+            credentials_of(session)
+            region = session.region_name or default_region
+            account = session.client("sts", region, config=_BRIEF).get_caller_identity()["Account"]
+            image = session.client("ssm", region, config=_BRIEF).get_parameter(Name=DEBIAN_IMAGE)
+            described = session.client("ec2", region, config=_BRIEF).describe_availability_zones()
+    except KubespokeError:
         return None
     available = {z["ZoneName"] for z in described["AvailabilityZones"] if z["State"] == "available"}
     zones = [region + letter for letter in ZONE_LETTERS if region + letter in available]

@@ -12,6 +12,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Protocol
 
+from sandbox.cloud.iam.hindrance import Hindrance
 from sandbox.hosts.instances import Instance
 
 TOKEN_HEADER = "X-aws-ec2-metadata-token"
@@ -35,6 +36,7 @@ class MetadataService(ThreadingHTTPServer):
     ) -> None:
         super().__init__(listen, _Handler)
         self.at = at
+        self.hindrance = Hindrance()
         self._source = source
         self._key = secrets.token_bytes()
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
@@ -77,7 +79,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_PUT(self) -> None:
         instance = self.server.at(self.client_address[0])
         lifetime = self.headers.get(LIFETIME_HEADER, "")
-        if not instance or self.path != "/latest/api/token":
+        if self.server.hindrance.throttles():
+            self._answer(HTTPStatus.SERVICE_UNAVAILABLE)
+        elif not instance or self.path != "/latest/api/token":
             self._answer(HTTPStatus.FORBIDDEN)
         elif not lifetime.isdecimal() or not 1 <= int(lifetime) <= LONGEST_LIFETIME:
             self._answer(HTTPStatus.BAD_REQUEST)
@@ -89,7 +93,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         instance = self.server.at(self.client_address[0])
-        if not instance:
+        if self.server.hindrance.throttles():
+            self._answer(HTTPStatus.SERVICE_UNAVAILABLE)
+        elif not instance:
             self._answer(HTTPStatus.FORBIDDEN)
         elif not self.server.admits(instance, self.headers.get(TOKEN_HEADER)):
             self._answer(HTTPStatus.UNAUTHORIZED)

@@ -114,7 +114,7 @@ def _check(listener: Listener) -> str:
     if probe.port:
         words.append(f"port {probe.port}")
     if probe.protocol == "HTTPS":
-        words.append("check-ssl verify none")
+        words.append("check-ssl verify none ssl-max-ver TLSv1.2")  # AWS's probes have no TLS 1.3
     if listener.cuts_unhealthy:
         words.append("on-marked-down shutdown-sessions")
     return " ".join(words)

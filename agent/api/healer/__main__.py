@@ -2,12 +2,11 @@
 
 import argparse
 import json
+import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
 
-import botocore.session
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.api.healer.checks import has_quorum, serving
@@ -15,6 +14,7 @@ from agent.api.healer.decision import Memory, Verdict, decide
 from agent.api.healer.scaling import Scaling
 from agent.api.healer.view import View
 from agent.api.last_words import LastWords
+from agent.boot.aws import BRISK, sign_in
 from agent.channel.maintenance import read_marker
 from infra.errors import KubespokeError
 from infra.plan.spec import INSTANCE_ID_FILE, REFERENCES_FILE
@@ -22,8 +22,6 @@ from infra.plan.spec import INSTANCE_ID_FILE, REFERENCES_FILE
 FORMAT = 1
 # The journal's last line is the healer's state. Saying it again keeps it from being rotated away.
 REPEAT_SECONDS = 300
-# The next look is the retry. A late one would act on a view that is no longer true.
-BRISK = Config(retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=10)
 
 parser = argparse.ArgumentParser(description=__doc__)
 for name in ("address", "region", "group", "hook", "target-group", "etcd", "events-etcd"):
@@ -32,15 +30,18 @@ for name in ("probe-port", "issuer-port", "timeout", "interval", "threshold"):
     parser.add_argument(f"--{name}", type=int, required=True)
 options = parser.parse_args()
 
-session = botocore.session.get_session()
+try:
+    session = sign_in(options.region)
+except KubespokeError as error:
+    sys.exit(str(error))
 scaling = Scaling(
-    autoscaling=session.create_client("autoscaling", options.region, config=BRISK),
-    balancing=session.create_client("elbv2", options.region, config=BRISK),
+    autoscaling=session.client("autoscaling", config=BRISK),
+    balancing=session.client("elbv2", config=BRISK),
     group=options.group,
     hook=options.hook,
     target_group=options.target_group,
 )
-s3 = session.create_client("s3", options.region, config=BRISK)
+s3 = session.client("s3", config=BRISK)
 bucket = json.loads(Path(REFERENCES_FILE).read_bytes())["bucket"]
 me = Path(INSTANCE_ID_FILE).read_text(encoding="utf-8").strip()
 last_words = LastWords(s3=s3, host=me)

@@ -3,10 +3,9 @@ import resource
 import sys
 from pathlib import Path
 
-import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.api.issuer.ec2 import BRISK, Ec2
+from agent.api.issuer.ec2 import ONCE, Ec2
 from agent.api.issuer.hosts import Hosts
 from agent.api.issuer.inventory import Inventory
 from agent.api.issuer.limits import Limits
@@ -14,7 +13,7 @@ from agent.api.issuer.people import People
 from agent.api.issuer.reaper import Reaper
 from agent.api.issuer.server import Issuer
 from agent.api.issuer.sts import Sts
-from agent.boot.host import PATIENT
+from agent.boot.aws import PATIENT, sign_in
 from agent.serving import daemon_options, serve
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring
@@ -41,12 +40,13 @@ region = region_of(options.cluster)
 # The authority's key lives in this process alone, and a core dump would put it on disk.
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 try:
-    secrets = boto3.client("secretsmanager", region, config=PATIENT)
+    session = sign_in(region)
+    secrets = session.client("secretsmanager", config=PATIENT)
     authority = Keyring(secrets, options.secret_prefix).authority(KUBERNETES_CA)
 except (KubespokeError, BotoCoreError, ClientError) as error:
     sys.exit(f"cannot read the key of {KUBERNETES_CA}: {error}")
 
-ec2 = Ec2(boto3.client("ec2", region, config=BRISK))
+ec2 = Ec2(session.client("ec2", config=ONCE))
 hosts = Hosts(**json.loads(options.hosts.read_bytes()))
 issuer = Issuer(
     cluster=options.cluster,

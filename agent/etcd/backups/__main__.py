@@ -2,15 +2,15 @@
 
 import argparse
 import json
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.boot.host import PATIENT
+from agent.boot.aws import PATIENT, sign_in
 from agent.etcd.backups.catalog import Catalog
 from agent.etcd.backups.schedule import Schedule
 from agent.etcd.client import Etcd
@@ -25,9 +25,13 @@ for name in ("port", "minutes", "days"):
     parser.add_argument(f"--{name}", type=int, required=True)
 options = parser.parse_args()
 
+try:
+    session = sign_in(options.region)
+except KubespokeError as error:
+    sys.exit(str(error))
 schedule = Schedule(
     etcd=Etcd(Path(options.root), options.address),
-    catalog=Catalog(boto3.client("s3", options.region, config=PATIENT), options.bucket),
+    catalog=Catalog(session.client("s3", config=PATIENT), options.bucket),
     interval=options.minutes * 60,
     days=options.days,
 )

@@ -4,10 +4,9 @@ import ssl
 from dataclasses import asdict
 
 import boto3
-from botocore.exceptions import NoCredentialsError
 from cryptography import x509
 
-from infra.aws.account import plain_errors
+from infra.aws.failures import credentials_of, plain_errors
 from infra.errors import KubespokeError
 from infra.keys.certificates import certificate_request, key_pem, new_key
 from infra.keys.proof import FORMAT, PATH, prove, region_of
@@ -34,10 +33,9 @@ class Exchange:
             session = session or boto3.Session(
                 profile_name=source.profile, region_name=region_of(source.cluster)
             )
-            if (found := session.get_credentials()) is None:
-                raise NoCredentialsError
-            self._credentials = found.get_frozen_credentials()
-        self.access_key = None if found.method in _EVIDENT else self._credentials.access_key
+            self._credentials = credentials_of(session)
+        evident = (found := session.get_credentials()) and found.method in _EVIDENT
+        self.access_key = None if evident else self._credentials.access_key
 
     def fetch(self) -> Credential:
         source, key = self._source, new_key()

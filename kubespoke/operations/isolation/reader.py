@@ -7,11 +7,10 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from infra.aws.account import PATIENT, plain_errors
+from infra.aws.failures import DENIALS
 from kubespoke.operations.isolation import answers
 from kubespoke.operations.isolation.answers import Answer
 from kubespoke.operations.isolation.snapshot import RouteTable, Snapshot, VpnEndpoint
-
-_DENIALS = ("UnauthorizedOperation", "AccessDenied", "AccessDeniedException")
 
 
 def read_account(session: boto3.Session) -> Snapshot:
@@ -101,7 +100,7 @@ class _Reader:
         try:
             return list(paginator.paginate(**request, PaginationConfig={"PageSize": size}))
         except ClientError as error:
-            if error.response["Error"]["Code"] not in _DENIALS:
+            if error.response["Error"]["Code"] not in DENIALS:
                 raise
             self._denied.add(f"ec2:{action}")
             return []

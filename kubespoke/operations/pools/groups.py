@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as NoConnectionError
 
 from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.failures import code_of
 from infra.plan.names import ClusterNames
 from kubespoke.operations.pools.view import Instance, PoolGroup
 from kubespoke.operations.reach import UnavailableError
@@ -75,13 +76,19 @@ class Groups:
         with plain_errors(doing):
             try:
                 yield
-            except (ClientError, NoConnectionError) as error:
-                if (
-                    isinstance(error, ClientError)
-                    and error.response["Error"]["Code"] not in _PASSING
-                ):
+            except (ClientError, HTTPClientError, NoConnectionError) as error:
+                if isinstance(error, ClientError) and not _passes(error):
                     raise
                 raise UnavailableError(f"cannot {doing}: {error}") from error
+
+
+def _passes(error: ClientError) -> bool:
+    return (
+        code_of(error) in _PASSING
+        or error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500
+        # It has gone since we looked, as a spot instance may at any time.
+        or "No managed instance found" in str(error)
+    )
 
 
 def _template(described: Mapping[str, Any]) -> tuple[str | None, str | None]:

@@ -14,7 +14,9 @@ BY_RESOURCE = {
     "ebs.Volume": "ec2:CreateVolume ModifyVolume DeleteVolume",
     "ec2.DefaultSecurityGroup": "ec2:RevokeSecurityGroup*",
     "ec2.Eip": "ec2:AllocateAddress DisassociateAddress ReleaseAddress",
-    "ec2.Instance": "ec2:RunInstances TerminateInstances ModifyInstance* iam:PassRole",
+    "ec2.Instance": """
+        ec2:RunInstances StopInstances StartInstances TerminateInstances ModifyInstance*
+        iam:PassRole""",
     "ec2.InternetGateway": "ec2:*InternetGateway",
     "ec2.LaunchTemplate": "ec2:*LaunchTemplate CreateLaunchTemplateVersion",
     "ec2.NatGateway": "ec2:*NatGateway",
@@ -78,14 +80,15 @@ BY_PURPOSE = {
     "keys": "secretsmanager:CreateSecret GetSecretValue PutSecretValue TagResource",
     "vpn": """
         acm:ImportCertificate AddTagsToCertificate GetCertificate ListCertificates
-        ec2:ExportClientVpnClientConfiguration ImportClientVpnClientCertificateRevocationList
+        ec2:ExportClientVpnClient* ImportClientVpnClientCertificateRevocationList
         TerminateClientVpnConnections""",
     "scale": "autoscaling:SetDesiredCapacity TerminateInstanceInAutoScalingGroup",
     "destroy": "secretsmanager:DescribeSecret",
     "verify": "ec2:SearchTransitGatewayRoutes GetManagedPrefixListEntries",
     "init": "ssm:GetParameter",
     "preflight": """
-        servicequotas:GetServiceQuota GetAWSDefaultServiceQuota s3:GetAccountPublicAccessBlock""",
+        servicequotas:GetServiceQuota GetAWSDefaultServiceQuota s3:GetAccountPublicAccessBlock
+        ec2:GetEbsDefaultKmsKeyId kms:DescribeKey GetKeyPolicy ListGrants""",
 }
 """For the commands, and for what the programs do outside Pulumi."""
 

@@ -7,15 +7,18 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import code_of
 from infra.fleet import Fleet
 from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
 from kubespoke.operations.preflight.demand import Demand, other_demands, vcpu_demands
-from kubespoke.operations.preflight.findings import Finding, attempt, code_of, failed, passed
+from kubespoke.operations.preflight.findings import Finding, attempt, failed, passed
 from kubespoke.operations.preflight.hosts import hosts_of
 from kubespoke.operations.preflight.machines import Machines
 from kubespoke.operations.preflight.overlap import check_overlap
 from kubespoke.operations.preflight.quotas import check_quota
+from kubespoke.operations.preflight.reservations import check_reservation
+from kubespoke.operations.preflight.storage import check_disk_key, check_efs, efs_users
 
 
 def run_checks(fleet: Fleet, account: LiveAccount) -> Iterator[Finding]:
@@ -41,9 +44,19 @@ def run_checks(fleet: Fleet, account: LiveAccount) -> Iterator[Finding]:
     if hosts:
         yield from attempt("instance type", "all types", machines.check_types)
         yield from attempt("quota", "vCPUs", vcpus)
+        kms = account.session.client("kms", config=PATIENT)
+        yield from attempt("disk key", "EBS's default", partial(check_disk_key, ec2, kms, account))
     for demand in other_demands(plan_hub(fleet), clusters, hosts):
         yield from against_quota(demand)
     yield from attempt("overlap", "the hub's attachments", partial(check_overlap, ec2, fleet))
+    for plan in clusters:
+        for pool in plan.pools:
+            if named := pool.capacity_reservation:
+                check = partial(check_reservation, ec2, plan.name, pool)
+                yield from attempt("reservation", named, check)
+    for named, users in efs_users(clusters).items():
+        efs = account.session.client("efs", config=PATIENT)
+        yield from attempt("filesystem", named, partial(check_efs, ec2, efs, named, users))
     if any(plan.pod_roles for plan in clusters):
         s3 = account.session.client("s3control", config=PATIENT)
         yield from attempt("pod roles", "public keys", partial(_check_public, s3, account.id))

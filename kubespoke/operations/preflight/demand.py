@@ -76,7 +76,7 @@ def other_demands(
     yield _most("L-BB24F6E5", "address units", {p.name: _units(p, hosts) for p in clusters})
     yield _most("L-83CA0A9D", "VPC blocks", {p.name: len(p.vpc_blocks) for p in clusters})
     yield _most("L-0EA8095F", "rules of one security group", {p.name: _rules(p) for p in clusters})
-    gib = sum(each.count * each.disk_gib for each in hosts)
+    gib = sum(each.count * (each.root_gib + each.data_gib) for each in hosts)
     yield Demand("ebs", "L-7A658B76", "TiB of gp3 volumes", ceil(gib / 1024))
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-_DENIALS = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+from infra.aws.failures import DENIALS, code_of
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,7 @@ def attempt(check: str, subject: str, examine: Callable[[], Iterable[Finding]]) 
     try:
         return list(examine())
     except (BotoCoreError, ClientError) as error:
-        if isinstance(error, ClientError) and code_of(error) in _DENIALS:
+        if isinstance(error, ClientError) and code_of(error) in DENIALS:
             message = f"{subject}: you may not call {error.operation_name}"
             return [Finding(check, "not run", message, "`kubespoke preflight --policy` allows it")]
         return [Finding(check, "not run", f"{subject}: {error}", "try again")]
-
-
-def code_of(error: ClientError) -> str:
-    return error.response.get("Error", {}).get("Code", "")

@@ -21,7 +21,9 @@ class Hosts:
     count: int
     zones: tuple[str, ...]
     """They are spread evenly."""
-    disk_gib: int
+    root_gib: int
+    data_gib: int = 0
+    is_pool: bool = False
     memory_mib: int = 0
     prefixes: int = 0
     efa_interfaces: int = 0
@@ -46,7 +48,7 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
         image=plan.image,
         count=plan.api.servers + 1,
         zones=tuple(zone.name for zone in plan.zones),
-        disk_gib=api_group.ROOT_DISK_GIB,
+        root_gib=api_group.ROOT_DISK_GIB,
         memory_mib=plan.api.memory_limit_mib,
     )
     for store in (plan.etcd, plan.events_etcd):
@@ -57,7 +59,8 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
             image=plan.image,
             count=len(store.members),
             zones=tuple(sorted({member.zone for member in store.members})),
-            disk_gib=etcd.ROOT_DISK_GIB + store.disk_gib,
+            root_gib=etcd.ROOT_DISK_GIB,
+            data_gib=store.disk_gib,
         )
     yield Hosts(
         cluster=plan.name,
@@ -66,7 +69,8 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
         image=plan.image,
         count=1,
         zones=(plan.monitor.zone,),
-        disk_gib=monitor_host.ROOT_DISK_GIB + plan.monitor.disk_gib,
+        root_gib=monitor_host.ROOT_DISK_GIB,
+        data_gib=plan.monitor.disk_gib,
     )
     if plan.cache:
         yield Hosts(
@@ -76,7 +80,7 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
             image=plan.image,
             count=plan.cache.replicas + 1,
             zones=tuple(zone.name for zone in plan.zones),
-            disk_gib=cache_group.ROOT_DISK_GIB,
+            root_gib=cache_group.ROOT_DISK_GIB,
         )
     for pool in plan.pools:
         yield Hosts(
@@ -86,7 +90,8 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
             image=pool.image,
             count=pool.max,
             zones=(pool.zone,),
-            disk_gib=pool.root_disk_gib,
+            root_gib=pool.root_disk_gib,
+            is_pool=True,
             prefixes=pool.prefixes,
             efa_interfaces=pool.efa_interfaces,
             spot=pool.spot,

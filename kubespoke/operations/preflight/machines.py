@@ -7,7 +7,9 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from kubespoke.operations.preflight.findings import Finding, code_of, failed, passed
+from control_plane.host_group import ROOT_DEVICE
+from infra.aws.failures import code_of
+from kubespoke.operations.preflight.findings import Finding, failed, passed
 from kubespoke.operations.preflight.hosts import Hosts
 from kubespoke.operations.surroundings import DEBIAN_IMAGE
 
@@ -44,13 +46,15 @@ class Machines:
             if not code_of(error).startswith("InvalidAMIID"):
                 raise
             found = []
-        users = ", ".join(sorted({each.cluster for each in self._hosts if each.image == image}))
-        subject = f"{image}, of {users},"
+        users = [each for each in self._hosts if each.image == image]
+        subject = f"{image}, of {', '.join(sorted({each.cluster for each in users}))},"
         if not found or found[0]["State"] != "available":
             fix = f"an id holds in one region; Debian's is in the SSM parameter {DEBIAN_IMAGE}"
             yield failed("image", f"{subject} is not available in {self._region}", fix)
         elif (architecture := found[0]["Architecture"]) != "x86_64":
             yield failed("image", f"{subject} is for {architecture}", "choose one for x86_64")
+        elif fault := _root_fault(found[0], users):
+            yield failed("image", f"{subject} {fault[0]}", fault[1])
         else:
             yield passed("image", f"{image} is {found[0].get('Name', 'for x86_64')}")
 
@@ -71,6 +75,19 @@ class Machines:
             yield from (failed("instance type", f"{subject} {what}", fix) for what, fix in faults)
             if not faults:
                 yield passed("instance type", f"{name} suits {hosts}")
+
+
+def _root_fault(image: Any, users: Sequence[Hosts]) -> tuple[str, str] | None:
+    device = image["RootDeviceName"]
+    if device != ROOT_DEVICE and not all(each.is_pool for each in users):
+        # Under that name, the disk that we size and encrypt would be a second, unused one.
+        return f"boots from {device}, not {ROOT_DEVICE}", "give the cluster Debian 12's own image"
+    roots = (each for each in image["BlockDeviceMappings"] if each["DeviceName"] == device)
+    gib = max((each["Ebs"]["VolumeSize"] for each in roots), default=0)
+    if (least := min(users, key=lambda each: each.root_gib)).root_gib < gib:
+        fix = f"set `root_disk_gib` to {gib} or more" if least.is_pool else "choose a smaller image"
+        return f"takes {gib} GiB, and {least} would have {least.root_gib}", fix
+    return None
 
 
 def _faults(hosts: Hosts, kind: Any, offered: set[str]) -> Iterator[tuple[str, str]]:

@@ -2,20 +2,17 @@
 
 from typing import Any
 
+from control_plane.policies import DISK_KEY_ACTIONS
 from infra.fleet import Fleet
-from infra.plan.names import aws_name
+from infra.plan.names import aws_name, partition_of
 from kubespoke.operations.preflight.actions import operator_actions
 
 _LINKED_SERVICES = ("autoscaling", "clientvpn", "elasticloadbalancing", "spot", "transitgateway")
-_PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
 
 
 def operator_policy(fleet: Fleet) -> dict[str, Any]:
     """Keys, buckets and roles are held to the fleet's names, and all else to its region."""
-    partition = next(
-        (p for start, p in _PARTITIONS.items() if fleet.region.startswith(start)), "aws"
-    )
-    arn, account = f"arn:{partition}", fleet.account or "*"
+    arn, account = f"arn:{partition_of(fleet.region)}", fleet.account or "*"
     ours = aws_name("bucket", fleet.name, "*").partition("*")[0] + "*"
     secrets = f"kubespoke/{fleet.name}/*"
     linked = [f"{service}.amazonaws.com" for service in _LINKED_SERVICES]
@@ -45,4 +42,8 @@ def operator_policy(fleet: Fleet) -> dict[str, Any]:
     statements = [
         {"Effect": "Allow", "Action": actions[start], **scopes[start]} for start in scopes
     ]
+    for_ec2 = {"StringEquals": {"kms:ViaService": f"ec2.{fleet.region}.amazonaws.com"}}
+    statements.append(
+        {"Effect": "Allow", "Action": [*DISK_KEY_ACTIONS], "Resource": "*", "Condition": for_ec2}
+    )
     return {"Version": "2012-10-17", "Statement": statements}

@@ -6,13 +6,12 @@ Records are in the hub's bucket, so they are there before a cluster is, and whil
 from __future__ import annotations
 
 import json
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from botocore.exceptions import ClientError
 from pydantic import BaseModel, ConfigDict
 
 from infra.aws.account import PATIENT, plain_errors
+from infra.aws.buckets import is_made, make_bucket
 from infra.errors import KubespokeError
 from infra.plan.names import HubNames
 from infra.plan.spec import read_versioned
@@ -63,21 +62,9 @@ class Records:
     def make_room(self) -> None:
         """A hub without a VPN has no bucket yet."""
         with plain_errors("create the hub's bucket"):
-            try:
-                self._s3.get_bucket_tagging(**self._bucket)
-                return
-            except ClientError as error:
-                if error.response["Error"]["Code"] not in ("NoSuchBucket", "NoSuchTagSet"):
-                    raise
-            # S3 refuses to be told its default region.
-            region = self._names.region
-            place: dict[str, Any] = {"CreateBucketConfiguration": {"LocationConstraint": region}}
-            with suppress(self._s3.exceptions.BucketAlreadyOwnedByYou):
-                self._s3.create_bucket(
-                    Bucket=self._name, **({} if region == "us-east-1" else place)
-                )
-            tags: Any = [{"Key": k, "Value": v} for k, v in self._names.tags("records").items()]
-            self._s3.put_bucket_tagging(**self._bucket, Tagging={"TagSet": tags})
+            place = self._s3, self._name, self._bucket["ExpectedBucketOwner"]
+            if not is_made(*place):
+                make_bucket(*place, self._names.tags("records"))
 
     def read(self, stack: str) -> Record:
         url = f"s3://{self._name}/{_key(stack)}"

@@ -13,6 +13,7 @@ from moto.ec2.responses import EC2Response
 from sandbox.cloud.mending import Original, mend
 
 _TAG_FILTERS = ("tag:", "tag-key")
+MAX_FILTER_VALUES = 200
 
 
 def matching(
@@ -46,6 +47,16 @@ def _values(
         return [get_value(item, fields[name], None)]
     tags = ec2.tags.get(get_value(item, tagged or ""), {})
     return list(tags) if name == "tag-key" else [tags.get(name.removeprefix("tag:"))]
+
+
+@mend(EC2Response, "_filters_from_querystring")
+def filters(original: Original, call: Any) -> Any:
+    """The limit is for all of a call's filters together."""
+    found = original(call)
+    if sum(len(values or ()) for values in found.values()) > MAX_FILTER_VALUES:
+        message = f"A call may have at most {MAX_FILTER_VALUES} filter values"
+        raise EC2ClientError("FilterLimitExceeded", message)
+    return found
 
 
 @mend(EC2Response)

@@ -13,6 +13,14 @@ from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupR
 from sandbox.cloud.mending import Original, mend
 
 
+@mend(SecurityGroupBackend)
+def create_security_group(original: Original, ec2: Any, name: str, *args: Any, **rest: Any) -> Any:
+    """A name must not pass for an id."""
+    if name.startswith("sg-"):
+        raise EC2ClientError("InvalidParameterValue", "Group names may not be in the format sg-*")
+    return original(ec2, name, *args, **rest)
+
+
 @mend(SecurityGroupRule)
 def description(original: Original, rule: Any) -> Any:
     """A rule that names a group has a description too."""

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from moto.core.responses import ActionResult
 from moto.ec2.exceptions import EC2ClientError, VolumeInUseError
 from moto.ec2.models.elastic_block_store import EBSBackend
+from moto.ec2.responses.elastic_block_store import ElasticBlockStore
 
-from sandbox.cloud.mending import Original, mend
+from sandbox.cloud.mending import Original, mend, supply
 
 IMAGE_SIZE_GIB = 8
 
@@ -33,6 +35,17 @@ def attach_volume(
     attachment = original(ec2, volume_id, instance_id, device, delete_on_termination)
     attachment.delete_on_termination = delete_on_termination
     return attachment
+
+
+@mend(EBSBackend)
+def modify_ebs_default_kms_key_id(original: Original, ec2: Any, key: str) -> Any:
+    ec2.chosen_ebs_key = original(ec2, key)
+    return ec2.chosen_ebs_key
+
+
+@supply(ElasticBlockStore)
+def get_ebs_default_kms_key_id(call: Any) -> Any:
+    return ActionResult({"KmsKeyId": getattr(call.ec2_backend, "chosen_ebs_key", "alias/aws/ebs")})
 
 
 def add_launch_volumes(instance: Any, mappings: list[dict[str, Any]], tags: dict[str, str]) -> None:

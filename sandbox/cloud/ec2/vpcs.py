@@ -1,11 +1,11 @@
-"""Subnets, NAT gateways and endpoints."""
+"""Blocks, subnets, NAT gateways and endpoints."""
 
 from typing import Any
 
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models import nat_gateways
 from moto.ec2.models.subnets import SubnetBackend
-from moto.ec2.models.vpcs import VPCEndPoint
+from moto.ec2.models.vpcs import VPCBackend, VPCEndPoint
 
 from sandbox.cloud.ec2.interfaces import hand_to_service
 from sandbox.cloud.mending import Original, mend
@@ -31,6 +31,14 @@ def delete_nat_gateway(original: Original, ec2: Any, gateway_id: str) -> Any:
     if ec2.enis.pop(gateway._eni.id, None) and gateway._eni.public_ip:
         ec2.disassociate_address(address=gateway._eni.public_ip)
     return gateway
+
+
+@mend(VPCBackend)
+def associate_vpc_cidr_block(original: Original, ec2: Any, vpc: str, cidr: str, *rest: Any) -> Any:
+    """The default VPC's range can only be a VPC's first."""
+    if str(cidr).startswith("172.31."):
+        raise EC2ClientError("InvalidVpc.Range", f"The CIDR '{cidr}' is restricted")
+    return original(ec2, vpc, cidr, *rest)
 
 
 @mend(SubnetBackend)

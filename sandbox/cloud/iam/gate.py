@@ -13,7 +13,8 @@ from moto.core.utils import get_service_model
 from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug import Request, Response
 
-from sandbox.cloud.clients import ACCOUNT_ID
+from sandbox.cloud.clients import ACCOUNT_ID, SUPERVISOR
+from sandbox.cloud.iam import hindrance
 from sandbox.cloud.iam.keys import enrol_operator, identify
 from sandbox.cloud.iam.needs import needs
 from sandbox.cloud.iam.policy import ANONYMOUS, Caller, why_denied
@@ -32,12 +33,16 @@ class Gate:
         self._sts = create_backend_app("sts")
         self._sts_actions = set(get_service_model("sts").operation_names)
         self._used: defaultdict[str, set[str]] = defaultdict(set)
+        self._hindrance = hindrance.Hindrance()
         enrol_operator()
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         if environ["PATH_INFO"] == USED:
             used = json.dumps(self._used, default=sorted)
             return Response(used, content_type="application/json")(environ, start)
+        if environ["PATH_INFO"] == hindrance.PATH:
+            self._hindrance = hindrance.Hindrance(**json.load(environ["wsgi.input"]))
+            return Response(status=204)(environ, start)
         if environ["PATH_INFO"].startswith("/_sandbox/"):
             return self._others(environ, start)
         body = environ["wsgi.input"].getvalue()
@@ -55,7 +60,8 @@ class Gate:
                 service = signature.service
             self._admit(request, signature, service, action)
         except RefusedError as error:
-            where = f"{datetime.now(UTC):%F %T} denied {request.remote_addr}"
+            what = f"hindered {service}" if isinstance(error, hindrance.HinderedError) else "denied"
+            where = f"{datetime.now(UTC):%F %T} {what} {request.remote_addr}"
             print(f"{where} {error.code}: {error}", file=sys.stderr, flush=True)
             return refusal(request, service, error)(environ, start)
         if service == "sts":
@@ -74,6 +80,7 @@ class Gate:
         if signature:
             caller, secret = identify(signature.key_id, signature.token, now)
             signature.check(secret, service, now)
+            self._hinder(request, signature, caller, service, now.timestamp())
         elif service == "s3" and "X-Amz-Target" not in request.headers:
             caller = ANONYMOUS
         else:
@@ -84,6 +91,18 @@ class Gate:
             raise RefusedError("InvalidAction", f"Not in the sandbox: {action}", 400)
         if action != "GetCallerIdentity":  # which takes no permission
             self._authorize(caller, request, service, signature.region if signature else "")
+
+    def _hinder(
+        self, request: Request, signature: Signature, caller: Caller, service: str, now: float
+    ) -> None:
+        """Hosts alone. EC2 names a host's session after the instance."""
+        if signature.key_id == SUPERVISOR:
+            if service == "sts" and (instance := request.values.get("RoleSessionName")):
+                self._hindrance.check_role(instance, service, now)
+        elif (session := caller.name.rpartition("/")[2]).startswith("i-"):
+            self._hindrance.check_rate()
+            if service != "sts":  # where hosts only ask who they are, which takes no permission
+                self._hindrance.check_role(session, service, now)
 
     def _authorize(self, caller: Caller, request: Request, service: str, region: str) -> None:
         # The one plain endpoint stands for AWS's own, which the SDKs reach over TLS.

@@ -21,11 +21,13 @@ _DIALECTS = {
         "InvalidClientTokenId": ("AuthFailure", 401),
         "SignatureDoesNotMatch": ("AuthFailure", 401),
         "ExpiredToken": ("RequestExpired", 400),
+        "Throttling": ("RequestLimitExceeded", 503),
     },
     "s3": {
         "InvalidClientTokenId": ("InvalidAccessKeyId", 403),
         "IncompleteSignature": ("AuthorizationHeaderMalformed", 400),
         "ExpiredToken": ("ExpiredToken", 400),
+        "Throttling": ("SlowDown", 503),
     },
     "sns": {"AccessDenied": ("AuthorizationError", 403)},
     "json": {
@@ -33,6 +35,7 @@ _DIALECTS = {
         "InvalidClientTokenId": ("UnrecognizedClientException", 400),
         "SignatureDoesNotMatch": ("InvalidSignatureException", 400),
         "ExpiredToken": ("ExpiredTokenException", 400),
+        "Throttling": ("ThrottlingException", 400),
     },
 }
 

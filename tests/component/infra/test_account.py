@@ -5,6 +5,7 @@ import pytest
 from infra.aws.account import LiveAccount
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring, MissingKeyError
+from kubespoke.operations.hosts import hosts_by_id
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +97,20 @@ def test_missing_credentials_get_a_plain_message(account, monkeypatch):
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     with pytest.raises(KubespokeError, match="no AWS credentials; set AWS_PROFILE"):
         LiveAccount.connect("us-east-1")
+
+
+def test_an_image_of_another_region_is_named(account):
+    ec2, image = account.session.client("ec2"), "ami-00000000000000bad"
+    assert account.root_device(image) == "/dev/xvda"
+    ec2.deregister_image(ImageId=image)
+    with pytest.raises(KubespokeError, match=f"{image} is not in us-east-1"):
+        account.root_device(image)
+
+
+def test_more_hosts_are_looked_up_than_one_calls_filters_hold(account):
+    tags = tagged("instance", fleet="many", cluster="many")
+    [host] = account.session.client("ec2").run_instances(
+        ImageId="ami-0123456789abcdef0", MinCount=1, MaxCount=1, **tags
+    )["Instances"]
+    ids = [*(f"i-{n:017}" for n in range(400)), host["InstanceId"]]
+    assert [each.id for each in hosts_by_id(account, "many", ids)] == ids[-1:]

@@ -89,6 +89,32 @@ def test_an_image_that_is_gone_is_named(account, tmp_path):
     assert finding.startswith(f"{image}, of beta, is not available in us-east-1")
 
 
+def test_a_customers_key_for_disks_needs_the_grant_that_is_printed(account, tmp_path):
+    ec2, kms = (account.session.client(each, "eu-west-2") for each in ("ec2", "kms"))
+    ec2.modify_ebs_default_kms_key_id(KmsKeyId=kms.create_key()["KeyMetadata"]["Arn"])
+    (fleet := tmp_path / "fleet.yaml").write_text(DEMO.read_text().replace("us-east-1", "eu-west-2"))
+    [finding] = found(fleet)["disk key"]
+    key, role, operations = re.search(r"-id (\S+) \S+ (\S+) --operations (.*)", finding).groups()
+    kms.create_grant(KeyId=key, GranteePrincipal=role, Operations=operations.split())
+    assert "disk key" in found(fleet, "ok")
+
+
+def test_a_filesystem_must_exist_and_serve_no_other_vpc(account, tmp_path):
+    ec2, efs = account.session.client("ec2"), account.session.client("efs")
+    filesystem = efs.create_file_system()["FileSystemId"]
+
+    def mounting(source, *clusters):
+        mounts = {f"clusters.{name}.pools.work.mounts": {"/mnt/a": source} for name in clusters}
+        return edited(tmp_path, mounts)
+
+    assert "filesystem" in found(mounting(filesystem, "beta"), "ok")
+    assert "is not in us-east-1" in found(mounting("fs-00000000", "beta"))["filesystem"][0]
+    assert "by alpha and beta" in found(mounting(filesystem, "alpha", "beta"))["filesystem"][0]
+    subnet = ec2.describe_subnets()["Subnets"][0]
+    efs.create_mount_target(FileSystemId=filesystem, SubnetId=subnet["SubnetId"])
+    assert subnet["VpcId"] in found(mounting(filesystem, "beta"))["filesystem"][0]
+
+
 def test_only_anothers_attachment_overlaps_and_only_anothers_vpc_adds_to_the_count(
     account, tmp_path
 ):
@@ -136,7 +162,7 @@ def test_a_check_that_is_denied_is_not_run_and_the_printed_policy_runs_all(
 
     sign_in(monkeypatch, tmp_path, assume(account, "Limited", "ada"))
     grant(document(allow("ec2:DescribeAvailabilityZones", ["*"])))
-    assert found(DEMO, "not run").keys() == {"image", "instance type", "quota", "overlap"}
+    assert found(DEMO, "not run").keys() == {"image", "instance type", "quota", "overlap", "disk key"}
     assert found(DEMO) == {}
     assert run(DEMO).exit_code == 1
     grant(run(DEMO, "--policy").stdout)

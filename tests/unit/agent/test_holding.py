@@ -46,9 +46,16 @@ def test_a_held_host_starts_its_healer_alone_and_an_outage_of_s3_does_not_free_i
     assert "kubespoke-healer" in did
     assert [unit for unit in did if unit.startswith("kube-")] == []
     assert did[-1] == "keys"
+    assert boot(GONE) == []
+
+
+def test_a_host_that_was_never_held_goes_straight_on(boot):
+    assert boot(GONE) == []
+
+
+def test_without_an_answer_a_new_host_starts_nothing_and_a_rebooted_one_goes_on(boot, tmp_path):
+    with pytest.raises(EndpointConnectionError):
+        boot(OUTAGE)
+    (units := tmp_path / "etc/systemd/system").mkdir(parents=True)
+    (units / "kube-apiserver.service").touch()
     assert boot(OUTAGE) == []
-
-
-@pytest.mark.parametrize("look", [GONE, OUTAGE])
-def test_a_host_that_was_never_held_goes_straight_on(boot, look):
-    assert boot(look) == []

@@ -75,3 +75,13 @@ def test_a_member_may_add_only_its_own_stores_markers_and_attach_only_its_volume
         "aws:ResourceTag/kubespoke:cluster": "alpha",
         "aws:ResourceTag/kubespoke:role": "events-etcd",
     }
+
+
+def test_whoever_attaches_a_volume_may_use_its_key_but_only_through_ec2(alpha):
+    for role in ("alpha-etcd", "alpha-events-etcd", "alpha-monitor"):
+        granted = [s for s in statements(alpha, role) if s["Action"].startswith("kms:")]
+        assert "kms:CreateGrant" in [each["Action"] for each in granted]
+        for each in granted:
+            assert each["Condition"]["StringEquals"] == {
+                "kms:ViaService": "ec2.us-east-1.amazonaws.com"
+            }

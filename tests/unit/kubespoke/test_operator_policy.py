@@ -17,7 +17,7 @@ from tests.fleets import ROOT, edited
 from tests.unit.mocks import deploy
 
 SERVICES = {"elbv2": "elasticloadbalancing", "service-quotas": "servicequotas"} | {
-    name: name for name in ("acm", "autoscaling", "ec2", "iam", "s3", "secretsmanager", "ssm")
+    name: name for name in ("acm", "autoscaling", "ec2", "iam", "kms", "s3", "secretsmanager", "ssm")
 }
 # S3's operations whose action has another name.
 S3_ACTIONS = {
@@ -45,7 +45,8 @@ def test_every_type_that_a_stack_makes_has_its_actions(hub, alpha, frontier):
 
 def test_every_call_in_an_operators_code_is_allowed():
     code = "".join(path.read_text() for path in sources("kubespoke", "infra"))
-    words, session, called = set(re.findall(r'[."](\w+)[("]', code)), botocore.session.Session(), {}
+    words = set(re.findall(r'[."](\w+)[("\n]', code))
+    session, called = botocore.session.Session(), {}
     for service, prefix in SERVICES.items():
         for name in session.get_service_model(service).operation_names:
             if xform_name(name) in words:

@@ -20,4 +20,4 @@ def test_preflight_counts_every_host_and_disk_that_the_stack_can_launch(tmp_path
 
     counted = list(hosts_of(plan_of("frontier", fleet)))
     assert Counter(each.instance_type for each in counted for _ in range(each.count)) == types
-    assert sum(each.count * each.disk_gib for each in counted) == gib
+    assert sum(each.count * (each.root_gib + each.data_gib) for each in counted) == gib

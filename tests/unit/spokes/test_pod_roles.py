@@ -1,6 +1,12 @@
 import re
 
+from contextlib import suppress
+
 import pytest
+
+from infra.fleet import FleetError
+from spokes.pod_policies import storage_policy
+from tests.fleets import plan_of
 from ruamel.yaml import YAML
 
 from spokes.addons.catalog import render
@@ -74,3 +80,15 @@ def test_a_pod_keeps_its_own_settings_and_they_win():
     assert container["envFrom"][1:] == own["envFrom"]
     for named in (container["volumeMounts"], pod["volumes"]):
         assert [each["name"] for each in named] == ["v", "aws-token"]
+
+
+@pytest.mark.parametrize("reads", [0, 20])
+def test_the_longest_places_that_a_fleet_file_takes_fit_a_roles_policy(tmp_path, reads):
+    for length in range(128, 0, -4):
+        write = [f"s3://{n:063}/{'f' * length}" for n in range(20)]
+        entry = {"write": write, "read": [f"s3://{n:03}" for n in range(reads)]}
+        with suppress(FleetError):
+            plan = plan_of("beta", edited(tmp_path, {"clusters.beta.pod_roles": {"a/b": entry}}))
+            break
+    assert length < 128
+    assert len(storage_policy(plan.pod_roles[0], "aws-us-gov").replace(" ", "")) <= 10_240

@@ -67,3 +67,9 @@ def test_a_sixth_vpc_block_names_the_quota(file):
     problem = file.beta(f"  b: {pool % '10.73.0.0/24'}").problem()
     assert "needs 6 VPC blocks" in problem
     assert "L-83CA0A9D" in problem
+
+
+def test_the_default_vpcs_range_may_be_a_clusters_first_block_and_no_other(file):
+    file.edit("10.64.0.0/10", "172.28.0.0/14").edit("10.64.16.0/22", "172.31.16.0/22")
+    file.edit("10.64.0.0/16", "172.31.0.0/16").edit(BETA, "172.28.0.0/16").load()
+    assert "which AWS adds to no VPC" in file.edit("172.31.0.0/16", "172.30.0.0/15").problem()

@@ -47,3 +47,9 @@ def test_an_arm_xen_or_unknown_host_is_refused_with_one_that_would_do(file, key,
     problem = file.beta(f"control_plane: {{{key}: {kind}}}").problem()
     assert f"{kind} is not an x86-64 Nitro type" in problem
     assert problem.endswith("such as m7i.large")
+
+
+@pytest.mark.parametrize("region", ["cn-north-1", "eusc-de-east-1", "us-isob-east-1"])
+def test_a_region_outside_amazonaws_com_is_refused(file, region):
+    file.text = file.text.replace("us-east-1", region)
+    assert f"region: {region} has a domain of its own" in file.problem()

@@ -27,3 +27,7 @@ def test_global_names_differ_by_region_and_account():
 
 def test_a_fleet_called_internal_still_gets_a_balancer_name_that_aws_accepts():
     assert not ClusterNames("internal", "a", "us-east-1").load_balancer.startswith("internal-")
+
+
+def test_a_fleet_called_sg_still_gets_security_groups_that_aws_accepts():
+    assert not ClusterNames("sg", "a", "us-east-1").group("api").startswith("sg-")

@@ -1,4 +1,6 @@
+import errno
 import hashlib
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -60,3 +62,30 @@ def test_a_cache_that_cannot_be_written_is_named(serve, tmp_path):
     (tmp_path / "downloads").write_text("a file is in the way")
     with pytest.raises(KubespokeError, match="KUBESPOKE_CACHE"):
         fetch(serve())
+
+
+def test_a_file_that_was_put_in_the_cache_by_hand_is_checked_too(serve):
+    download = serve((200, CONTENT))
+    download.path.parent.mkdir(parents=True)
+    download.path.write_bytes(CONTENT[:3])
+    assert fetch(download).read_bytes() == CONTENT
+
+
+def test_a_route_that_is_lost_half_way_is_not_blamed_on_the_disk(serve, monkeypatch):
+    def read(*_):
+        raise OSError(errno.EHOSTUNREACH, "No route to host")
+
+    monkeypatch.setattr("http.client.HTTPResponse.read", read)
+    with pytest.raises(KubespokeError, match="No route to host; check the network"):
+        fetch(serve(*[(200, CONTENT)] * transfer.ATTEMPTS))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/full")
+def test_a_full_disk_keeps_no_part_of_a_download(serve):
+    download = serve((200, CONTENT), (200, CONTENT))
+    download.path.parent.mkdir(parents=True)
+    download.path.with_name("program.resume").symlink_to("/dev/full")
+    with pytest.raises(KubespokeError, match="No space left on device; make room"):
+        fetch(download)
+    assert [p.name for p in download.path.parent.iterdir() if p.suffix != ".lock"] == []
+    assert fetch(download).read_bytes() == CONTENT

@@ -210,3 +210,10 @@ def test_a_denial_is_logged_and_what_was_allowed_is_listed(capfd):
     assert used[f"arn:aws:iam::{ACCOUNT_ID}:role/r"] == ["ec2:DescribeVpcs"]
     [line] = capfd.readouterr().err.splitlines()
     assert "assumed-role/r/i-1 is not authorized to perform: ec2:DescribeSubnets" in line
+
+
+def test_a_roles_own_policies_have_one_limit_together(aws, environment, name, refused):
+    half = allow("s3:GetObject", [f"arn:aws:s3:::{'b' * 5200}"])
+    as_host(environment, name, [half])
+    with refused("LimitExceeded"):
+        aws("iam").put_role_policy(RoleName=name, PolicyName="more", PolicyDocument=document(half))

@@ -17,3 +17,10 @@ def test_a_made_up_token_and_an_oversized_page_are_refused(ec2, refused):
         ec2.describe_subnets(NextToken="made-up")
     with refused("InvalidParameterValue"):
         ec2.describe_route_tables(MaxResults=1000)
+
+
+def test_a_calls_filters_hold_200_values_together(ec2, refused):
+    ids = {"Name": "instance-id", "Values": [f"i-{n:08}" for n in range(200)]}
+    ec2.describe_instances(Filters=[ids])
+    with refused("FilterLimitExceeded"):
+        ec2.describe_instances(Filters=[ids, {"Name": "tag-key", "Values": ["Name"]}])

@@ -73,3 +73,12 @@ def test_a_table_has_a_route_to_s3_while_it_is_associated_with_the_endpoint(ec2,
     assert targets() == ["local", endpoint]
     ec2.modify_vpc_endpoint(VpcEndpointId=endpoint, RemoveRouteTableIds=[table])
     assert targets() == ["local"]
+
+
+def test_a_group_named_like_an_id_and_a_restricted_block_are_refused(ec2, refused):
+    vpc = ec2.create_vpc(CidrBlock="172.29.0.0/16")["Vpc"]["VpcId"]
+    with refused("InvalidParameterValue"):
+        ec2.create_security_group(VpcId=vpc, GroupName="sg-api", Description="d")
+    ec2.associate_vpc_cidr_block(VpcId=vpc, CidrBlock="172.30.0.0/16")
+    with refused("InvalidVpc.Range"):
+        ec2.associate_vpc_cidr_block(VpcId=vpc, CidrBlock="172.31.0.0/16")

@@ -53,7 +53,8 @@ def test_the_probe_is_the_target_groups_and_comes_from_the_targets_zone():
         "  http-check send meth GET uri '/readyz?exclude=etcd' ver HTTP/1.1 hdr Host target\n"
         "  http-check expect status 200-299\n"
         "  server i-b_6443 10.0.1.9:6443 source 10.0.1.4 weight 100 check inter 5s rise 2"
-        " fall 4 port 8443 check-ssl verify none on-marked-down shutdown-sessions\n"
+        " fall 4 port 8443 check-ssl verify none ssl-max-ver TLSv1.2"
+        " on-marked-down shutdown-sessions\n"
         "backend open-443\n"
     ) in haproxy.configuration(balancer(), healthy={haproxy.server(LISTENER, B)})
 

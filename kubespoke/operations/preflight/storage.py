@@ -1,0 +1,71 @@
+"""Whether hosts will get their encrypted disks and their EFS filesystems."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from infra.aws.account import LiveAccount
+from infra.plan.cluster import ClusterPlan
+from infra.plan.names import CLUSTER_TAG, FLEET_TAG
+from kubespoke.operations.preflight.findings import Finding, failed, passed
+
+_SCALING_ROLE = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
+_OPERATIONS = (
+    "Encrypt Decrypt ReEncryptFrom ReEncryptTo GenerateDataKey GenerateDataKeyWithoutPlaintext "
+    "DescribeKey CreateGrant"
+)
+
+
+def check_disk_key(ec2: Any, kms: Any, account: LiveAccount) -> Iterator[Finding]:
+    """No policy of ours can let Auto Scaling use a key, and without it each host ends at launch."""
+    named = ec2.get_ebs_default_kms_key_id()["KmsKeyId"]
+    key = None if named.endswith("alias/aws/ebs") else kms.describe_key(KeyId=named)["KeyMetadata"]
+    if not key or key["KeyManager"] == "AWS":
+        yield passed("disk key", "EBS encrypts with the key that AWS manages")
+        return
+    arn, role = key["Arn"], f"arn:{account.partition}:iam::{account.id}:{_SCALING_ROLE}"
+    grants = kms.get_paginator("list_grants").paginate(KeyId=arn)
+    if (
+        role in grants.search("Grants[].GranteePrincipal")
+        or role in kms.get_key_policy(KeyId=arn, PolicyName="default")["Policy"]
+    ):
+        yield passed("disk key", f"Auto Scaling may use {arn}")
+    else:
+        yield failed(
+            "disk key",
+            f"EBS encrypts with {arn}, whose policy and grants do not name Auto Scaling",
+            f"aws kms create-grant --region {ec2.meta.region_name} --key-id {arn} "
+            f"--grantee-principal {role} --operations {_OPERATIONS}",
+        )
+
+
+def efs_users(clusters: Sequence[ClusterPlan]) -> dict[str, list[ClusterPlan]]:
+    users = defaultdict(list)
+    for plan in clusters:
+        for filesystem in sorted({each for pool in plan.pools for each in pool.efs}):
+            users[filesystem].append(plan)
+    return users
+
+
+def check_efs(
+    ec2: Any, efs: Any, filesystem: str, users: Sequence[ClusterPlan]
+) -> Iterator[Finding]:
+    """A filesystem has mount targets in one VPC only, and the console makes some at once."""
+    plan, *others = users
+    if others:
+        names = " and ".join(each.name for each in users)
+        fix = "give each cluster its own, since EFS serves one VPC"
+        yield failed("filesystem", f"{filesystem} is mounted by {names}", fix)
+        return
+    try:
+        targets = efs.describe_mount_targets(FileSystemId=filesystem)["MountTargets"]
+    except efs.exceptions.FileSystemNotFound:
+        yield failed("filesystem", f"{filesystem} is not in {plan.region}", "check its id")
+        return
+    tags = {FLEET_TAG: plan.fleet, CLUSTER_TAG: plan.name}
+    ours = ec2.describe_vpcs(Filters=[{"Name": f"tag:{k}", "Values": [v]} for k, v in tags.items()])
+    if vpcs := {each["VpcId"] for each in targets} - {each["VpcId"] for each in ours["Vpcs"]}:
+        fix = f"delete them, since EFS serves one VPC, and {plan.name} makes its own"
+        yield failed("filesystem", f"{filesystem} has mount targets in {min(vpcs)}", fix)
+    else:
+        yield passed("filesystem", f"{filesystem} can serve {plan.name}")
