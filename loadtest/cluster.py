@@ -3,17 +3,17 @@
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from tempfile import TemporaryDirectory
-from infra.files import write_file
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 from ipaddress import IPv4Address
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from agent.boot.host import Host
 from control_plane.specs import render_specs
 from infra.aws.account import LiveAccount
+from infra.files import write_file
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.joining import CACHE, CACHE_GROUP
 from infra.keys.names import KUBERNETES_CA
@@ -21,7 +21,6 @@ from infra.keys.proof import cluster_id
 from infra.plan.cluster import ClusterPlan, StorePlan
 from infra.plan.spec import HostSpec, References
 from loadtest.machine import Machine
-
 
 Objects = Mapping[str, Callable[[], bytes]]
 

@@ -22,9 +22,7 @@ _LABELS = {"app": "everywhere"}
 # As kube-proxy asks. The API server answers with the first, and the cache with the second.
 _ACCEPT = "application/vnd.kubernetes.protobuf, */*"
 # Nothing here sends heartbeats, so nothing may miss them.
-_CONTROLLERS = (
-    "endpoints-controller,endpointslice-controller,serviceaccount-controller"
-)
+_CONTROLLERS = "endpoints-controller,endpointslice-controller,serviceaccount-controller"
 
 
 async def endpoints(trial: Trial) -> None:
@@ -38,9 +36,7 @@ async def endpoints(trial: Trial) -> None:
         old = await _depart(trial, plane, "Endpoints", plane.api, "endpoints")
         sliced = await _depart(trial, plane, "EndpointSlices", plane.api, "endpointslices")
         cached = await _depart(trial, plane, "the cache", cache, "endpointslices")
-    trial.find(
-        "API server bytes for Endpoints, against EndpointSlices", old / sliced, "times"
-    )
+    trial.find("API server bytes for Endpoints, against EndpointSlices", old / sliced, "times")
     trial.find("API server bytes for EndpointSlices, against the cache", sliced / cached, "times")
 
 

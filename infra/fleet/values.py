@@ -184,7 +184,9 @@ Version = Annotated[str, PlainValidator(_version)]
 Members = Annotated[int, number(1, 7), AfterValidator(_odd)]
 FlagName = Annotated[str, PlainValidator(_extra_flag)]
 FlagValue = Annotated[str, PlainValidator(_flag_value)]
-Region = Annotated[str, _in_any_case(_REGION, "a region", "us-east-1"), AfterValidator(_known_domain)]
+Region = Annotated[
+    str, _in_any_case(_REGION, "a region", "us-east-1"), AfterValidator(_known_domain)
+]
 Zone = Annotated[
     str, _in_any_case(f"{_REGION}[a-z]", "a zone's name", "us-east-1a"), AfterValidator(_with_slot)
 ]

@@ -120,6 +120,4 @@ def _run(purpose: str, argv: list[str]) -> None:
     )
     if result.returncode:
         last_lines = "\n".join(result.stdout.splitlines()[-10:])
-        raise KubespokeError(
-            f"cannot {purpose}; check the network, apt and disk:\n{last_lines}"
-        )
+        raise KubespokeError(f"cannot {purpose}; check the network, apt and disk:\n{last_lines}")

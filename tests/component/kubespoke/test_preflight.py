@@ -92,7 +92,9 @@ def test_an_image_that_is_gone_is_named(account, tmp_path):
 def test_a_customers_key_for_disks_needs_the_grant_that_is_printed(account, tmp_path):
     ec2, kms = (account.session.client(each, "eu-west-2") for each in ("ec2", "kms"))
     ec2.modify_ebs_default_kms_key_id(KmsKeyId=kms.create_key()["KeyMetadata"]["Arn"])
-    (fleet := tmp_path / "fleet.yaml").write_text(DEMO.read_text().replace("us-east-1", "eu-west-2"))
+    (fleet := tmp_path / "fleet.yaml").write_text(
+        DEMO.read_text().replace("us-east-1", "eu-west-2")
+    )
     [finding] = found(fleet)["disk key"]
     key, role, operations = re.search(r"-id (\S+) \S+ (\S+) --operations (.*)", finding).groups()
     kms.create_grant(KeyId=key, GranteePrincipal=role, Operations=operations.split())
@@ -162,7 +164,13 @@ def test_a_check_that_is_denied_is_not_run_and_the_printed_policy_runs_all(
 
     sign_in(monkeypatch, tmp_path, assume(account, "Limited", "ada"))
     grant(document(allow("ec2:DescribeAvailabilityZones", ["*"])))
-    assert found(DEMO, "not run").keys() == {"image", "instance type", "quota", "overlap", "disk key"}
+    assert found(DEMO, "not run").keys() == {
+        "image",
+        "instance type",
+        "quota",
+        "overlap",
+        "disk key",
+    }
     assert found(DEMO) == {}
     assert run(DEMO).exit_code == 1
     grant(run(DEMO, "--policy").stdout)

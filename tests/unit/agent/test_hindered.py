@@ -2,9 +2,9 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
-from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -98,9 +98,16 @@ def test_a_throttled_node_keeps_its_certificate(answering, monkeypatch, tmp_path
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/full")
-def test_on_a_full_disk_the_bootstrap_says_so_and_installs_nothing(answering, monkeypatch, tmp_path):
+def test_on_a_full_disk_the_bootstrap_says_so_and_installs_nothing(
+    answering, monkeypatch, tmp_path
+):
     answering(TOKEN, ROLE, TOKEN, GRANTED, (200, "{}"))
-    references = {"region": "r", "bucket": "b", "spec": "s", "spec_sha256": sha256(b"{}").hexdigest()}
+    references = {
+        "region": "r",
+        "bucket": "b",
+        "spec": "s",
+        "spec_sha256": sha256(b"{}").hexdigest(),
+    }
     (file := tmp_path / "references").write_text(json.dumps(references))
     monkeypatch.setattr(bootstrap, "AGENT", tmp_path / "agent")
     monkeypatch.setattr(bootstrap, "SPEC", Path("/dev/full"))

@@ -17,7 +17,8 @@ from tests.fleets import ROOT, edited
 from tests.unit.mocks import deploy
 
 SERVICES = {"elbv2": "elasticloadbalancing", "service-quotas": "servicequotas"} | {
-    name: name for name in ("acm", "autoscaling", "ec2", "iam", "kms", "s3", "secretsmanager", "ssm")
+    name: name
+    for name in ("acm", "autoscaling", "ec2", "iam", "kms", "s3", "secretsmanager", "ssm")
 }
 # S3's operations whose action has another name.
 S3_ACTIONS = {

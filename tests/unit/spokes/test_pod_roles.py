@@ -1,16 +1,13 @@
 import re
-
 from contextlib import suppress
 
 import pytest
-
-from infra.fleet import FleetError
-from spokes.pod_policies import storage_policy
-from tests.fleets import plan_of
 from ruamel.yaml import YAML
 
+from infra.fleet import FleetError
 from spokes.addons.catalog import render
 from spokes.addons.pod_roles import with_pod_role
+from spokes.pod_policies import storage_policy
 from tests.fleets import ROOT, edited, plan_of
 from tests.unit.mocks import deploy
 
