@@ -1,5 +1,6 @@
 """Keeps every test away from real accounts, metadata services and the user's own settings."""
 
+import gc
 import os
 
 import boto3
@@ -21,6 +22,9 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
 )
+
+# The SDKs load millions of objects, which each full collection would walk.
+gc.set_threshold(50_000, 20, 100)
 
 
 @pytest.fixture(autouse=True)

@@ -47,7 +47,7 @@ def new_monitor(cluster, **section):
     plan = replace(cluster.plan, monitor=planned)
     spec, objects = render_monitor(plan, cluster.account.id)
     machine.keys = _keys_of_role(cluster, plan, spec, machine.host.instance_id)
-    cluster.prepare([spec], objects)
+    cluster.prepare([without_templates(replace(machine.host, spec=spec)).spec], objects)
 
     def on_its_disk(unit):
         data = str(machine.host.path(MOUNT))

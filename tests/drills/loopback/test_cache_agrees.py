@@ -10,7 +10,6 @@ import pytest
 
 from infra.plan.spec import ETCD_DATA_DIRECTORY
 from tests.component.cache import Rig
-from tests.component.conftest import account, emulator, new_cluster  # noqa: F401
 from tests.drills.loopback.reflector import Reflector, versions
 from tests.waiting import eventually
 
@@ -80,7 +79,7 @@ def restore(rig, snapshot):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_clients_of_the_cache_and_of_the_api_server_end_alike(new_cluster, tmp_path, seed):  # noqa: F811
+def test_clients_of_the_cache_and_of_the_api_server_end_alike(new_cluster, tmp_path, seed):
     rig = Rig(new_cluster(etcd_members=1), {"configmaps": None}, SPACES)
     world = World(rig, seed)
     try:

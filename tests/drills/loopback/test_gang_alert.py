@@ -3,7 +3,6 @@
 import pytest
 
 from kubespoke.operations.metrics import metrics_of
-from tests.component.conftest import account, emulator  # noqa: F401
 from tests.component.gangs import gang_plane
 from tests.component.instances import as_instance, start_issuer
 from tests.component.monitor import certify, new_monitor, start_monitor
@@ -11,7 +10,7 @@ from tests.waiting import eventually
 
 
 @pytest.mark.slow
-def test_a_partly_bound_gang_and_a_lost_leader_fire_their_alerts(account, tmp_path):  # noqa: F811
+def test_a_partly_bound_gang_and_a_lost_leader_fire_their_alerts(account, tmp_path):
     def firing():
         alerts = metrics.firing()
         return {each.name: each.summary for each in alerts if each.name[:4] in ("Gang", "Sche")}

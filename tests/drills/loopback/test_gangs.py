@@ -8,7 +8,6 @@ from kubernetes.client import ApiException
 from agent.api.jobs.status import GANG_LABEL
 from infra.plan import ports
 from kubespoke.operations.jobs.objects import path
-from tests.component.conftest import account, emulator  # noqa: F401
 from tests.component.gangs import LEADER_LEASE, gang_plane
 from tests.component.loopback import request
 from tests.waiting import eventually
@@ -18,7 +17,7 @@ WOKEN = 45
 
 
 @pytest.fixture(scope="module", params=["1.34.3", pytest.param("1.33.4", marks=pytest.mark.slow)])
-def running(request, account, tmp_path_factory):  # noqa: F811
+def running(request, account, tmp_path_factory):
     with gang_plane(account, tmp_path_factory.mktemp("gangs"), kubernetes=request.param) as plane:
         yield plane
 

@@ -11,7 +11,6 @@ from infra.plan.spec import CHANNEL
 from kubespoke.operations.certs import uptake
 from kubespoke.operations.channel import channel_to
 from kubespoke.operations.lock import Lock
-from tests.component.conftest import account, emulator, new_cluster  # noqa: F401
 from tests.component.daemons import CA, hosts, issuer_answers, listing, plane, unready  # noqa: F401
 from tests.component.instances import ISSUER
 from tests.component.supervised import keyring, rotate

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 """Rotation on a real store of three."""
 
 from dataclasses import replace
@@ -7,7 +6,6 @@ import pytest
 
 from infra.errors import KubespokeError
 from kubespoke.operations.certs import uptake
-from tests.component.conftest import account, emulator, new_cluster  # noqa: F401
 from tests.component.daemons import unready  # noqa: F401
 from tests.component.instances import as_instance
 from tests.component.supervised import Supervised, keyring, rotate

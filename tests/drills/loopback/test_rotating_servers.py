@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 """Rotation and renewal on a real API server and etcd."""
 
 import base64
@@ -14,7 +13,6 @@ from infra.keys.tokens import key_id, signer_id
 from infra.release.oidc import KEY_SET, OidcIssuer
 from kubespoke.operations import access
 from kubespoke.operations.certs import rotation
-from tests.component.conftest import account, emulator, new_cluster  # noqa: F401
 from tests.component.daemons import unready  # noqa: F401
 from tests.component.instances import as_instance
 from tests.component.supervised import Supervised, age, certs, keyring, renew, rotate

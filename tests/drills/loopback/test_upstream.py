@@ -10,9 +10,8 @@ from infra.errors import KubespokeError
 from infra.release import catalog, upstream
 from infra.release.contents import agent_libraries
 from infra.release.downloads import fetch
-from tests.component.conftest import account, emulator  # noqa: F401
-from tests.component.control_plane.test_versions import LEASES
 from tests.component.loopback import Cluster
+from tests.drills.loopback.test_versions import LEASES
 from tests.mirror import serving, stand_ins
 from tests.waiting import eventually
 
@@ -21,7 +20,7 @@ VERSION = "1.34.3"
 
 @pytest.mark.slow
 def test_a_control_plane_boots_from_a_mirror_once_no_byte_is_changed(
-    account,  # noqa: F811
+    account,
     tmp_path,
     monkeypatch,
 ):

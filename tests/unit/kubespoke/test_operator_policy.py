@@ -46,7 +46,7 @@ def test_every_type_that_a_stack_makes_has_its_actions(hub, alpha, frontier):
 
 def test_every_call_in_an_operators_code_is_allowed():
     code = "".join(path.read_text() for path in sources("kubespoke", "infra"))
-    words = set(re.findall(r'[."](\w+)[("\n]', code))
+    words = set(re.findall(r'[."](\w+)[("\n]', code)) - {"sign", "verify"}  # not KMS's
     session, called = botocore.session.Session(), {}
     for service, prefix in SERVICES.items():
         for name in session.get_service_model(service).operation_names:

@@ -1,15 +1,14 @@
 import json
 
+import pytest
+
 from tests.waiting import eventually
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 
 
-def test_the_previous_minor_runs_from_its_spec(new_cluster):
-    check_it_runs(new_cluster, "1.33.4")
-
-
-def check_it_runs(new_cluster, version):
+@pytest.mark.parametrize("version", ["1.33.4", pytest.param("1.32.3", marks=pytest.mark.slow)])
+def test_an_earlier_minor_runs_from_its_spec(new_cluster, version):
     cluster = new_cluster(etcd_members=1, kubernetes=version)
     cluster.boot_etcd("etcd-0", "events-etcd-0")
     server = cluster.machine("api")

@@ -16,7 +16,7 @@ from sandbox.plugins.kubernetes.kubeconfig import log_in
 from spokes.addons import daemonsets, nvidia
 from spokes.addons.manifests import binding, manifest, service_account
 from tests.component.addons import access_to, apply_all, objects_of, settings_for
-from tests.component.spokes.addons.stack import Stack
+from tests.drills.loopback.stack import Stack
 from tests.fleets import edited, plan_of
 from tests.waiting import eventually
 

@@ -18,7 +18,7 @@ from kubespoke.operations.etcd.quorum import RefusedError
 from kubespoke.operations.etcd.replace import replace_member
 from kubespoke.operations.etcd.restore import reset_events, restore
 from kubespoke.operations.etcd.roll import roll
-from tests.component.etcd.yard import InterruptedRunError
+from tests.component.etcd.yard import InterruptedRunError, Yard
 from tests.waiting import eventually
 
 MEMBERS = ("etcd-0", "etcd-1", "etcd-2")
@@ -27,6 +27,18 @@ MEMBERS = ("etcd-0", "etcd-1", "etcd-2")
 @pytest.fixture(scope="module")
 def catalog(yard):
     return catalog_of(yard.cluster.account, yard.cluster.plan.names)
+
+
+@pytest.fixture(scope="module")
+def yard(new_cluster):
+    """Three members and an events store. Each test leaves them healthy."""
+    with pytest.MonkeyPatch.context() as patch:
+        yard = Yard(new_cluster(etcd_quota_mib=16), patch)
+        yard.launch("etcd-0", "etcd-1", "etcd-2", "events-etcd-0")
+        yard.well()
+        yard.well("events-etcd")
+        yield yard
+        yard.close()
 
 
 def test_the_leader_alone_backs_up_when_one_is_due_and_then_thins_out_old_ones(yard, catalog):
