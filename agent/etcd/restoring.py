@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from agent.boot.host import PATIENT, Host, run
+from agent.boot.aws import PATIENT
+from agent.boot.host import Host, run
 from agent.boot.install import install
 from agent.etcd import data, disk, service
 from agent.etcd.backups.catalog import Catalog

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from agent.boot.host import PATIENT, Host
+from agent.boot.aws import PATIENT
+from agent.boot.host import Host
 from agent.channel.protocol import APPLIED_SPEC_FILE
 from agent.etcd import data, disk, membership, restoring, service, space
 from agent.etcd.backups.catalog import Catalog

@@ -8,8 +8,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from infra.aws.backup_bucket import create_backup_bucket
-from infra.aws.failures import code_of, credentials_of
-from infra.aws.failures import plain_errors as plain_errors
+from infra.aws.failures import code_of, credentials_of, plain_errors
 from infra.aws.session import SharedSession
 from infra.errors import KubespokeError
 from infra.fleet import Fleet

@@ -95,7 +95,8 @@ def list_certificates(file: FleetOption = None, as_json: JsonOption = False) -> 
 
 @contextmanager
 def _vpn(file: Path | None, doing: str) -> Iterator[HubVpn]:
-    from infra.aws.account import LiveAccount, plain_errors
+    from infra.aws.account import LiveAccount
+    from infra.aws.failures import plain_errors
     from infra.fleet import load_fleet
     from kubespoke.operations.vpn import HubVpn
 

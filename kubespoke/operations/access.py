@@ -8,7 +8,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.certificates import issue
 from infra.keys.names import KUBERNETES_CA

@@ -1,6 +1,7 @@
 """A cluster's certificate authorities, as people meet them."""
 
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.plan.names import ClusterNames
 from infra.release.bucket import Bucket, bundle_key
 

@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from agent.channel.protocol import FORMAT, TASKS
-from infra.aws.account import LiveAccount, plain_errors
+from infra.aws.account import LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import issue
 from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA

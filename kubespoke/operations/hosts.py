@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import BadInputError
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
 

@@ -7,7 +7,8 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from agent.etcd.backups.catalog import Catalog
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from kubespoke.operations.status.finding import counted

@@ -20,7 +20,8 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
 from infra.plan.spec import read_versioned

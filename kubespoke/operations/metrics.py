@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
-from infra.aws.account import LiveAccount, plain_errors
+from infra.aws.account import LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.names import KUBERNETES_CA

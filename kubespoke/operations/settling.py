@@ -4,7 +4,8 @@ import sys
 
 from agent.api.healer.scaling import Scaling
 from agent.api.healer.view import Group
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import LAUNCH_HOOK, ClusterNames
 

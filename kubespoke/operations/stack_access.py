@@ -4,7 +4,8 @@ import base64
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from infra.aws.account import LiveAccount, plain_errors
+from infra.aws.account import LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.certificates import issue
 from infra.keys.names import KUBERNETES_CA

@@ -1,6 +1,7 @@
 """What must hold before a rotation restarts anything."""
 
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames

@@ -7,7 +7,8 @@ from typing import Any
 
 from cryptography import x509
 
-from infra.aws.account import LiveAccount, plain_errors
+from infra.aws.account import LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.names import CLUSTER_KEYS, HOST_AUTHORITIES
 from infra.keys.orders import CERTIFICATES

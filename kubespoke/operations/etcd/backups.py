@@ -3,7 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from agent.etcd.backups.catalog import Backup, Catalog
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
 from kubespoke.operations.etcd.care import Care

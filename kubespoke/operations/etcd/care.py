@@ -15,7 +15,8 @@ from typing import Any, Protocol
 
 from agent.channel import maintenance
 from agent.channel.protocol import HOST
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import load_fleet
 from infra.fleet.file import find_fleet_file

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG

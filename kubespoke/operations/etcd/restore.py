@@ -6,7 +6,8 @@ import uuid
 from typing import Any
 
 from agent.channel import maintenance
-from infra.aws.account import PATIENT, plain_errors
+from infra.aws.account import PATIENT
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.names import ENCRYPTION_KEY
 from kubespoke.operations.etcd.backups import catalog_of

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agent.etcd.backups.catalog import Backup, Catalog, snapshot_key, time_of
 from agent.etcd.backups.snapshot import Snapshot, examine
-from infra.aws.account import plain_errors
+from infra.aws.failures import plain_errors
 from infra.errors import BadInputError
 from infra.keys.names import ENCRYPTION_KEY
 from kubespoke.operations.etcd.backups import catalog_of, list_backups

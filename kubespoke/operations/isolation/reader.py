@@ -6,8 +6,8 @@ import boto3
 from botocore import xform_name
 from botocore.exceptions import ClientError
 
-from infra.aws.account import PATIENT, plain_errors
-from infra.aws.failures import DENIALS
+from infra.aws.account import PATIENT
+from infra.aws.failures import DENIALS, plain_errors
 from kubespoke.operations.isolation import answers
 from kubespoke.operations.isolation.answers import Answer
 from kubespoke.operations.isolation.snapshot import RouteTable, Snapshot, VpnEndpoint

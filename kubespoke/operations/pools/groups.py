@@ -7,8 +7,8 @@ from typing import Any
 from botocore.exceptions import ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as NoConnectionError
 
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
-from infra.aws.failures import code_of
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import code_of, plain_errors
 from infra.plan.names import ClusterNames
 from kubespoke.operations.pools.view import Instance, PoolGroup
 from kubespoke.operations.reach import UnavailableError

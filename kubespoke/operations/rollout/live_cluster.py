@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from infra.aws.account import PATIENT, plain_errors
+from infra.aws.account import PATIENT
+from infra.aws.failures import plain_errors
 from infra.fleet.settings import settings_of
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from infra.aws.account import PATIENT, plain_errors
+from infra.aws.account import PATIENT
 from infra.aws.buckets import is_made, make_bucket
+from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import HubNames
 from infra.plan.spec import read_versioned

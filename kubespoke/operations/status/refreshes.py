@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from agent.api.last_words import read_last_words
-from infra.aws.account import PATIENT, LiveAccount, plain_errors
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
 from infra.plan.names import ClusterNames
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.status.snapshot import Refresh
