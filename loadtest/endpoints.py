@@ -5,7 +5,7 @@ from functools import partial
 
 from loadtest.audience import Watch, audience
 from loadtest.machine import Machine
-from loadtest.meters import Metrics
+from loadtest.meters import bytes_written
 from loadtest.plane import ADMIN, Plane, control_plane
 from loadtest.plans import POOL, plan_for
 from loadtest.report import Trial
@@ -64,7 +64,7 @@ async def _span(plane: Plane, count: int) -> None:
 
 
 async def _depart(trial: Trial, plane: Plane, way: str, server: Machine, resource: str) -> float:
-    """Gives the bytes that the API server sent about it."""
+    """Gives all the bytes that the API server wrote meanwhile."""
     trial.say(f"one node leaves, and {trial.largest:,} watch through {way}")
     received, last = [0] * trial.largest, 0
 
@@ -77,11 +77,6 @@ async def _depart(trial: Trial, plane: Plane, way: str, server: Machine, resourc
         await asyncio.sleep(2)
         return all(received) and sum(received) == last
 
-    async def sent() -> float:
-        metrics = Metrics((await plane.admin.raw("GET", "/metrics")).decode())
-        sizes = partial(metrics.total, "apiserver_watch_events_sizes_sum")
-        return sizes(resource=resource)
-
     # Endpoints hold at most 1,000 addresses, and say nothing of any other's leaving.
     listed = await plane.admin.call("GET", f"{_PATHS['endpoints']}/all")
     node = listed["subsets"][0]["addresses"][0]["nodeName"]
@@ -89,11 +84,11 @@ async def _depart(trial: Trial, plane: Plane, way: str, server: Machine, resourc
     target = f"{_PATHS[resource]}?watch=1&resourceVersion={version['resourceVersion']}"
     watch = Watch(server=server, tls=plane.tls(*ADMIN), target=target, accept=_ACCEPT)
     async with audience(watch, [partial(count, number) for number in range(trial.largest)]):
-        before = await sent()
+        before = bytes_written(plane.api, "kube-apiserver")
         await plane.admin.raw("DELETE", f"{_CORE}/pods/{node}", {"gracePeriodSeconds": 0})
         await plane.admin.raw("DELETE", f"{NODES}/{node}")
         await until("every watcher to hear of it", all_told, 180)
-        from_api = await sent() - before
+        from_api = bytes_written(plane.api, "kube-apiserver") - before
     trial.rows.append(
         {
             "watching": way,

@@ -20,6 +20,12 @@ def resident_gib(machine: Machine, unit: str) -> float:
     return float(psutil.Process(machine.processes[unit].pid).memory_info().rss / 2**30)
 
 
+def bytes_written(machine: Machine, unit: str) -> int:
+    """To sockets and files alike. The API server's own metric counts an event once, however many
+    watchers get it."""
+    return int(psutil.Process(machine.processes[unit].pid).io_counters().write_chars)
+
+
 @dataclass(frozen=True)
 class Metrics:
     text: str
