@@ -8,8 +8,9 @@ from contextlib import suppress
 from agent.boot.host import Host, run
 from infra.plan.spec import CONFIG_DIRECTORY, Unit, key_file
 
-RELOAD_LEAVES = ("etcd", "kube-apiserver", "kubelet", "kube-proxy")
-"""These take up a renewed leaf by themselves, though not a new authority."""
+RELOAD_LEAVES = ("etcd", "kube-apiserver", "kube-proxy")
+"""These take up a renewed leaf by themselves, though not a new authority. The kubelet serves its
+new one only to callers that send a host name, and the API server calls it by address."""
 
 # In /run, since a reboot restarts everything.
 _STALE_FILE = "/run/kubespoke/stale-units.json"
