@@ -66,6 +66,7 @@ def test_an_edit_that_drops_or_moves_a_member_is_refused_with_or_without_a_previ
     assert demo.resources("alpha") == before
 
 
+@pytest.mark.slow
 def test_no_kind_of_destroy_stops_etcd_or_cuts_it_off(demo):
     def connections():
         groups = demo.tagged("security_groups", Name="demo-alpha-etcd")
