@@ -7,6 +7,8 @@ READY := .venv/.ready
 
 # Nothing that make starts may ask a real metadata service for credentials.
 export AWS_EC2_METADATA_DISABLED := true
+# Containers often set this, and then every process that a test starts compiles our source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint format drills drills-full bench
 

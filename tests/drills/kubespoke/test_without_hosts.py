@@ -2,10 +2,13 @@
 
 import subprocess
 
+import pytest
+
 from tests.drills.driver import KUBESPOKE
 from tests.fleets import LARGE
 
 
+@pytest.mark.slow
 def test_the_7500_node_fleet_deploys(empty):
     empty.run("up", "--no-hosts", "-f", LARGE)
     hosts = {
@@ -37,6 +40,7 @@ def test_mistakes_get_a_plain_message_before_anything_is_created(empty):
     assert empty.aws("secretsmanager", "list_secrets")["SecretList"] == []
 
 
+@pytest.mark.slow
 def test_without_root_a_new_project_deploys_without_hosts_and_can_be_destroyed(empty, tmp_path):
     empty.cwd = tmp_path / "my project"
     subprocess.run([KUBESPOKE, "init", empty.cwd], check=True)

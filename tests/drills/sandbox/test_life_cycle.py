@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.waiting import eventually
 
@@ -41,6 +42,7 @@ def machine_network():
     return sorted(psutil.net_if_stats()), sorted(Path("/run/netns").glob("*"))
 
 
+@pytest.mark.slow
 def test_down_after_ctrl_c_and_a_crash_leaves_nothing(empty):
     network = machine_network()
     with empty.editing(ONLY_BETA):
