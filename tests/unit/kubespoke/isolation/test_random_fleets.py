@@ -71,7 +71,7 @@ def random_fleet(rng, count, way_in):
 @seed(7500)
 # Each example runs Pulumi programs, so shrinking one would take hours.
 @settings(
-    max_examples=EXAMPLES or 2,
+    max_examples=EXAMPLES or 4,
     deadline=None,
     database=None,
     phases=(Phase.explicit, Phase.generate),
