@@ -93,20 +93,6 @@ def test_a_bad_snapshot_is_refused_before_anything_stops(yard, catalog, tmp_path
     assert read_marker(yard.cluster.account.session.client("s3"), yard.cluster.bucket) is None
 
 
-def test_a_full_store_takes_writes_again_after_one_defrag(yard):
-    def fill():
-        for _ in range(100):
-            yard.put("/filler", os.urandom(500_000).hex())
-
-    with pytest.raises(EtcdError, match="database space exceeded"):
-        fill()
-    leader = yard.well().leader
-    before, after = yard.do(defragment, "etcd")
-    assert after < before / 4
-    assert [step for step in yard.steps if "defragmenting" in step][-1].endswith(leader)
-    yard.put("/filler", "small")
-
-
 def test_a_wiped_member_joins_anew_and_meanwhile_no_other_may_stop(yard):
     before = yard.well()
     with yard.writing():
@@ -174,3 +160,18 @@ def test_with_two_of_three_wiped_only_a_restore_helps_and_it_keeps_the_old_data(
         yard.etcd("etcd-0").call("kv/range", key="AA==", revision=before.members[0].status.revision)
     [aside] = yard.machines["etcd-0"].host.path(ASIDE).iterdir()
     assert b"/kept/not" in b"".join(each.read_bytes() for each in aside.glob("member/wal/*.wal"))
+
+
+# Last: a member that joined later would replay the filler, but not the defragmentation.
+def test_a_full_store_takes_writes_again_after_one_defrag(yard):
+    def fill():
+        for _ in range(100):
+            yard.put("/filler", os.urandom(500_000).hex())
+
+    with pytest.raises(EtcdError, match="database space exceeded"):
+        fill()
+    leader = yard.well().leader
+    before, after = yard.do(defragment, "etcd")
+    assert after < before / 4
+    assert [step for step in yard.steps if "defragmenting" in step][-1].endswith(leader)
+    yard.put("/filler", "small")
