@@ -3,8 +3,8 @@
 import resource
 import ssl
 from asyncio import sslproto
-from tempfile import NamedTemporaryFile
 
+from infra.client_tls import present
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair
 
@@ -25,8 +25,5 @@ def make_room_for(connections: int) -> None:
 
 def client_tls(trust: str, leaf: KeyPair) -> ssl.SSLContext:
     tls = ssl.create_default_context(cadata=trust)
-    with NamedTemporaryFile("w") as pair:
-        pair.write(leaf.certificate + leaf.key)
-        pair.flush()
-        tls.load_cert_chain(pair.name)
+    present(tls, leaf)
     return tls

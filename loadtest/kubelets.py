@@ -20,7 +20,8 @@ from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.names import KUBERNETES_CA
 from loadtest.connections import client_tls, make_room_for
-from loadtest.plane import ADMIN, Plane, url_of
+from loadtest.objects import url_of
+from loadtest.plane import ADMIN, Plane
 from loadtest.plans import POOL
 from loadtest.waiting import beside
 from sandbox.nodes.objects import node_name

@@ -1,9 +1,7 @@
 """A running control plane: one host of each kind, and the ways to ask it."""
 
 import asyncio
-import json
 import ssl
-from base64 import b64encode
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -20,10 +18,10 @@ from loadtest.account import loopback_account
 from loadtest.cluster import Cluster, without_issuer
 from loadtest.connections import client_tls
 from loadtest.machine import Machine
+from loadtest.objects import apply_manifests, provider_settings, server_entry, url_of, user_entry
 from loadtest.plans import has_events_store
 from loadtest.waiting import beside, until
 from sandbox.plugins.kubernetes.cluster import Cluster as Objects
-from sandbox.plugins.kubernetes.readiness import wait_until_ready
 from spokes.addons import catalog
 
 ADMIN = ("bench", "system:masters")
@@ -70,10 +68,6 @@ class Plane:
         await until(path, exists, 120)
 
 
-def url_of(api: Machine) -> str:
-    return f"https://{api.host.address}:{ports.API_SERVER}"
-
-
 @asynccontextmanager
 async def control_plane(
     plan: ClusterPlan,
@@ -103,25 +97,8 @@ async def control_plane(
 
 
 def _apply_addons(cluster: Cluster, api: Machine) -> None:
-    def data(**texts: str) -> dict[str, str]:
-        return {
-            f"{name.replace('_', '-')}-data": b64encode(text.encode()).decode()
-            for name, text in texts.items()
-        }
-
-    leaf, trust = cluster.leaf(*ADMIN), cluster.keyring.bundle(KUBERNETES_CA)
-    server = {"server": url_of(api)} | data(certificate_authority=trust)
-    user = data(client_certificate=leaf.certificate, client_key=leaf.key)
-    kubeconfig = {
-        "clusters": [{"name": "bench", "cluster": server}],
-        "users": [{"name": "bench", "user": user}],
-        "contexts": [{"name": "bench", "context": {"cluster": "bench", "user": "bench"}}],
-    }
-    objects = Objects({"kubeconfig": json.dumps(kubeconfig), "context": "bench"})
-    for manifest in catalog.render(cluster.plan, cluster.account.id, "aws"):
-        live = objects.apply(manifest, force=True)
-        if live["kind"] == "CustomResourceDefinition":
-            wait_until_ready(objects, live)
+    settings = provider_settings(server_entry(cluster, api), user_entry(cluster.leaf(*ADMIN)))
+    apply_manifests(Objects(settings), catalog.render(cluster.plan, cluster.account.id, "aws"))
 
 
 async def _mind(cluster: Cluster) -> None:

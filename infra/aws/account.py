@@ -5,10 +5,10 @@ from typing import Protocol
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import ClientError
 
 from infra.aws.backup_bucket import create_backup_bucket
-from infra.aws.failures import code_of, credentials_of, plain_errors
+from infra.aws.failures import credentials_of, plain_errors
+from infra.aws.images import find_image
 from infra.aws.session import SharedSession
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
@@ -117,17 +117,12 @@ class LiveAccount:
     def root_device(self, image: str) -> str:
         with plain_errors(f"describe the image {image}"):
             ec2 = self.session.client("ec2", config=PATIENT)
-            try:
-                found = ec2.describe_images(ImageIds=[image])["Images"]
-            except ClientError as error:
-                if not code_of(error).startswith("InvalidAMIID"):
-                    raise
-                found = []
+            found = find_image(ec2, image)
         if not found:
             raise KubespokeError(
                 f"the image {image} is not in {ec2.meta.region_name}; give its pool one that is"
             )
-        return found[0]["RootDeviceName"]
+        return str(found["RootDeviceName"])
 
     def keyring(self, prefix: str) -> Keyring:
         return Keyring(self.session.client("secretsmanager", config=PATIENT), prefix)

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 from agent.channel.protocol import FORMAT, TASKS
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
+from infra.client_tls import present
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import issue
 from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
@@ -20,7 +21,7 @@ from infra.plan.names import ClusterNames
 from infra.plan.spec import read_versioned
 from kubespoke.operations.authorities import operator_name, published_bundle
 from kubespoke.operations.hosts import FleetHost
-from kubespoke.operations.reach import ANSWER_SECONDS, UnavailableError, call, present, trusting
+from kubespoke.operations.reach import ANSWER_SECONDS, UnavailableError, call, trusting
 
 LIFETIME = timedelta(minutes=15)
 SILENCE_SECONDS = 60

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
+from infra.client_tls import present
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.names import KUBERNETES_CA
@@ -16,7 +17,7 @@ from infra.plan import ports, signals
 from infra.plan.names import ClusterNames
 from kubespoke.operations.authorities import operator_name, published_bundle
 from kubespoke.operations.hosts import FleetHost, cluster_hosts
-from kubespoke.operations.reach import UnavailableError, call, present, trusting
+from kubespoke.operations.reach import UnavailableError, call, trusting
 
 LIFETIME = timedelta(minutes=15)
 

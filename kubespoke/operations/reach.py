@@ -5,16 +5,13 @@ import http.client
 import json
 import socket
 import ssl
-import tempfile
 import threading
 import time
 from concurrent.futures import Future
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from infra.errors import KubespokeError
-from infra.keys.certificates import KeyPair
 
 CONNECT_SECONDS = 5.0
 """For the name and all of its addresses together. It leaves a command time to fail within 10 s."""
@@ -39,19 +36,6 @@ def trusting(bundle: str) -> ssl.SSLContext:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.load_verify_locations(cadata=bundle)
     return tls
-
-
-def present(tls: ssl.SSLContext, leaf: KeyPair) -> None:
-    try:
-        # The ssl module reads keys only from files.
-        with tempfile.TemporaryDirectory() as private:
-            pair = Path(private, "client.pem")
-            pair.write_text(leaf.certificate + leaf.key)
-            tls.load_cert_chain(pair)
-    except OSError as error:
-        raise KubespokeError(
-            f"cannot write a temporary file: {error.strerror}; make room, or set TMPDIR"
-        ) from error
 
 
 def call(

@@ -1,44 +1,18 @@
 """Manifests on a loopback API server."""
 
-import base64
-import json
-from datetime import timedelta
-
-from infra.keys.certificates import issue
 from kubespoke.operations.kubeconfig import Access
+from loadtest.objects import apply_manifests, provider_settings, server_entry, user_entry
 from sandbox.plugins.kubernetes.cluster import Cluster
-from sandbox.plugins.kubernetes.readiness import wait_until_ready
 
 
 def access_to(cluster, machine, name="tester", groups=("system:masters",)):
-    def encoded(text):
-        return base64.b64encode(text.encode()).decode()
-
-    authority = cluster.keyring.authority("kubernetes-ca")
-    leaf = issue(authority, name, groups=groups, lifetime=timedelta(hours=1), client=True)
-    return Access(
-        context="test",
-        entry="test",
-        cluster={
-            "server": f"https://{machine.host.address}:6443",
-            "certificate-authority-data": encoded(cluster.keyring.bundle("kubernetes-ca")),
-        },
-        user={
-            "client-certificate-data": encoded(leaf.certificate),
-            "client-key-data": encoded(leaf.key),
-        },
-    )
+    user = user_entry(cluster.leaf(name, *groups))
+    return Access(context="test", entry="test", cluster=server_entry(cluster, machine), user=user)
 
 
 def settings_for(cluster, machine, *identity):
-    """Those of a Pulumi provider."""
     access = access_to(cluster, machine, *identity)
-    kubeconfig = {
-        "clusters": [{"name": "test", "cluster": access.cluster}],
-        "users": [{"name": "test", "user": access.user}],
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-    }
-    return {"kubeconfig": json.dumps(kubeconfig), "context": "test"}
+    return provider_settings(access.cluster, access.user)
 
 
 def objects_of(cluster, machine):
@@ -47,9 +21,4 @@ def objects_of(cluster, machine):
 
 
 def apply_all(cluster, machine, manifests):
-    """An API server takes about a second more to enforce a new policy."""
-    objects = objects_of(cluster, machine)
-    for manifest in manifests:
-        live = objects.apply(manifest, force=True)
-        if live["kind"] == "CustomResourceDefinition":
-            wait_until_ready(objects, live)
+    apply_manifests(objects_of(cluster, machine), manifests)

@@ -7,6 +7,7 @@ import subprocess
 import urllib.error
 import urllib.request
 
+from infra.client_tls import present
 from loadtest import cluster, machine
 from tests.fleets import edited, plan_of
 
@@ -48,9 +49,7 @@ class Cluster(cluster.Cluster):
         context = ssl.create_default_context(cadata=self.keyring.bundle(trust))
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         if signer:
-            leaf = self.leaf("tester", "system:masters", signer=signer)
-            (pair := self.directory / "client.pem").write_text(leaf.certificate + leaf.key)
-            context.load_cert_chain(pair)
+            present(context, self.leaf("tester", "system:masters", signer=signer))
         return context
 
     def api(self, machine, path, body=None, *, tls=None, token=None):

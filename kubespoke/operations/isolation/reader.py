@@ -7,7 +7,7 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from infra.aws.account import PATIENT
-from infra.aws.failures import DENIALS, plain_errors
+from infra.aws.failures import DENIALS, code_of, plain_errors
 from kubespoke.operations.isolation import answers
 from kubespoke.operations.isolation.answers import Answer
 from kubespoke.operations.isolation.snapshot import RouteTable, Snapshot, VpnEndpoint
@@ -100,7 +100,7 @@ class _Reader:
         try:
             return list(paginator.paginate(**request, PaginationConfig={"PageSize": size}))
         except ClientError as error:
-            if error.response["Error"]["Code"] not in DENIALS:
+            if code_of(error) not in DENIALS:
                 raise
             self._denied.add(f"ec2:{action}")
             return []

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from botocore.exceptions import ClientError
-
 from control_plane.host_group import ROOT_DEVICE
-from infra.aws.failures import code_of
+from infra.aws.images import find_image
 from kubespoke.operations.preflight.findings import Finding, failed, passed
 from kubespoke.operations.preflight.hosts import Hosts
 from kubespoke.operations.surroundings import DEBIAN_IMAGE
@@ -40,23 +38,18 @@ class Machines:
                 yield failed("zone", message, f"choose from {', '.join(usable)}")
 
     def check_image(self, image: str) -> Iterator[Finding]:
-        try:
-            found = self._ec2.describe_images(ImageIds=[image])["Images"]
-        except ClientError as error:
-            if not code_of(error).startswith("InvalidAMIID"):
-                raise
-            found = []
+        found = find_image(self._ec2, image)
         users = [each for each in self._hosts if each.image == image]
         subject = f"{image}, of {', '.join(sorted({each.cluster for each in users}))},"
-        if not found or found[0]["State"] != "available":
+        if not found or found["State"] != "available":
             fix = f"an id holds in one region; Debian's is in the SSM parameter {DEBIAN_IMAGE}"
             yield failed("image", f"{subject} is not available in {self._region}", fix)
-        elif (architecture := found[0]["Architecture"]) != "x86_64":
+        elif (architecture := found["Architecture"]) != "x86_64":
             yield failed("image", f"{subject} is for {architecture}", "choose one for x86_64")
-        elif fault := _root_fault(found[0], users):
+        elif fault := _root_fault(found, users):
             yield failed("image", f"{subject} {fault[0]}", fault[1])
         else:
-            yield passed("image", f"{image} is {found[0].get('Name', 'for x86_64')}")
+            yield passed("image", f"{image} is {found.get('Name', 'for x86_64')}")
 
     def check_types(self) -> Iterator[Finding]:
         pages = self._ec2.get_paginator("describe_instance_type_offerings").paginate(

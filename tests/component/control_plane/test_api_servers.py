@@ -6,19 +6,18 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
-from datetime import timedelta
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from kubernetes.client import CoreV1Api
 
 from infra.errors import KubespokeError
-from infra.keys.certificates import issue
 from infra.release.downloads import unpack
 from kubespoke.operations.api import api_errors, api_through
-from kubespoke.operations.kubeconfig import Access
 from kubespoke.operations.reach import UnavailableError
 from sandbox.toolchain.programs import KUBECTL
+from tests.component.addons import access_to
 from tests.component.loopback import request
 from tests.component.people import ACCESS, KUBECONFIG, assume, sign_in, write_kubeconfig
 from tests.waiting import eventually
@@ -157,23 +156,7 @@ def test_a_server_leaves_the_balancer_while_the_main_etcd_is_down(plane):
 
 
 def administrator(cluster, server):
-    def encoded(text):
-        return base64.b64encode(text.encode()).decode()
-
-    authority = cluster.keyring.authority("kubernetes-ca")
-    leaf = issue(authority, "a", groups=["system:masters"], lifetime=timedelta(1), client=True)
-    return Access(
-        context="alpha",
-        entry="alpha",
-        cluster={
-            "server": f"https://{server.host.address}:6443",
-            "certificate-authority-data": encoded(cluster.keyring.bundle("kubernetes-ca")),
-        },
-        user={
-            "client-certificate-data": encoded(leaf.certificate),
-            "client-key-data": encoded(leaf.key),
-        },
-    )
+    return replace(access_to(cluster, server, "a"), context="alpha", entry="alpha")
 
 
 def test_the_clis_client_works_and_words_a_refusal_plainly(plane):
