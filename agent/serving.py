@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from asyncio import sslproto
 from typing import Any
 
 from aiohttp import web
@@ -15,6 +16,11 @@ def daemon_options(description: str | None, **others: type) -> argparse.Namespac
     for name, kind in (listening | others).items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, required=True)
     return parser.parse_args()
+
+
+def use_small_buffers() -> None:
+    """asyncio gives each TLS connection 256 KiB to read into, which makes 2 GB for 7,500."""
+    sslproto.SSLProtocol.max_size = 8 * 1024
 
 
 def serve(app: web.Application, options: argparse.Namespace, *, clients: str | None = None) -> None:

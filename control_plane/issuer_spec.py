@@ -30,7 +30,8 @@ _REAPER = "node-reaper"
 _HOSTS = f"{CONFIG_DIRECTORY}/hosts.json"
 _ACCESS = f"{CONFIG_DIRECTORY}/access.json"
 # Rates are for 10 s on one host. Five hosts then stay under STS's 600 calls a second.
-_LIMITS = {"rate": "1000", "rate-per-key": "60", "concurrency": "64"}
+# A launch's whole burst may wait for STS at once: to refuse a node costs a handshake all the same.
+_LIMITS = {"rate": "1000", "rate-per-key": "60", "concurrency": "1000"}
 
 
 def with_issuer(spec: HostSpec, plan: ClusterPlan, account: str) -> HostSpec:

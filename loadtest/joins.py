@@ -24,6 +24,7 @@ from infra.keys.joining import KUBE_PROXY, NODE, PATH, SERVING, Claim, audience
 from infra.keys.proof import FORMAT, prove
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import CONFIG_DIRECTORY, certificate_file, key_file
+from loadtest.connections import make_room_for
 from loadtest.joins_aws import ACCOUNT, FastAws, address_of, instance_id
 from loadtest.plans import plan_for
 from loadtest.report import Trial
@@ -36,6 +37,7 @@ _LEAVES = (NODE, KUBE_PROXY, SERVING, SERVING)
 
 async def joins(trial: Trial) -> None:
     nodes = trial.largest
+    make_room_for(AT_ONCE)
     times, calls = await _measure(trial, plan_for(nodes, trial.scratch))
     trial.rows.extend({"joined": size, "elapsed_s": times[size - 1]} for size in trial.sizes)
     trial.find(f"{nodes:,} joins through one issuer", times[-1], "s", trial.at_full_size(120))

@@ -5,7 +5,6 @@ import gc
 import json
 import ssl
 from argparse import Namespace
-from asyncio import sslproto
 from pathlib import Path
 
 import aiohttp
@@ -16,7 +15,7 @@ from agent.cache.callers import Seats, TokenKeys
 from agent.cache.resource import Resource
 from agent.cache.server import Cache
 from agent.cache.upstream import SILENCE_SECONDS, Upstream
-from agent.serving import daemon_options
+from agent.serving import daemon_options, use_small_buffers
 
 
 async def run(options: Namespace) -> None:
@@ -65,8 +64,7 @@ async def _listen(
 
 
 if __name__ == "__main__":
-    # asyncio gives each connection a read buffer of 256 KiB, which makes 2 GB for 7,500 watchers.
-    sslproto.SSLProtocol.max_size = 8 * 1024
+    use_small_buffers()
     # A full collection walks every watcher and object, and events wait meanwhile.
     gc.set_threshold(10_000, 20, 100)
     texts = ("trust", "references", "client_certificate", "client_key", "resources", "audience")

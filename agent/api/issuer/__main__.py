@@ -14,7 +14,7 @@ from agent.api.issuer.reaper import Reaper
 from agent.api.issuer.server import Issuer
 from agent.api.issuer.sts import Sts
 from agent.boot.aws import PATIENT, sign_in
-from agent.serving import daemon_options, serve
+from agent.serving import daemon_options, serve, use_small_buffers
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring
 from infra.keys.names import KUBERNETES_CA
@@ -69,4 +69,5 @@ reaper = Reaper(
 )
 application = issuer.application()
 application.cleanup_ctx.append(reaper.sweeps)
+use_small_buffers()
 serve(application, options)
