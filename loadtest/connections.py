@@ -2,8 +2,8 @@
 
 import resource
 import ssl
-from asyncio import sslproto
 
+from agent.serving import use_small_buffers
 from infra.client_tls import present
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair
@@ -20,10 +20,16 @@ def make_room_for(connections: int) -> None:
             "raise `ulimit -Hn`, or choose fewer nodes"
         )
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    sslproto.SSLProtocol.max_size = 8 * 1024  # for each connection, in place of 256 KiB
+    use_small_buffers()
 
 
-def client_tls(trust: str, leaf: KeyPair) -> ssl.SSLContext:
-    tls = ssl.create_default_context(cadata=trust)
+def client_tls(leaf: KeyPair) -> ssl.SSLContext:
+    """For our own servers on loopback, which it does not verify.
+
+    OpenSSL would send a trusted authority along with the leaf, as no kubelet does, and the API
+    server would then check three signatures on each request in place of one.
+    """
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     present(tls, leaf)
     return tls

@@ -52,9 +52,8 @@ async def kubelets(
 
     try:
         async with beside(mind()):
-            keyring = plane.cluster.keyring
-            authority = asdict(keyring.authority(KUBERNETES_CA))
-            await send([url_of(plane.api), keyring.bundle(KUBERNETES_CA), authority, renew_seconds])
+            authority = asdict(plane.cluster.keyring.authority(KUBERNETES_CA))
+            await send([url_of(plane.api), authority, renew_seconds])
             yield send
     finally:
         with suppress(ProcessLookupError):
@@ -62,11 +61,11 @@ async def kubelets(
         await process.wait()
 
 
-async def _simulate(server: str, trust: str, authority: KeyPair, renew_seconds: int) -> None:
+async def _simulate(server: str, authority: KeyPair, renew_seconds: int) -> None:
     async def connect(user: str, group: str) -> ClusterApi:
         leaf = issue(authority, user, groups=[group], lifetime=timedelta(days=1), client=True)
         # Longer than between two heartbeats, and shorter than the server keeps it.
-        connector = aiohttp.TCPConnector(ssl=client_tls(trust, leaf), keepalive_timeout=75)
+        connector = aiohttp.TCPConnector(ssl=client_tls(leaf), keepalive_timeout=75)
         session = aiohttp.ClientSession(server, connector=connector)
         return ClusterApi(await sessions.enter_async_context(session))
 
@@ -88,5 +87,5 @@ async def _simulate(server: str, trust: str, authority: KeyPair, renew_seconds: 
 
 
 if __name__ == "__main__":
-    server, trust, authority, renew_seconds = json.loads(input())
-    asyncio.run(_simulate(server, trust, KeyPair(**authority), renew_seconds))
+    server, authority, renew_seconds = json.loads(input())
+    asyncio.run(_simulate(server, KeyPair(**authority), renew_seconds))

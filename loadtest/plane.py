@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 from agent.api.cluster_api import ApiError, ClusterApi, cluster_api
 from control_plane.cache.spec import UNIT as CACHE_UNIT
-from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec
@@ -36,8 +35,7 @@ class Plane:
     """Exempt from the API server's queues, so nothing is timed through it."""
 
     def tls(self, user: str, *groups: str) -> ssl.SSLContext:
-        trust = self.cluster.keyring.bundle(KUBERNETES_CA)
-        return client_tls(trust, self.cluster.leaf(user, *groups))
+        return client_tls(self.cluster.leaf(user, *groups))
 
     def client(self, user: str, *groups: str) -> AbstractAsyncContextManager[ClusterApi]:
         return cluster_api(url_of(self.api), self.tls(user, *groups), user)
@@ -91,7 +89,7 @@ async def control_plane(
         api.boot_api()
         if addons:
             _apply_addons(cluster, api)
-        tls = client_tls(cluster.keyring.bundle(KUBERNETES_CA), cluster.leaf(*ADMIN))
+        tls = client_tls(cluster.leaf(*ADMIN))
         async with cluster_api(url_of(api), tls, "bench") as admin, beside(_mind(cluster)):
             yield Plane(cluster=cluster, etcd=etcd, api=api, admin=admin)
 
