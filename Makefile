@@ -41,11 +41,11 @@ format: setup
 	$(BIN)/ruff check --fix
 	$(BIN)/python scripts/document_fleet.py
 
-drills: setup
-	$(BIN)/pytest tests/drills -v --durations=10 -m "not slow"
-
-drills-full: setup
-	$(BIN)/pytest tests/drills -v --durations=10
+drills: CHOICE := -m "not slow"
+drills drills-full: setup
+	@# Only one sandbox runs at a time, but the drills on loopback need none.
+	$(BIN)/pytest tests/drills/loopback -n 2 --dist loadfile -v --durations=10 $(CHOICE)
+	$(BIN)/pytest tests/drills --ignore tests/drills/loopback -v --durations=10 $(CHOICE)
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
