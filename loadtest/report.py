@@ -27,7 +27,7 @@ class Figure:
         said = f"{self.name}: {self.value:.2f} {self.unit}"
         if self.target is None:
             return f"     {said}"
-        return f"{'MISS' if self.missed else 'ok  '} {said} (at most {self.target:.3g})"
+        return f"{'MISS' if self.missed else 'ok  '} {said} (at most {self.target:.4g})"
 
 
 @dataclass(frozen=True, kw_only=True)

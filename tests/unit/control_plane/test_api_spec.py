@@ -1,5 +1,6 @@
 import pytest
 
+from control_plane.issuer_spec import ISSUER
 from control_plane.specs import render_specs
 from infra.plan.api_flags import OWNED_API_SERVER_FLAGS
 from infra.plan.timers import TIMERS
@@ -25,6 +26,12 @@ def test_extra_flags_are_passed_as_typed(tmp_path):
 
 def test_a_7500_node_server_may_use_most_of_its_host():
     assert server(plan_of("frontier", LARGE)).environment == {"GOMEMLIMIT": "196608MiB"}
+
+
+def test_the_issuer_lets_all_that_its_rate_admits_wait_for_sts():
+    specs, _ = render_specs(plan_of("alpha"), "012345678901")
+    flags = specs["api"].units[ISSUER].flags
+    assert int(flags["concurrency"]) >= int(flags["rate"]) == 1000
 
 
 @pytest.mark.parametrize("timers", TIMERS)
