@@ -1,5 +1,6 @@
 """The shape of a resource: Terraform's schema, joined with the names that Pulumi's SDK uses."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -56,7 +57,9 @@ def letters(name: str) -> str:
 
 def _other_spellings(name: str) -> list[str]:
     word = letters(name)
-    return [f"{word}s", f"{word}es", f"{word[:-1]}ies", RENAMES.get(name, word)]
+    # What points at another resource may be named after that, as `topic` for `topic_arn`.
+    referent = letters(re.sub(r"_(arn|id|name)$", "", name))
+    return [f"{word}s", f"{word}es", f"{word[:-1]}ies", RENAMES.get(name, word), referent]
 
 
 def _field(name: str, member: Mapping[str, Any], sdk: SdkProperty | None) -> Field:

@@ -41,6 +41,20 @@ def test_names_and_nesting_come_from_the_installed_sdk():
     assert "dnsSuffix" in read_token(SDK, "aws:index/getPartition:getPartition")
 
 
+@pytest.mark.parametrize(
+    ("token", "terraform", "pulumi"),
+    [
+        ("aws:sns/topicSubscription:TopicSubscription", "topic_arn", "topic"),
+        ("aws:apigateway/stage:Stage", "rest_api_id", "restApi"),
+        ("aws:lambda/permission:Permission", "function_name", "function"),
+        ("aws:cloudwatch/metricAlarm:MetricAlarm", "alarm_name", "name"),
+    ],
+)
+def test_a_property_that_pulumi_renames_is_found(token, terraform, pulumi):
+    shape = object_shape({terraform: {"type": "string"}}, read_token(SDK, token))
+    assert to_terraform(shape, {pulumi: "x"}) == {terraform: "x"}
+
+
 def test_values_go_to_terraform_and_come_back_the_same(host):
     inputs = {
         "imageId": UNKNOWN,
