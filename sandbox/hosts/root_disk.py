@@ -56,13 +56,15 @@ KillMode=process
 ExecStart=/bin/sh /usr/lib/cloud/run-user-data
 """
 
+# AWS asks callers of the metadata service to try again after a 503.
 USER_DATA_SCRIPT = """\
 set -eu
 latest=$AWS_EC2_METADATA_SERVICE_ENDPOINT/latest
-token=$(curl -fsS -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60' "$latest/api/token")
+ask() { curl -fsS --retry 20 --retry-delay 1 "$@"; }
+token=$(ask -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60' "$latest/api/token")
 mkdir -p /var/lib/cloud
 script=/var/lib/cloud/user-data
-curl -fs -H "X-aws-ec2-metadata-token: $token" "$latest/user-data" | gzip -dcf > $script
+ask -H "X-aws-ec2-metadata-token: $token" "$latest/user-data" | gzip -dcf > $script
 chmod 700 $script
 [ "$(head -c 2 $script)" != '#!' ] || exec $script
 """
