@@ -10,6 +10,7 @@ from moto.ec2.models.elastic_network_interfaces import (
     NetworkInterface,
     NetworkInterfaceBackend,
 )
+from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.elastic_network_interfaces import ElasticNetworkInterfaces
 
 from sandbox.cloud.ec2.prefixes import prefixes_in
@@ -33,16 +34,13 @@ def create_network_interface(
     **options: Any,
 ) -> Any:
     """An address is free and in the subnet, and groups exist in its VPC. moto checks neither."""
+    # moto's other services give the subnet's id.
+    subnet = ec2.get_subnet(subnet) if isinstance(subnet, str) else subnet
     for group_id in group_ids or ():
         group = ec2.get_security_group_from_id(group_id)
         if group is None or group.vpc_id != subnet.vpc_id:
             raise InvalidSecurityGroupNotFoundError(group_id)
-    taken = {
-        item["PrivateIpAddress"]
-        for interface in ec2.enis.values()
-        if interface.subnet is subnet
-        for item in interface.private_ip_addresses
-    } | {str(address) for prefix in prefixes_in(subnet) for address in prefix}
+    taken = _taken(subnet)
     listed = sorted(private_ip_addresses or (), key=lambda item: not item.get("Primary"))
     # moto's EFS gives a list of one.
     first = private_ip_address[0] if isinstance(private_ip_address, list) else private_ip_address
@@ -56,6 +54,21 @@ def create_network_interface(
             raise EC2ClientError("InvalidIPAddress.InUse", f"Address {address} is in use")
     addresses = [{"PrivateIpAddress": item, "Primary": item == wanted[0]} for item in wanted]
     return original(ec2, subnet, wanted[0], addresses, group_ids, *args, **options)
+
+
+@mend(Subnet)
+def get_available_subnet_ip(_: Original, subnet: Any, _owner: Any) -> str:
+    """Services such as EFS draw from the same addresses as EC2. moto keeps them apart."""
+    return _next_free(subnet, _taken(subnet))
+
+
+def _taken(subnet: Any) -> set[str]:
+    return {
+        item["PrivateIpAddress"]
+        for interface in subnet.ec2_backend.enis.values()
+        if interface.subnet is subnet
+        for item in interface.private_ip_addresses
+    } | {str(address) for prefix in prefixes_in(subnet) for address in prefix}
 
 
 def _next_free(subnet: Any, taken: set[str]) -> str:

@@ -3,15 +3,16 @@
 from typing import Any
 
 from moto.ec2.exceptions import EC2ClientError
-from moto.ec2.models import nat_gateways
+from moto.ec2.models import nat_gateways, vpcs
 from moto.ec2.models.subnets import SubnetBackend
 from moto.ec2.models.vpcs import VPCBackend, VPCEndPoint
 
 from sandbox.cloud.ec2.interfaces import hand_to_service
 from sandbox.cloud.mending import Original, mend
 
-# A NAT gateway's address is one of its subnet's. moto would ask for any in 10.0.0.0/8.
-vars(nat_gateways)["random_private_ip"] = lambda: None
+# A NAT gateway or an endpoint has an address of its subnet. moto would ask for any in 10.0.0.0/8.
+for module in (nat_gateways, vpcs):
+    vars(module)["random_private_ip"] = lambda: None
 
 
 @mend(nat_gateways.NatGatewayBackend)

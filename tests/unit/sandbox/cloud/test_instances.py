@@ -92,6 +92,21 @@ def test_an_address_must_be_free_and_usable(ec2, vpc, run, refused):
             ec2.create_network_interface(SubnetId=vpc.subnets[0], PrivateIpAddress=address)
 
 
+def test_other_services_get_addresses_that_are_free_in_the_subnet(aws, ec2, vpc, interfaces, name):
+    subnet = vpc.subnets[0]
+    ec2.create_network_interface(SubnetId=subnet)
+    filesystem = aws("efs").create_file_system(CreationToken=name)["FileSystemId"]
+    target = aws("efs").create_mount_target(FileSystemId=filesystem, SubnetId=subnet)
+    ec2.create_vpc_endpoint(
+        VpcId=vpc.id,
+        VpcEndpointType="Interface",
+        ServiceName="com.amazonaws.us-east-1.sts",
+        SubnetIds=[subnet],
+    )
+    assert target["IpAddress"] == "10.0.0.5"
+    assert {item["PrivateIpAddress"] for item in interfaces()} == {f"10.0.0.{n}" for n in (4, 5, 6)}
+
+
 @pytest.mark.usefixtures("fixed")
 def test_a_subnet_gives_out_each_usable_address_once(ec2, vpc, interfaces, refused):
     for _ in range(10):
