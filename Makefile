@@ -10,7 +10,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Containers often set this, and then every process that a test starts compiles our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint format drills drills-full bench
+.PHONY: setup demo test lint format cache drills drills-full bench
 
 setup: $(READY)
 
@@ -40,6 +40,10 @@ format: setup
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 	$(BIN)/python scripts/document_fleet.py
+
+cache: setup
+	@# With a rarer garbage collection, Go's compiler trades memory for time.
+	GOGC=400 $(BIN)/python scripts/fill_cache.py
 
 drills: CHOICE := -m "not slow"
 drills drills-full: setup

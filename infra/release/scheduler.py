@@ -15,10 +15,10 @@ from infra.release.go import GO_VERSION, go
 
 SOURCES = Path(__file__).parents[2] / "control_plane/scheduler"
 
-_MINORS = (33, 34)
+MINORS = (33, 34)
 """Those that have a folder in SOURCES."""
 # A scheduler may be one minor older than its API server, and never newer.
-OLDEST_MINOR, NEWEST_MINOR = _MINORS[0], _MINORS[-1] + 1
+OLDEST_MINOR, NEWEST_MINOR = MINORS[0], MINORS[-1] + 1
 
 _BUILD = ("build", "-v", "-mod=readonly", "-ldflags=-s -w")
 
@@ -61,4 +61,4 @@ class Scheduler:
 
 def scheduler_for(kubernetes: str) -> Scheduler | None:
     minor = int(kubernetes.split(".")[1])
-    return next((Scheduler(each) for each in (minor, minor - 1) if each in _MINORS), None)
+    return next((Scheduler(each) for each in (minor, minor - 1) if each in MINORS), None)

@@ -96,7 +96,10 @@ except OSError:
 """
 
 
-@pytest.mark.parametrize(("role", "unit"), [("api", "kube-apiserver"), ("etcd", "etcd")])
+@pytest.mark.parametrize(
+    ("role", "unit"),
+    [("api", "kube-apiserver"), pytest.param("etcd", "etcd", marks=pytest.mark.slow)],
+)
 def test_an_operator_reads_a_hosts_logs_with_the_api_down(demo, role, unit):
     [api], [host] = demo.hosts(cluster="beta", role="api"), demo.hosts(cluster="beta", role=role)
     demo.on(api["id"], "systemctl", "stop", "kube-apiserver")

@@ -47,12 +47,19 @@ def test_a_new_image_instance_type_and_version_stop_no_member(demo, cluster):
     ("edits", "reason"),
     [
         ({f"{ALPHA}.control_plane.etcd_members": 1}, "would delete etcd-1 and etcd-2"),
-        (
+        pytest.param(
             {"zones": ["us-east-1a", "us-east-1b", "us-east-1d"]},
             "would move etcd-2 from us-east-1c",
+            marks=pytest.mark.slow,
         ),
-        ({f"{ALPHA}.cidr": "10.70.0.0/16", f"{ALPHA}.pools": {}}, "would move every member"),
-        ({"name": "renamed"}, "would give the cluster new keys"),
+        pytest.param(
+            {f"{ALPHA}.cidr": "10.70.0.0/16", f"{ALPHA}.pools": {}},
+            "would move every member",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"name": "renamed"}, "would give the cluster new keys", marks=pytest.mark.slow
+        ),
     ],
     ids=["fewer-members", "zones", "range", "name"],
 )
