@@ -14,7 +14,10 @@ import (
 	"sigs.k8s.io/scheduler-plugins/pkg/coscheduling"
 )
 
+// A minor's folder may put a mended plugin here.
+var newPlugin = coscheduling.New
+
 func main() {
-	plugin := app.WithPlugin(coscheduling.Name, attended(coscheduling.New))
+	plugin := app.WithPlugin(coscheduling.Name, attended(newPlugin))
 	os.Exit(cli.Run(app.NewSchedulerCommand(plugin)))
 }

@@ -29,7 +29,8 @@ class Scheduler:
 
     @cached_property
     def sources(self) -> dict[str, str]:
-        paths = (*sorted(SOURCES.glob("*.go")), *sorted(SOURCES.glob(f"1.{self.minor}/go.*")))
+        patterns = ("*.go", f"1.{self.minor}/*.go", f"1.{self.minor}/go.*")
+        paths = (path for pattern in patterns for path in sorted(SOURCES.glob(pattern)))
         return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
     @property

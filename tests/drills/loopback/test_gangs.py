@@ -89,6 +89,8 @@ def test_a_gang_of_ten_on_nine_nodes_binds_none_and_starts_when_a_tenth_joins(pl
     with plane.scheduler():
         plane.gang("ten", 10)
         wait_until_refused(plane, "ten", 10)
+        # A gang that merely timed out has no back-off, and takes the nodes again at once.
+        eventually(lambda: "gets rejected" in str(reasons(plane, "ten")), seconds=WOKEN)
         plane.pod("lone", None)
         eventually(lambda: plane.get("pods", "lone")["spec"].get("nodeName"), seconds=WOKEN)
         plane.delete("pods", "lone")
