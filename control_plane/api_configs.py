@@ -10,11 +10,15 @@ from infra.plan.spec import CONFIG_DIRECTORY, certificate_file, key_file, trust_
 from infra.release.support import minor_of
 
 AUTHENTICATION = f"{CONFIG_DIRECTORY}/authentication.json"
+AUTHORIZATION = f"{CONFIG_DIRECTORY}/authorization.json"
 AUDIT_POLICY = f"{CONFIG_DIRECTORY}/audit-policy.json"
 SCHEDULER = f"{CONFIG_DIRECTORY}/scheduler.json"
 
 # Never the load balancer: a host's own components must not depend on it, or on its peers.
 LOCAL_API = f"https://127.0.0.1:{ports.API_SERVER}"
+
+ACCESS_SECONDS = 10
+"""How often an issuer reads `access`, and how long its API server keeps an answer."""
 
 _HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
 
@@ -26,10 +30,14 @@ def kubeconfig_file(component: str) -> str:
 def files(plan: ClusterPlan) -> dict[str, str]:
     documents = {
         AUTHENTICATION: _authentication(plan),
+        AUTHORIZATION: _authorization(),
         AUDIT_POLICY: _audit_policy(),
         SCHEDULER: _scheduler(plan),
-        kubeconfig_file("controller-manager"): _kubeconfig("controller-manager"),
-        kubeconfig_file("scheduler"): _kubeconfig("scheduler"),
+        kubeconfig_file("controller-manager"): _component("controller-manager"),
+        kubeconfig_file("scheduler"): _component("scheduler"),
+        kubeconfig_file("access"): _kubeconfig(
+            "access", {"server": f"http://127.0.0.1:{ports.ACCESS_WEBHOOK}/"}, {}
+        ),
         **admission_files(plan),
     }
     return {path: json.dumps(document, indent=2) + "\n" for path, document in documents.items()}
@@ -41,6 +49,30 @@ def _authentication(plan: ClusterPlan) -> dict[str, Any]:
         "apiVersion": f"apiserver.config.k8s.io/{'v1' if minor >= 34 else 'v1beta1'}",
         "kind": "AuthenticationConfiguration",
         "anonymous": {"enabled": True, "conditions": [{"path": path} for path in _HEALTH_PATHS]},
+    }
+
+
+def _authorization() -> dict[str, Any]:
+    """First the issuer denies people the groups that `access` has taken from them."""
+    webhook = {
+        "connectionInfo": {"type": "KubeConfigFile", "kubeConfigFile": kubeconfig_file("access")},
+        "subjectAccessReviewVersion": "v1",
+        "matchConditionSubjectAccessReviewVersion": "v1",
+        "matchConditions": [{"expression": "request.uid.startsWith('arn:')"}],
+        "authorizedTTL": f"{ACCESS_SECONDS}s",
+        "unauthorizedTTL": f"{ACCESS_SECONDS}s",
+        "timeout": "3s",
+        # A failed issuer must not lock out all who hold a certificate.
+        "failurePolicy": "NoOpinion",
+    }
+    return {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "AuthorizationConfiguration",
+        "authorizers": [
+            {"type": "Webhook", "name": "access", "webhook": webhook},
+            {"type": "Node", "name": "node"},
+            {"type": "RBAC", "name": "rbac"},
+        ],
     }
 
 
@@ -78,14 +110,18 @@ def _scheduler(plan: ClusterPlan) -> dict[str, Any]:
     }
 
 
-def _kubeconfig(component: str) -> dict[str, Any]:
+def _component(component: str) -> dict[str, Any]:
     cluster = {"server": LOCAL_API, "certificate-authority": trust_file("kubernetes")}
     user = {"client-certificate": certificate_file(component), "client-key": key_file(component)}
+    return _kubeconfig(component, cluster, user)
+
+
+def _kubeconfig(name: str, cluster: dict[str, str], user: dict[str, str]) -> dict[str, Any]:
     return {
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": "local", "cluster": cluster}],
-        "users": [{"name": component, "user": user}],
-        "contexts": [{"name": "local", "context": {"cluster": "local", "user": component}}],
+        "users": [{"name": name, "user": user}],
+        "contexts": [{"name": "local", "context": {"cluster": "local", "user": name}}],
         "current-context": "local",
     }

@@ -36,7 +36,7 @@ def api_server_flags(plan: ClusterPlan) -> dict[str, str]:
         # Who may do what, and the record of it
         "client-ca-file": trust_file("kubernetes"),
         "authentication-config": configs.AUTHENTICATION,
-        "authorization-mode": "Node,RBAC",
+        "authorization-config": configs.AUTHORIZATION,
         "enable-admission-plugins": "NodeRestriction",
         "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
         "service-account-key-file": SERVICE_ACCOUNT_PUBLIC_KEYS_FILE,

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from control_plane.api_configs import LOCAL_API
+from control_plane.api_configs import ACCESS_SECONDS, LOCAL_API
 from control_plane.daemon import daemon
 from infra.keys.joining import PROFILES
 from infra.keys.names import KUBERNETES_CA
@@ -28,7 +28,6 @@ KUBERNETES_TAG = "kubespoke:kubernetes"
 
 _REAPER = "node-reaper"
 _HOSTS = f"{CONFIG_DIRECTORY}/hosts.json"
-_ACCESS = f"{CONFIG_DIRECTORY}/access.json"
 # Rates are for 10 s on one host. Five hosts then stay under STS's 600 calls a second.
 # A launch's whole burst may wait for STS at once: to refuse a node costs a handshake all the same.
 _LIMITS = {"rate": "1000", "rate-per-key": "60", "concurrency": "1000"}
@@ -50,7 +49,9 @@ def with_issuer(spec: HostSpec, plan: ClusterPlan, account: str) -> HostSpec:
         flags={
             "cluster": cluster_id(account, plan.region, plan.fleet, plan.name),
             "secret-prefix": plan.names.secret_prefix,
-            "access": _ACCESS,
+            "access-interval": str(ACCESS_SECONDS),
+            "webhook-address": "127.0.0.1",
+            "webhook-port": str(ports.ACCESS_WEBHOOK),
             **_LIMITS,
             "hosts": _HOSTS,
             "api": LOCAL_API,
@@ -61,12 +62,10 @@ def with_issuer(spec: HostSpec, plan: ClusterPlan, account: str) -> HostSpec:
             "sweep-interval": str(2 * TIMERS[plan.timers].heal_interval),
         },
     )
-    files = {_ACCESS: dict(plan.access), _HOSTS: _hosts(plan, account)}
     return replace(
         spec,
         certificates=spec.certificates | {ISSUER: leaf, _REAPER: reaper},
-        files=spec.files
-        | {path: json.dumps(data, indent=2) + "\n" for path, data in files.items()},
+        files=spec.files | {_HOSTS: json.dumps(_hosts(plan, account), indent=2) + "\n"},
         units=spec.units | {ISSUER: unit},
     )
 

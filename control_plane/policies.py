@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from infra.keys import access
 from infra.keys.names import ENCRYPTION_KEY, SERVICE_ACCOUNT_KEY
+from infra.plan.logs import AUDIT, JOURNALS
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
 from infra.plan.spec import HostSpec
 
@@ -42,8 +44,10 @@ class Policies:
             self.in_region("elasticloadbalancing:DescribeTargetHealth"),
             # A host that cannot start says why, for `kubespoke status`.
             allow("s3:PutObject", [f"{self.bucket}/launches/*"]),
+            allow("s3:GetObject", [f"{self.bucket}/{access.KEY}"]),
             # The issuer looks up the instance that asks for a certificate.
             self.in_region("ec2:DescribeInstances"),
+            self.ship_logs("api", AUDIT),
         ]
 
     def etcd(self, spec: HostSpec, store: str) -> list[Statement]:
@@ -56,6 +60,7 @@ class Policies:
             # A host may add a marker, but never change one.
             allow("s3:PutObject", markers, Null={"s3:if-none-match": "false"}),
             *self.attach_volume(store),
+            self.ship_logs(store),
         ]
 
     def boot(self, spec: HostSpec, *other_keys: str) -> list[Statement]:
@@ -82,6 +87,12 @@ class Policies:
             ),
             *(allow(action, keys, StringEquals=for_ec2) for action in DISK_KEY_ACTIONS),
         ]
+
+    def ship_logs(self, role: str, *others: str) -> Statement:
+        """A host adds to the logs bucket. It can read, overwrite and delete nothing there."""
+        bucket = f"arn:{self.partition}:s3:::{self.names.logs_bucket(self.account)}"
+        folders = (f"{bucket}/{folder}/*" for folder in (f"{JOURNALS}/{role}", *others))
+        return allow("s3:PutObject", folders, Null={"s3:if-none-match": "false"})
 
     def in_region(self, action: str) -> Statement:
         """For an action that AWS cannot narrow to a resource."""

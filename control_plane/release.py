@@ -13,6 +13,7 @@ from control_plane.specs import render_specs
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.errors import KubespokeError
+from infra.keys import access
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec, References
 from infra.release.downloads import announcing
@@ -41,6 +42,7 @@ class Release(Component):
         self.policies = Policies(names=self.names, account=account.id, partition=account.partition)
         self.bucket_name = self.names.bucket(account.id)
         self._objects = objects
+        self._log_days = plan.log_days
 
         bucket = aws.s3.Bucket(
             name,
@@ -57,6 +59,14 @@ class Release(Component):
             block_public_policy=True,
             ignore_public_acls=True,
             restrict_public_buckets=True,
+            opts=self.child(),
+        )
+        # No part of a spec, so that an edit replaces no host.
+        aws.s3.BucketObjectv2(
+            f"{name}-access",
+            bucket=private.bucket,
+            key=access.KEY,
+            content=access.encode(plan.access),
             opts=self.child(),
         )
         self._prepared: pulumi.Output[None] = private.id.apply(self._prepare)
@@ -86,5 +96,6 @@ class Release(Component):
         try:
             with announcing(partial(loop.call_soon_threadsafe, show)):
                 await asyncio.to_thread(self._account.prepare, self.names, self._objects)
+            await asyncio.to_thread(self._account.prepare_logs, self.names, self._log_days)
         except KubespokeError as error:
             raise pulumi.RunError(str(error)) from None

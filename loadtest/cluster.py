@@ -14,6 +14,7 @@ from agent.boot.host import Host
 from control_plane.specs import render_specs
 from infra.aws.account import LiveAccount
 from infra.files import write_file
+from infra.keys import access
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.joining import CACHE, CACHE_GROUP
 from infra.keys.names import KUBERNETES_CA
@@ -63,6 +64,8 @@ class Cluster:
             self.specs = {name: replace(spec, programs={}) for name, spec in self.specs.items()}
             objects = {}
         self.objects = self.prepare(self.specs.values(), objects)
+        s3 = self.account.session.client("s3")
+        s3.put_object(Bucket=self.bucket, Key=access.KEY, Body=access.encode(plan.access))
 
     def prepare(self, specs: Iterable[HostSpec], objects: Objects) -> Objects:
         """Gives the objects that are in the bucket."""

@@ -125,7 +125,7 @@ def _start_issuer(
         **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "made-up"),
         **dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull),
     }
-    command = python("agent.api.issuer", *flags, f"--port={port}")
+    command = python("agent.api.issuer", *flags, f"--port={port}", "--webhook-port=0")
     with (scratch / "issuer.log").open("w") as log:
         return subprocess.Popen(command, env=environment, stdout=log, stderr=log)
 

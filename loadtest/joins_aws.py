@@ -1,4 +1,4 @@
-"""A stand-in for STS, EC2 and one secret. It checks no signature, and knows a node by its key."""
+"""A stand-in for STS, EC2, one secret and `access`. It takes a node's key at its word."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
+from infra.keys import access
 from infra.keys.certificates import KeyPair
 from infra.keys.keyring import FORMAT, generate
 from infra.keys.names import KUBERNETES_CA
@@ -51,6 +52,8 @@ class FastAws:
         if "X-Amz-Target" in request.headers:
             secret = json.dumps({"format": FORMAT, "keys": [asdict(self._key)]})
             return web.json_response({"SecretString": secret})
+        if request.path.endswith(access.KEY):
+            return web.Response(text=access.encode({}))
         form = dict(parse_qsl(await request.text()))
         if form["Action"] == "GetCallerIdentity":
             [number] = re.findall(r"Credential=KEY(\d+)/", request.headers["Authorization"])

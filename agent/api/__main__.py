@@ -4,7 +4,6 @@ from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
 from agent.boot.install import install
 from agent.boot.services import create_user, start_services
-from infra.plan.spec import INSTANCE_ID_FILE
 
 
 def converge(host: Host) -> None:
@@ -12,7 +11,6 @@ def converge(host: Host) -> None:
     open_channel(host)
     install(host)
     install_shared_keys(host)
-    host.write(INSTANCE_ID_FILE, host.instance_id)
     wait_out_restore(host)
     start_services(host)
 

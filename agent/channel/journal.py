@@ -11,6 +11,7 @@ from infra.errors import BadInputError, KubespokeError
 
 MAX_MESSAGE = 4096
 COMMAND_SECONDS = 10
+FIELDS = "MESSAGE,SYSLOG_IDENTIFIER,_COMM"
 
 
 def read_logs(own_units: Sequence[str], query: LogQuery) -> dict[str, Any]:
@@ -23,12 +24,12 @@ def read_logs(own_units: Sequence[str], query: LogQuery) -> dict[str, Any]:
         "--quiet",
         "--all",
         "--output=json",
-        "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,_COMM",
+        f"--output-fields={FIELDS}",
         f"--lines={query.lines}",
         *([f"--unit={query.unit}"] if query.unit else []),
     )
     # Not splitlines(), which also splits at characters that JSON leaves bare in a string.
-    entries = [_entry(json.loads(line)) for line in journal.split("\n") if line]
+    entries = [entry_of(json.loads(line)) for line in journal.split("\n") if line]
     return {"units": units, "journal": entries}
 
 
@@ -48,7 +49,7 @@ def _state(unit: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _entry(fields: dict[str, Any]) -> dict[str, str]:
+def entry_of(fields: dict[str, Any]) -> dict[str, str]:
     time = datetime.fromtimestamp(int(fields["__REALTIME_TIMESTAMP"]) / 1e6, UTC)
     return {
         "time": time.isoformat(timespec="milliseconds"),

@@ -26,7 +26,7 @@ class CacheGroup(HostGroup):
         balancer: Balancer,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        timers = TIMERS[plan.timers]
+        timers, policies = TIMERS[plan.timers], release.policies
         targets = balancer.forward(
             name,
             aws_name("target-group", plan.fleet, plan.name, "cache"),
@@ -39,7 +39,7 @@ class CacheGroup(HostGroup):
             count=cache.replicas,
             instance_type=cache.instance_type,
             root_disk_gib=ROOT_DISK_GIB,
-            statements=release.policies.boot(release.specs["cache"]),
+            statements=[*policies.boot(release.specs["cache"]), policies.ship_logs("cache")],
             user_data=release.user_data("cache", balancer=balancer.dns_name),
             target_group_arns=[targets],
             # Safe here: a replica that has been ready stays so, whatever becomes of the API.

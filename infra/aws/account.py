@@ -6,9 +6,9 @@ from typing import Protocol
 import boto3
 from botocore.config import Config
 
-from infra.aws.backup_bucket import create_backup_bucket
 from infra.aws.failures import credentials_of, plain_errors
 from infra.aws.images import find_image
+from infra.aws.lasting_buckets import create_backup_bucket, keep_logs_bucket
 from infra.aws.session import SharedSession
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
@@ -46,6 +46,8 @@ class Account(Protocol):
         """Whether a cluster's bucket exists, and holds this part of a release."""
 
     def prepare(self, names: ClusterNames, objects: Objects) -> None: ...
+
+    def prepare_logs(self, names: ClusterNames, days: int) -> None: ...
 
     def publish_oidc(self, names: ClusterNames) -> None:
         """Shows AWS the service-account keys of a cluster, if it has pod roles."""
@@ -141,6 +143,11 @@ class LiveAccount:
         with plain_errors(f"create the bucket for the backups of {names.cluster}"):
             s3 = self.session.client("s3", config=PATIENT)
             create_backup_bucket(s3, names.backup_bucket(self.id), self.id, names.tags("backups"))
+
+    def prepare_logs(self, names: ClusterNames, days: int) -> None:
+        with plain_errors(f"set up the bucket for the logs of {names.cluster}"):
+            s3 = self.session.client("s3", config=PATIENT)
+            keep_logs_bucket(s3, names.logs_bucket(self.id), self.id, names.tags("logs"), days)
 
     def publish_oidc(self, names: ClusterNames) -> None:
         with plain_errors(f"publish the service-account keys of {names.cluster}"):

@@ -98,6 +98,11 @@ class ControlPlane(Section):
     [rolls the servers](healing.md#rolling)."""
 
 
+class Logs(Section):
+    days: Annotated[int, number(1, 3650)] = 400
+    """How long they are kept. Lowering it deletes the older ones."""
+
+
 class Cluster(Section):
     cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "the control plane takes a /20")]
     """A part of `spokes_cidr`. The control plane takes the first /20, and pools need room beyond
@@ -146,6 +151,8 @@ class Cluster(Section):
     """Overrides of the sizing, backups, and extra flags."""
     monitor: Monitor = Monitor()
     """[Alerts, who gets them, and the monitor's size](monitoring.md)."""
+    logs: Logs = Logs()
+    """[Audit logs and control-plane journals](logs.md)."""
     pools: MayBeBlank[dict[str, Pool]] = Field(default_factory=dict)
     """[Groups of like nodes](nodes.md), by name."""
 

@@ -14,6 +14,7 @@ AUTHORITY_LIFETIME = timedelta(days=3650)
 # A certificate is valid at once, even on a host whose clock is a little behind.
 _CLOCK_SKEW = timedelta(minutes=5)
 MAX_COMMON_NAME = 64
+_KUBERNETES_UID = x509.ObjectIdentifier("1.3.6.1.4.1.57683.2")
 
 PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 PublicKey = ec.EllipticCurvePublicKey | rsa.RSAPublicKey
@@ -94,6 +95,7 @@ def certify(
     *,
     lifetime: timedelta,
     groups: Sequence[str] = (),
+    uid: str = "",
     client: bool = False,
     serves: Sequence[str] = (),
 ) -> str:
@@ -104,7 +106,7 @@ def certify(
     usages += [ExtendedKeyUsageOID.CLIENT_AUTH] if client else []
     key_usage = _key_usage(enciphers=isinstance(key, rsa.RSAPublicKey))
     builder = (
-        _builder(_subject(common_name, groups), issuer, key, signer, lifetime)
+        _builder(_subject(common_name, groups, uid), issuer, key, signer, lifetime)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(key_usage, critical=True)
         .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
@@ -145,10 +147,11 @@ def common_name_of(name: x509.Name) -> str:
     return "".join(str(part.value) for part in name.get_attributes_for_oid(NameOID.COMMON_NAME))
 
 
-def _subject(common_name: str, groups: Sequence[str] = ()) -> x509.Name:
+def _subject(common_name: str, groups: Sequence[str] = (), uid: str = "") -> x509.Name:
     organizations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
     name = x509.NameAttribute(NameOID.COMMON_NAME, common_name[:MAX_COMMON_NAME])
-    return x509.Name([*organizations, name])
+    uids = [x509.NameAttribute(_KUBERNETES_UID, uid)] if uid else []
+    return x509.Name([*organizations, *uids, name])
 
 
 def _general_name(name: str) -> x509.GeneralName:

@@ -18,7 +18,7 @@ OWNED_API_SERVER_FLAGS = frozenset(
         "audit-log-path",
         "audit-policy-file",
         "authentication-config",
-        "authorization-mode",
+        "authorization-config",
         "client-ca-file",
         "enable-aggregator-routing",
         "encryption-provider-config",
@@ -68,9 +68,6 @@ _CLASHES = {
     "audit-log-compress": _AUDIT_LOG,
     "audit-log-format": _AUDIT_LOG,
     "audit-log-version": _AUDIT_LOG,
-    "authorization-config": _AUTHORIZATION,
-    "authorization-policy-file": _AUTHORIZATION,
-    "authorization-webhook-config-file": _AUTHORIZATION,
     "bind-address": "would cut the server off from the NLB or from its own host; remove it",
     "emulated-version": "would go around the checks of `kubernetes`; remove it",
     "endpoint-reconciler-type": "would leave the `kubernetes` Service without servers; remove it",
@@ -103,6 +100,7 @@ _NEEDED_PLUGINS = {
 _NEEDED_ON = {
     "feature-gates": {
         "AllBeta",
+        "AllowParsingUserUIDFromCertAuth",
         "AnonymousAuthConfigurableEndpoints",
         "GenericWorkload",
         "ManifestBasedAdmissionControlConfig",
@@ -116,6 +114,8 @@ _STABLE_API = r"([a-z0-9.]+/)?v[0-9]+(/[a-z]+)?"
 def why_refused(flag: str) -> str | None:
     if flag in OWNED_API_SERVER_FLAGS:
         return "is a flag that kubespoke manages; remove it"
+    if flag.startswith("authorization-"):
+        return _AUTHORIZATION
     return _SIGN_IN if flag.startswith("oidc-") else _CLASHES.get(flag)
 
 

@@ -98,6 +98,7 @@ class ClusterPlan:
     monitor: MonitorPlan
     backup_minutes: int
     backup_days: int
+    log_days: int
     vpn_groups: tuple[str, ...]
     """The SAML groups that the VPN lets through to this cluster. None while the VPN is off."""
     access: Mapping[str, tuple[str, ...]]
@@ -175,8 +176,9 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         monitor=plan_monitor(cluster, etcd_zones[0]),
         backup_minutes=chosen.backup_minutes,
         backup_days=chosen.backup_days,
+        log_days=cluster.logs.days,
         vpn_groups=tuple(sorted(set(cluster.vpn_groups))) if fleet.hub.vpn else (),
-        # Sorted, so that reordering them in the file replaces no server.
+        # Sorted, so that reordering them in the file changes nothing.
         access={arn: tuple(sorted(set(groups))) for arn, groups in sorted(cluster.access.items())},
     )
 

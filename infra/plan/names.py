@@ -102,6 +102,10 @@ class ClusterNames:
         scope = f"{account}/{self.region}"
         return aws_name("bucket", self.fleet, self.cluster, "backups", scope=scope)
 
+    def logs_bucket(self, account: str) -> str:
+        scope = f"{account}/{self.region}"
+        return aws_name("bucket", self.fleet, self.cluster, "logs", scope=scope)
+
     def tags(self, name: str = "", role: str = "") -> dict[str, str]:
         tags = fleet_tags(self.fleet, f"{self.cluster}-{name}" if name else self.cluster)
         return tags | {CLUSTER_TAG: self.cluster} | ({ROLE_TAG: role} if role else {})

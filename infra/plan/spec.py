@@ -24,6 +24,8 @@ BOOT_UNIT = "kubespoke-boot"
 RENEWAL_UNIT = "kubespoke-renewal"
 CHANNEL = "kubespoke-channel"
 """The name of the operator channel's unit, of its certificate and of its trust file."""
+LOG_SHIPPER = "kubespoke-logs"
+_OF_THE_INSTANCE = (CHANNEL, LOG_SHIPPER)
 
 # The agent renders these from the cluster's keys, which no spec holds.
 SERVICE_ACCOUNT_KEY_FILE = f"{CONFIG_DIRECTORY}/pki/service-account.key"
@@ -118,11 +120,11 @@ class HostSpec:
     membership: Membership | None = None
 
     def channel(self) -> Self:
-        """Just the operator channel, which belongs to the instance and not to any data volume."""
-        return replace(self._keeping(lambda name: name == CHANNEL), programs={}, files={})
+        """The operator channel and the log shipper: the instance's, and not any data volume's."""
+        return replace(self._keeping(lambda name: name in _OF_THE_INSTANCE), programs={}, files={})
 
     def without_channel(self) -> Self:
-        return self._keeping(lambda name: name != CHANNEL)
+        return self._keeping(lambda name: name not in _OF_THE_INSTANCE)
 
     def _keeping(self, wanted: Callable[[str], bool]) -> Self:
         return replace(

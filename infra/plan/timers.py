@@ -29,6 +29,8 @@ class Timers:
     heal_interval: int
     heal_threshold: int
     """How long a host may stay unready by a fault of its own."""
+    ship_interval: int
+    """Between uploads of logs, and so the most that a host which crashes takes with it."""
 
     @property
     def probe_detection(self) -> int:
@@ -55,6 +57,7 @@ TIMERS = {
         warm_up=300,
         heal_interval=15,
         heal_threshold=300,
+        ship_interval=30,
     ),
     "fast": Timers(
         # 5 s and 2 probes are the least that a Network Load Balancer accepts.
@@ -68,5 +71,6 @@ TIMERS = {
         warm_up=20,
         heal_interval=3,
         heal_threshold=40,
+        ship_interval=10,
     ),
 }

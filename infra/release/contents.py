@@ -30,7 +30,13 @@ _SHARED_SOURCES = (
     "infra/release/__init__.py",
     "infra/release/bucket.py",
 )
-_ROLE_SOURCES = {"api": ("infra/plan/gangs.py",), "monitor": ("infra/plan/monitor_files.py",)}
+_LOGS = ("agent/logs/*.py", "infra/plan/logs.py")
+_ROLE_SOURCES = {
+    "api": (*_LOGS, "infra/plan/gangs.py"),
+    "cache": _LOGS,
+    "etcd": _LOGS,
+    "monitor": (*_LOGS, "infra/plan/monitor_files.py"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ import typer
 
 from infra.errors import KubespokeError
 from kubespoke.cli import (
+    audit,
     certs,
     check,
     credential,
@@ -54,6 +55,7 @@ app.command()(kubeconfig.kubeconfig)
 app.command(hidden=True)(credential.credential)
 app.command(hidden=True)(stack_credential)
 app.command()(logs.logs)
+app.command()(audit.audit)
 app.add_typer(monitor.app, name="monitor")
 app.add_typer(etcd.app, name="etcd")
 app.add_typer(certs.app, name="certs")

@@ -13,6 +13,10 @@ _SHOWN = 20
 _IDS_PER_CALL = 198  # EC2 takes 200 values in a call's filters, and `_running` adds two
 
 
+class NoSuchHostError(BadInputError):
+    pass
+
+
 @dataclass(frozen=True, kw_only=True)
 class FleetHost:
     id: str
@@ -76,11 +80,11 @@ def find_host(account: LiveAccount, fleet: str, wanted: str) -> FleetHost:
     if found:
         raise BadInputError(f"{len(found)} hosts are {wanted}; give one's id:{_listed(found)}")
     if not hosts:
-        raise BadInputError(
+        raise NoSuchHostError(
             f"{fleet} has no running host in account {account.id}; "
             "check your AWS profile, or run `pulumi up`"
         )
-    raise BadInputError(
+    raise NoSuchHostError(
         f"{fleet} has no running host {wanted!r}; give an id, address or name:{_listed(hosts)}"
     )
 

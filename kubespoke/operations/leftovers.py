@@ -36,6 +36,10 @@ def left_of_cluster(account: LiveAccount, names: ClusterNames) -> list[Leftover]
         if _has_bucket(account, bucket := names.backup_bucket(account.id)):
             backups = Catalog(account.session.client("s3", config=PATIENT), bucket).names()
             left.append(Leftover("bucket", bucket, f"holds {counted(len(backups), 'backup')}"))
+        if _has_bucket(account, bucket := names.logs_bucket(account.id)):
+            left.append(
+                Leftover("bucket", bucket, "holds audit logs and journals, until they expire")
+            )
         why = "for the backups, and for a new cluster of this name"
         left += _secrets(account, names.secret_prefix, CLUSTER_KEYS, why)
         ec2: Any = account.session.client("ec2", config=PATIENT)

@@ -34,6 +34,7 @@ class FakeAccount:
     hub_is_up: bool = True
     saml_is_up: bool = True
     certificate: str | None = None
+    log_days: int | None = None
     enforced: list = field(default_factory=list)
     live: list = field(default_factory=list)
     prepared: list = field(default_factory=list)
@@ -54,6 +55,9 @@ class FakeAccount:
 
     def prepare(self, names, objects):
         self.prepared.append(objects)
+
+    def prepare_logs(self, names, days):
+        self.log_days = days
 
     def publish_oidc(self, names):
         assert self.prepared, "the keys do not exist yet"

@@ -5,26 +5,29 @@ from pathlib import Path
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from agent.api.issuer.access import Access
 from agent.api.issuer.ec2 import ONCE, Ec2
 from agent.api.issuer.hosts import Hosts
 from agent.api.issuer.inventory import Inventory
 from agent.api.issuer.limits import Limits
-from agent.api.issuer.people import People
 from agent.api.issuer.reaper import Reaper
 from agent.api.issuer.server import Issuer
 from agent.api.issuer.sts import Sts
-from agent.boot.aws import PATIENT, sign_in
+from agent.boot.aws import BRISK, PATIENT, sign_in
 from agent.serving import daemon_options, serve, use_small_buffers
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import region_of, sts_endpoint
+from infra.release.bucket import Bucket
 
 options = daemon_options(
     "Trades proof of an AWS identity for a Kubernetes certificate.",
     cluster=str,
     secret_prefix=str,
-    access=Path,
+    access_interval=float,
+    webhook_address=str,
+    webhook_port=int,
     rate=int,
     rate_per_key=int,
     concurrency=int,
@@ -52,7 +55,11 @@ issuer = Issuer(
     cluster=options.cluster,
     address=options.address,
     authority=authority,
-    people=People(json.loads(options.access.read_bytes())),
+    access=Access(
+        bucket=Bucket(session.client("s3", config=BRISK), hosts.bucket),
+        interval=options.access_interval,
+        webhook=(options.webhook_address, options.webhook_port),
+    ),
     hosts=hosts,
     sts=Sts(sts_endpoint(region)),
     inventory=Inventory(ec2, {**hosts.tags, hosts.role_tag: "api"}),

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from agent.api.issuer.refusal import RefusalError
@@ -58,8 +58,7 @@ class People:
             if (principal := Principal.parse(arn))
         }
 
-    def admit(self, caller: str) -> tuple[str, Sequence[str]]:
-        """The caller's user name and groups."""
+    def admit(self, caller: str) -> tuple[Principal, Sequence[str]]:
         principal = Principal.parse(caller)
         if principal is None:
             message = f"{caller} is no IAM role or user; sign in as one that `access` maps"
@@ -70,4 +69,8 @@ class People:
                 "the fleet file, or use `kubespoke kubeconfig --break-glass`"
             )
             raise RefusalError(403, "unmapped", message)
-        return principal.user_name, groups
+        return principal, groups
+
+    def lost_groups(self, arn: str, groups: Iterable[str]) -> list[str]:
+        """Those of a certificate's groups that its role or user no longer has."""
+        return sorted({*groups} - {*self._groups.get(arn.lower(), ()), "system:authenticated"})

@@ -9,11 +9,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agent.api.issuer import checks
+from agent.api.issuer.access import Access
 from agent.api.issuer.hosts import Hosts, identity
 from agent.api.issuer.inventory import Inventory
 from agent.api.issuer.joins import Joins
 from agent.api.issuer.limits import Limits
-from agent.api.issuer.people import People
 from agent.api.issuer.refusal import RefusalError
 from agent.api.issuer.sts import Sts
 from agent.serving import record
@@ -22,7 +22,7 @@ from infra.keys.certificates import KeyPair, certify
 from infra.keys.joining import Claim
 from infra.keys.proof import FORMAT, PATH, Proof, region_of
 
-# Kubernetes cannot revoke a certificate, so this is how long a removed role keeps its groups.
+# No authorizer is asked about system:masters, so a removed administrator stays one for this long.
 LIFETIME = timedelta(hours=1)
 # A host renews with a third of it left at the least, so it outlasts ten days without an issuer.
 HOST_LIFETIME = timedelta(days=30)
@@ -37,7 +37,7 @@ class Issuer:
     cluster: str
     address: str
     authority: KeyPair
-    people: People
+    access: Access
     hosts: Hosts
     sts: Sts
     inventory: Inventory
@@ -50,7 +50,7 @@ class Issuer:
             handler_args={"auto_decompress": False},
             middlewares=[self._refusing],
         )
-        app.cleanup_ctx.extend([self.sts.connections, self.inventory.rounds])
+        app.cleanup_ctx.extend([self.sts.connections, self.inventory.rounds, self.access.following])
         app.add_routes([web.post(PATH, self._for_person), web.post(joining.PATH, self._for_host)])
         app.add_routes([web.get(joining.JOINS, self._joins), web.get("/healthz", _alive)])
         return app
@@ -74,8 +74,11 @@ class Issuer:
         with self.limits.admit(checks.access_key(proof)):
             key = checks.requested_key(proof)
             caller = await self.sts.signer(proof)
-        user, groups = self.people.admit(caller)
-        leaf = certify(self.authority, key, user, groups=groups, lifetime=LIFETIME, client=True)
+        person, groups = self.access.admit(caller)
+        user = person.user_name
+        leaf = certify(
+            self.authority, key, user, groups=groups, uid=person.arn, lifetime=LIFETIME, client=True
+        )
         record("granted", caller=caller, user=user, groups=groups, request=proof.request_sha256)
         return web.json_response({"format": FORMAT, "certificate": leaf})
 

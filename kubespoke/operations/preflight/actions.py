@@ -62,6 +62,7 @@ BY_RESOURCE = {
     "s3.Bucket": """
         s3:CreateBucket DeleteBucket GetBucket* Get*Configuration ListBucket* PutBucketTagging
         ListTagsForResource TagResource UntagResource DeleteObject DeleteObjectVersion""",
+    "s3.BucketObjectv2": "s3:GetObject PutObject DeleteObject *ObjectTagging",
     "s3.BucketPolicy": "s3:PutBucketPolicy DeleteBucketPolicy",
     "s3.BucketPublicAccessBlock": "s3:PutBucketPublicAccessBlock",
     "sns.Topic": """
@@ -74,7 +75,7 @@ BY_RESOURCE = {
 
 BY_PURPOSE = {
     "tags": "ec2:CreateTags DeleteTags",
-    "releases, backups and locks": """
+    "releases, backups, logs and locks": """
         s3:GetObject PutObject AbortMultipartUpload CreateBucket PutBucketVersioning
         PutEncryptionConfiguration PutLifecycleConfiguration""",
     "keys": "secretsmanager:CreateSecret GetSecretValue PutSecretValue TagResource",

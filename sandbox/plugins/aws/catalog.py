@@ -19,7 +19,11 @@ from sandbox.plugins.aws.sdk import read_class, read_token
 from sandbox.plugins.aws.terraform import Terraform, succeeded
 
 # Tokens whose module and name do not spell their Terraform type.
-IRREGULAR = {"lb/LoadBalancer": "lb", "ec2transitgateway/TransitGateway": "ec2_transit_gateway"}
+IRREGULAR = {
+    "ec2transitgateway/TransitGateway": "ec2_transit_gateway",
+    "lb/LoadBalancer": "lb",
+    "s3/BucketObjectv2": "s3_object",
+}
 # Modules whose types may lack a prefix, as `aws_vpc` does.
 UNPREFIXED = ("ec2", "index")
 CACHE_FORMAT = 1

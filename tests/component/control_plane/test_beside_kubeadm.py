@@ -129,7 +129,7 @@ def test_the_differences_are_just_those_explained(kubeadms, ours, program):
 @pytest.mark.parametrize(
     ("program", "setting", "value"),
     [
-        ("kube-apiserver", "authorization-mode", "AlwaysAllow"),
+        ("kube-apiserver", "enable-admission-plugins", None),
         ("kube-apiserver", "etcd-servers", "http://10.0.0.1:2379"),
         ("etcd", "peer-trusted-ca-file", None),
         ("etcd", "listen-peer-urls", "https://0.0.0.0:2380"),

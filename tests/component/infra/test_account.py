@@ -25,6 +25,25 @@ def test_preparing_again_uploads_nothing_and_keeps_the_keys(account, cluster):
     assert account.keyring(names.secret_prefix).authority("kubernetes-ca") == before
 
 
+def test_logs_are_encrypted_and_expire_as_asked_beside_their_owners_rules(account, cluster):
+    names, s3 = cluster.plan.names, account.session.client("s3")
+    bucket = {"Bucket": names.logs_bucket(account.id)}
+
+    def rules():
+        return s3.get_bucket_lifecycle_configuration(**bucket)["Rules"]
+
+    account.prepare_logs(names, 400)
+    assert s3.get_bucket_encryption(**bucket)["ServerSideEncryptionConfiguration"]["Rules"]
+    assert s3.get_bucket_versioning(**bucket)["Status"] == "Enabled"
+    theirs = rules()[-1] | {"ID": "theirs", "Filter": {"Prefix": "notes/"}}
+    s3.put_bucket_lifecycle_configuration(
+        **bucket, LifecycleConfiguration={"Rules": [*rules(), theirs]}
+    )
+    account.prepare_logs(names, 30)
+    days = {rule["ID"]: rule["Expiration"].get("Days") for rule in rules()}
+    assert days == {"deleted": None, "theirs": 400, "logs.days": 30}
+
+
 def test_the_bucket_holds_certificates_but_no_key(account, cluster):
     stored = account.session.client("s3").get_object(Bucket=cluster.bucket, Key="trust/etcd-ca.crt")
     assert stored["Body"].read().decode() == cluster.keyring.authority("etcd-ca").certificate

@@ -76,6 +76,7 @@ def test_an_operator_sees_units_and_journal_and_is_recorded(show, member):
         (CHANNEL, "active", 2),
         ("etcd", "absent", 0),
         ("kubespoke-backups", "active", 2),
+        ("kubespoke-logs", "active", 2),
     ]
     assert report["journal"][0] == {
         "time": "1970-01-01T00:00:01.500+00:00",
@@ -161,7 +162,7 @@ def test_the_channel_is_the_instances_and_never_the_volumes(member):
     applied, own = applied_spec(member.host), member.host.spec.channel()
     assert CHANNEL not in applied.encode().decode()
     assert list(applied.units) == ["etcd", "kubespoke-backups"]
-    assert (list(own.units), own.programs) == ([CHANNEL], {})
+    assert (list(own.units), own.programs) == (["kubespoke-logs", CHANNEL], {})
 
 
 def test_a_host_is_found_by_id_address_or_name_in_its_own_fleet_alone(cluster, account):

@@ -15,7 +15,9 @@ def user_name(role, session, account="111111111111"):
 
 def test_a_role_is_matched_without_its_path_or_case():
     caller = "arn:aws:sts::111111111111:assumed-role/Researcher/ada"
-    assert PEOPLE.admit(caller) == ("aws:111111111111:Researcher/ada", ["ml"])
+    person, groups = PEOPLE.admit(caller)
+    assert (person.user_name, groups) == ("aws:111111111111:Researcher/ada", ["ml"])
+    assert PEOPLE.lost_groups(person.arn, ["ml", "vision", "system:authenticated"]) == ["vision"]
 
 
 @pytest.mark.parametrize(

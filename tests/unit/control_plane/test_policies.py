@@ -2,13 +2,32 @@ import json
 
 import pytest
 
+from infra.plan.names import ClusterNames
 from tests.unit.mocks import statements
 
+LOGS = ClusterNames("demo", "alpha", "us-east-1").logs_bucket("012345678901")
 SECRETS = "arn:aws:secretsmanager:us-east-1:012345678901:secret:kubespoke/demo/alpha/"
 
 
 def allowed(stack, role, action):
     return [arn for s in statements(stack, role) if s["Action"] == action for arn in s["Resource"]]
+
+
+def but_logs(stack, role):
+    return [each for each in statements(stack, role) if LOGS not in each["Resource"][0]]
+
+
+@pytest.mark.parametrize("role", ["api", "etcd", "events-etcd", "monitor", "node"])
+def test_a_control_plane_host_may_add_its_own_logs_and_nobody_may_read_or_change_any(alpha, role):
+    granted = [s for s in statements(alpha, f"alpha-{role}") if LOGS in str(s["Resource"])]
+    folders = [f"journals/{role}", *["audit"] * (role == "api")]
+    adding = {
+        "Effect": "Allow",
+        "Action": "s3:PutObject",
+        "Resource": [f"arn:aws:s3:::{LOGS}/v1/{folder}/*" for folder in folders],
+        "Condition": {"Null": {"s3:if-none-match": "false"}},
+    }
+    assert granted == [adding] * (role != "node")
 
 
 def test_each_kind_of_host_has_one_role_that_only_ec2_may_assume(alpha):
@@ -51,7 +70,7 @@ def test_an_api_host_changes_nothing_but_the_hosts_of_its_own_group(alpha):
     own = (
         f"arn:aws:autoscaling:us-east-1:012345678901:autoScalingGroup:*:autoScalingGroupName/{name}"
     )
-    granted = {s["Action"]: s["Resource"] for s in statements(alpha, "alpha-api")}
+    granted = {s["Action"]: s["Resource"] for s in but_logs(alpha, "alpha-api")}
     del granted["s3:GetObject"], granted["secretsmanager:GetSecretValue"]
     assert granted == {
         "autoscaling:CompleteLifecycleAction": [own],
@@ -66,7 +85,7 @@ def test_an_api_host_changes_nothing_but_the_hosts_of_its_own_group(alpha):
 
 
 def test_a_member_may_add_only_its_own_stores_markers_and_attach_only_its_volumes(alpha):
-    by_action = {s["Action"]: s for s in statements(alpha, "alpha-events-etcd")}
+    by_action = {s["Action"]: s for s in but_logs(alpha, "alpha-events-etcd")}
     bucket = alpha.outputs["bucket"]
     assert by_action["s3:PutObject"]["Resource"] == [f"arn:aws:s3:::{bucket}/stores/events-etcd/*"]
     assert by_action["s3:PutObject"]["Condition"] == {"Null": {"s3:if-none-match": "false"}}

@@ -5,6 +5,7 @@ import pulumi
 import pytest
 
 from infra.errors import KubespokeError
+from infra.keys import access
 from tests.fleets import edited
 from tests.unit.mocks import FakeAccount, deploy, user_data
 
@@ -35,6 +36,14 @@ def test_all_that_user_data_and_specs_name_is_uploaded(alpha):
         assert {*spec["agent"], *spec["programs"].values()} <= objects.keys()
 
 
+def test_access_and_the_retention_of_logs_are_applied_beside_the_specs(tmp_path, alpha):
+    mapped = {"arn:aws:iam::012345678901:role/New": ["ml"]}
+    edits = {"clusters.alpha.access": mapped, "clusters.alpha.logs.days": 30}
+    after = deploy("alpha", edited(tmp_path, edits))
+    assert mapped.items() <= access.decode(after.one("s3.BucketObjectv2")["content"]).items()
+    assert (alpha.account.log_days, after.account.log_days) == (400, 30)
+
+
 def test_a_failed_prepare_step_is_a_plain_error():
     class Full(FakeAccount):
         def prepare(self, names, objects):
@@ -49,7 +58,8 @@ def test_a_failed_prepare_step_is_a_plain_error():
     [
         ({"defaults.kubernetes": "1.33.4"}, {"api", "pool-work"}),
         ({"clusters.alpha.control_plane.api_server_flags": {"v": "2"}}, {"api"}),
-        ({"clusters.alpha.access": {"arn:aws:iam::012345678901:role/New": ["ml"]}}, {"api"}),
+        ({"clusters.alpha.access": {"arn:aws:iam::012345678901:role/New": ["ml"]}}, set()),
+        ({"clusters.alpha.logs.days": 30}, set()),
         ({"defaults.image": "ami-0fedcba9876543210"}, set()),
         ({"clusters.alpha.pools.work.max": 9, "clusters.alpha.wave": 5}, set()),
         ({"clusters.beta.max_nodes": 3000}, set()),

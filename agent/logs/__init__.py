@@ -1,0 +1,1 @@
+"""Ships a control-plane host's journal and audit log to the cluster's logs bucket."""

@@ -1,0 +1,20 @@
+"""Lengths of time as people write them on a command line."""
+
+import re
+
+from infra.errors import BadInputError
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def parse_duration(option: str, text: str, *, least: str, most: str) -> int:
+    """In seconds."""
+    seconds = _seconds(text)
+    if seconds is None or not (_seconds(least) or 0) <= seconds <= (_seconds(most) or 0):
+        raise BadInputError(f"{option} {text}: write {least} to {most}, such as 10m or 2h")
+    return seconds
+
+
+def _seconds(text: str) -> int | None:
+    found = re.fullmatch(r"([0-9]{1,6})([smhd])", "0s" if text == "0" else text)
+    return int(found[1]) * _SECONDS[found[2]] if found else None
