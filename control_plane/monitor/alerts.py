@@ -32,7 +32,7 @@ class Alert:
 
 
 def alerts(plan: ClusterPlan) -> list[Alert]:
-    parts = (_requests, _servers, _etcd, _work, _cache, _monitor)
+    parts = (_requests, _servers, _etcd, _logs, _work, _cache, _monitor)
     return [alert for part in parts for alert in part(plan)]
 
 
@@ -178,6 +178,18 @@ def _etcd(plan: ClusterPlan) -> Iterator[Alert]:
         f"{BACKUP_AGE} > {allowed} or absent({BACKUP_AGE})",
         2 * windows.sustained,
         "etcd has no recent backup",
+    )
+
+
+def _logs(plan: ClusterPlan) -> Iterator[Alert]:
+    windows = plan.monitor.windows
+    shipped = f"time() - kubespoke_logs_shipped_timestamp_seconds < {windows.sustained}"
+    yield Alert(
+        "LogsStalled",
+        "warning",
+        f'up{{job="logs"}} unless on (instance) {shipped}',
+        windows.sustained,
+        f"The logs of {_HOST} are not reaching the bucket",
     )
 
 

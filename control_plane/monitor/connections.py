@@ -24,5 +24,7 @@ def monitor_connections(plan: ClusterPlan) -> Iterator[tuple[str, int, str]]:
         yield store, ports.ETCD_METRICS, "Metrics of etcd"
         # It holds no certificate that etcd would take, so it gets no further than the handshake.
         yield store, ports.ETCD_CLIENT, "The certificate that etcd serves"
+    for role in ("api", "etcd", "events-etcd", *(["cache"] if plan.cache else [])):
+        yield role, ports.LOG_METRICS, "Whether logs are shipped"
     yield "node", ports.NODE_EXPORTER, "Metrics of nodes"
     yield "node", ports.KUBELET, "The certificate that kubelet serves"

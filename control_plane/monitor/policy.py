@@ -11,6 +11,7 @@ def monitor_statements(plan: ClusterPlan, policies: Policies, spec: HostSpec) ->
     statements = [
         *policies.boot(spec),
         *policies.attach_volume("monitor"),
+        policies.ship_logs("monitor"),
         policies.in_region("ec2:DescribeInstances"),
         policies.in_region("ec2:DescribeAvailabilityZones"),
         allow("sns:Publish", (policies.arn("sns", topic) for topic in topics)),

@@ -13,6 +13,8 @@ SCRAPER = "scraper"
 ALERTMANAGER = f"127.0.0.1:{ports.ALERTMANAGER}"
 PROBER = f"127.0.0.1:{ports.BLACKBOX_EXPORTER}"
 
+_SHIP_LOGS = ("api", "etcd", "events-etcd", "monitor", "cache")
+
 Config = dict[str, Any]
 
 # An API server alone offers tens of thousands of series, and a GPU node thousands.
@@ -46,6 +48,7 @@ KEPT = {
         "kubespoke_etcd_backup_timestamp_seconds",
         "kubespoke_etcd_backup_interval_seconds",
     ),
+    "logs": ("kubespoke_logs_shipped_timestamp_seconds",),
     "node": (
         "node_memory_MemAvailable_bytes",
         "node_memory_MemTotal_bytes",
@@ -81,6 +84,7 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
         "scheduler": _found(api, ports.SCHEDULER) | secured | slowly,
         "etcd": {"static_configs": _members(stores, ports.ETCD_METRICS)},
         "etcd-backup": {"static_configs": _members(stores[:1], ports.AGENT_METRICS)} | slowly,
+        "logs": _found(_instances(plan, *_SHIP_LOGS), ports.LOG_METRICS) | slowly,
         "node": _found(nodes, ports.NODE_EXPORTER)
         | slowly
         | {"params": {"collect[]": ["meminfo"]}},
@@ -97,16 +101,16 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
     ]
 
 
-def _instances(plan: ClusterPlan, role: str) -> Config:
+def _instances(plan: ClusterPlan, *roles: str) -> Config:
     """Jobs that share one of these share its calls to EC2."""
-    tags = {FLEET_TAG: plan.fleet, CLUSTER_TAG: plan.name, ROLE_TAG: role}
-    filters = {f"tag:{key}": value for key, value in tags.items()}
-    filters["instance-state-name"] = "running"
-    windows = plan.monitor.windows
+    tags = {FLEET_TAG: [plan.fleet], CLUSTER_TAG: [plan.name], ROLE_TAG: list(roles)}
+    filters = {f"tag:{key}": values for key, values in tags.items()}
+    filters["instance-state-name"] = ["running"]
+    windows, slow = plan.monitor.windows, roles not in (("api",), ("cache",))
     return {
         "region": plan.region,
-        "refresh_interval": f"{windows.slow_scrape if role == 'node' else windows.scrape}s",
-        "filters": [{"name": name, "values": [value]} for name, value in filters.items()],
+        "refresh_interval": f"{windows.slow_scrape if slow else windows.scrape}s",
+        "filters": [{"name": name, "values": values} for name, values in filters.items()],
     }
 
 

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from control_plane.channel_spec import with_channel
+from control_plane.logs_spec import with_logs
 from control_plane.monitor.alerts import alerts
 from control_plane.monitor.rates import recording_rules
 from control_plane.monitor.routing import routing
@@ -64,7 +65,7 @@ def render_monitor(plan: ClusterPlan, account: str) -> tuple[HostSpec, Objects]:
         files={path: json.dumps(each, indent=1) + "\n" for path, each in documents.items()},
         units=_units(plan),
     )
-    spec = with_channel(bare, "monitor")
+    spec = with_channel(with_logs(bare, plan, account, "monitor", "monitor"), "monitor")
     return spec, {**release.objects, spec.key: spec.encode}
 
 

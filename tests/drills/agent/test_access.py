@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.drills.traffic import steady_client
+from tests.waiting import eventually
 
 ANYONE = {"Effect": "Allow", "Principal": {"AWS": "123456789012"}, "Action": "sts:AssumeRole"}
 
@@ -39,24 +39,22 @@ def session_of(demo, role):
 
 
 @pytest.fixture
-def researchers_on_beta(demo):
-    """The edit rolls beta's only API server, there and back, which must fail no request."""
+def researcher(demo):
+    """Mapped on beta and then removed. Each edit counts within a minute, and replaces no host."""
     access = {"arn:aws:iam::123456789012:role/teams/Researcher": ["researchers", "vision"]}
-    old = demo.settled("beta")
-    with (
-        steady_client(demo, "beta") as traffic,
-        demo.rolled("beta", {"clusters.beta.access": access}),
-    ):
-        demo.settled("beta", without=old)
-        yield
-    assert traffic.failures() == []
+    hosts, researcher = demo.settled("beta"), session_of(demo, "Researcher")
+    sign_in = (*researcher, "kubespoke", "kubeconfig", "beta")
+    with demo.rolled("beta", {"clusters.beta.access": access}):
+        eventually(lambda: demo.operator(*sign_in), seconds=60, interval=1)
+        yield researcher
+    ask = (*researcher, "kubectl", "--context=beta", "get", "--raw", "/version")
+    eventually(lambda: "has left" in demo.operator(*ask, succeeds=False), seconds=60, interval=1)
+    assert demo.settled("beta") == hosts
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("researchers_on_beta")
-def test_a_mapped_role_gets_exactly_its_groups_and_cannot_command_an_agent(demo):
-    researcher, stranger = session_of(demo, "Researcher"), session_of(demo, "Stranger")
-    demo.operator(*researcher, "kubespoke", "kubeconfig", "beta")
+def test_a_mapped_role_gets_exactly_its_groups_and_cannot_command_an_agent(demo, researcher):
+    stranger = session_of(demo, "Stranger")
     kubectl = (*researcher, "kubectl", "--context=beta")
     who = json.loads(demo.operator(*kubectl, "auth", "whoami", "-o=json"))["status"]["userInfo"]
     assert who["username"] == "aws:123456789012:Researcher/ada"
