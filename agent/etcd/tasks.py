@@ -42,9 +42,10 @@ def apply_spec(host: Host) -> None:
         service.start(host)
 
 
-def backup(host: Host, bucket: str) -> dict[str, Any]:
+def backup(host: Host, bucket: str, before_restore: bool = False) -> dict[str, Any]:
     catalog = Catalog(host.session.client("s3", config=PATIENT), bucket)
-    return {"name": take_backup(Etcd(host.root, host.address), catalog, manual=True).name}
+    etcd = Etcd(host.root, host.address)
+    return {"name": take_backup(etcd, catalog, manual=True, before_restore=before_restore).name}
 
 
 TASKS = {

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 FORMAT = 2
-"""Format 1 has no `origin` and no `cluster_id`."""
+"""Format 1 has no `origin`, `cluster_id` or `before_restore`."""
 MANUAL = "-manual"
 TRANSFER = TransferConfig(
     multipart_threshold=PART_BYTES, multipart_chunksize=PART_BYTES, max_concurrency=4
@@ -46,6 +46,8 @@ class Backup:
     none. etcd's own id cannot stand in: a rebuilt cluster has the same peers, and so that id."""
     cluster_id: str | None = None
     """etcd's own. A restore changes it, and brings back the snapshot's origin."""
+    before_restore: bool = False
+    """A restore took it of the data that it was about to replace."""
 
 
 def name_for(time: datetime, *, manual: bool) -> str:

@@ -23,7 +23,9 @@ SAVE_SECONDS = 1800
 ORIGIN_KEY = b"/kubespoke/origin"
 
 
-def take_backup(etcd: Etcd, catalog: Catalog, *, manual: bool) -> Backup:
+def take_backup(
+    etcd: Etcd, catalog: Catalog, *, manual: bool, before_restore: bool = False
+) -> Backup:
     programs = etcd.root / PROGRAM_DIRECTORY.lstrip("/")
     with _scratch(etcd.root / SCRATCH.lstrip("/")) as file:
         put_stamp(etcd, catalog.bucket)
@@ -55,6 +57,7 @@ def take_backup(etcd: Etcd, catalog: Catalog, *, manual: bool) -> Backup:
             keys={ENCRYPTION_KEY: sorted(snapshot.encryption_keys)},
             origin=origin,
             cluster_id=f"{int(status['header']['cluster_id']):x}",
+            before_restore=before_restore,
         )
         catalog.record(backup)
     return backup

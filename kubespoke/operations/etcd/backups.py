@@ -9,6 +9,7 @@ from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
 from kubespoke.operations.etcd.care import Care
 from kubespoke.operations.etcd.quorum import troubles
+from kubespoke.operations.etcd.state import Store
 
 
 def catalog_of(account: LiveAccount, names: ClusterNames) -> Catalog:
@@ -35,6 +36,10 @@ def back_up(care: Care) -> Backup:
     """Also without a quorum, when what one member still has may be all there is."""
     care.require_no_restore()
     care.require_a_way_in(seen := care.look("etcd"))
+    return save_snapshot(care, seen)
+
+
+def save_snapshot(care: Care, seen: Store, **marks: bool) -> Backup:
     able = [(m.healthy, m.status.raft_index, m.name) for m in seen.members if m.status and m.peer]
     if not able:
         raise KubespokeError(
@@ -45,6 +50,6 @@ def back_up(care: Care) -> Backup:
         care.reporter.note(f"etcd has no quorum, so {source.name} may lack the latest writes.")
     catalog = catalog_of(care.account, care.plan.names)
     care.step(f"saving a snapshot of {source.name} to s3://{catalog.bucket}")
-    name = care.run(source, "backup", bucket=catalog.bucket)["name"]
+    name = care.run(source, "backup", bucket=catalog.bucket, **marks)["name"]
     with plain_errors(f"read the manifest of {name}"):
         return catalog.read(name)

@@ -11,7 +11,7 @@ from infra.aws.account import PATIENT
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.names import ENCRYPTION_KEY
-from kubespoke.operations.etcd.backups import catalog_of
+from kubespoke.operations.etcd.backups import catalog_of, save_snapshot
 from kubespoke.operations.etcd.care import Care, label_for
 from kubespoke.operations.etcd.sources import Source, find_source
 from kubespoke.operations.etcd.state import Store
@@ -24,7 +24,8 @@ def restore(care: Care, wanted: str | None, *, missing_keys: bool = False) -> So
     care.require_a_way_in(seen := care.look("etcd"))
     care.announce(
         f"etcd of {cluster} goes back to {source.described}. Every later write is lost.",
-        "The API servers stop meanwhile; running pods do not.",
+        "The API servers stop meanwhile. Pods that the snapshot has go on, and those that were "
+        "made since are ended, with their jobs.",
         *_consequences(seen),
     )
     catalog = catalog_of(care.account, care.plan.names)
@@ -45,6 +46,7 @@ def restore(care: Care, wanted: str | None, *, missing_keys: bool = False) -> So
     label = _mark(care, source)
     care.step("stopping the API servers")
     _hold_api_servers(care)
+    _keep_a_way_back(care)
     _switch(care, seen, hosts, store["token"], label)
     care.step("starting the API servers")
     with plain_errors("end the maintenance"):
@@ -78,6 +80,18 @@ def _consequences(seen: Store) -> list[str]:
         "Each member's data is set aside on its disk; a disk that cannot be mounted is formatted.",
         *([f"Those that do not answer get a new host: {silent}."] if silent else []),
     ]
+
+
+def _keep_a_way_back(care: Care) -> None:
+    """The API servers have stopped, so this backup has every write."""
+    try:
+        backup = save_snapshot(care, care.look("etcd"), before_restore=True)
+    except KubespokeError as error:
+        # A restore is for when etcd is broken, and the data is still set aside on the disks.
+        care.reporter.note(f"The present data could not be backed up: {error}")
+    else:
+        undo = f"kubespoke etcd restore {care.plan.name} {backup.name}"
+        care.reporter.note(f"`{undo}` undoes this restore.")
 
 
 def _hosts(care: Care, seen: Store) -> list[FleetHost]:

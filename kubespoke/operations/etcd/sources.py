@@ -57,7 +57,8 @@ def find_source(care: Care, wanted: str | None, *, missing_keys: bool) -> Source
 
 
 def latest(backups: list[Backup], cluster: str) -> Backup:
-    if not backups:
+    # Or a restore that is run again would bring back what the first run was to replace.
+    if not (backups := [each for each in backups if not each.before_restore]):
         raise BadInputError(f"{cluster} has no backup; name a file from `etcdctl snapshot save`")
     *earlier, current = histories(backups)
     # Neither age nor revision shows that a rebuilt cluster is in use: an empty one writes too.

@@ -155,7 +155,9 @@ def test_with_two_of_three_wiped_only_a_restore_helps_and_it_keeps_the_old_data(
     with pytest.raises(RefusedError, match="kubespoke etcd restore alpha"):
         yard.do(replace_member, "etcd-1")
     with pytest.raises(InterruptedRunError):
-        yard.do(restore, None, stop_at=5)
+        yard.do(restore, None, stop_at=6)
+    way_back = list_backups(account, names)[-1]
+    assert (way_back.before_restore, way_back.keys) == (True, keyless.keys)
     with pytest.raises(KubespokeError, match="was interrupted"):
         yard.do(roll)
     yard.do(restore, None)

@@ -18,6 +18,7 @@ MINUTES, DAY = 25, 86400
 MAIN = [f'instance="etcd-{i}",store="etcd"' for i in range(3)]
 EVENTS = [f'instance="events-etcd-{i}",store="events-etcd"' for i in range(3)]
 SERVERS = "abc"
+SHIPPED = "kubespoke_logs_shipped_timestamp_seconds"
 CACHED = {"defaults.cache.resources": {"pods": "all"}}
 SAFE = CACHED | {"defaults.timers": "safe"}
 
@@ -97,6 +98,8 @@ HEALTHY = (
     | expires(8)
     | {"kubespoke_etcd_backup_timestamp_seconds{}": f"1+60x{MINUTES}"}
     | gauge("kubespoke_etcd_backup_interval_seconds", 60)
+    | up("logs", 1, *hosts(SERVERS))
+    | {f"{SHIPPED}{{{each}}}": growing(1) for each in hosts(SERVERS)}
     | gauge("kubespoke_cache_ready", 1, *hosts("xy"))
     | gauge("kubespoke_cache_stale_seconds", 5, *hosts("xy"))
     | gauge("kubespoke_cache_requests_total", 7, 'instance="x",code="429"')
@@ -109,6 +112,8 @@ NO_SCRAPE = requests(200, 0) | up("api", 0, *hosts(SERVERS))
 # How a cluster differs from HEALTHY, which is just within each threshold, and all that then fires.
 CASES = {
     "healthy": ({}, ""),
+    "S3 refuses a host's logs": (gauge(SHIPPED, 1, *hosts("a")), "LogsStalled"),
+    "a log shipper is down": (gauge(SHIPPED, None, *hosts("a")), "LogsStalled"),
     "6% get 429": (requests(429, 6.5), "ApiThrottling ApiServerThrottling"),
     "4% get 429": (requests(429, 4), ""),
     "429 from one server": (requests(429, 10, "a"), "ApiServerThrottling"),

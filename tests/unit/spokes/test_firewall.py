@@ -2,9 +2,9 @@ from tests.fleets import edited
 from tests.unit.mocks import deploy
 
 FROM_MONITOR = {
-    *(("alpha-api", port) for port in (6080, 6443, 9441, 10257, 10259)),
-    *(("alpha-etcd", port) for port in (2379, 2381, 9441)),
-    *(("alpha-events-etcd", port) for port in (2379, 2381)),
+    *(("alpha-api", port) for port in (6080, 6443, 9441, 9443, 10257, 10259)),
+    *(("alpha-etcd", port) for port in (2379, 2381, 9441, 9443)),
+    *(("alpha-events-etcd", port) for port in (2379, 2381, 9443)),
     *(("alpha-node", port) for port in (9100, 10250)),
     ("alpha-balancer", 8443),
 }
