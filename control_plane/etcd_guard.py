@@ -1,7 +1,7 @@
 """Refuses a plan that would drop or move a live etcd member, or upgrade etcd unasked.
 
 The comparison is with tags on the live volumes and hosts. The stack's own outputs would not do:
-an update that fails half way loses them.
+an update that fails half way does not write them.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,8 @@ from infra.plan.cluster import ClusterPlan, MemberPlan
 from infra.plan.names import FLEET_TAG, ROLE_TAG
 from infra.release.support import minor_of
 from infra.release.upstream import EARLIER_ETCD_VERSION
+
+SERVICE_CIDR_TAG = "kubespoke:service-cidr"
 
 _MEMBER = "kubespoke:member"
 _ZONE = "kubespoke:zone"
@@ -35,7 +37,11 @@ def member_tags(plan: ClusterPlan, member: MemberPlan, project: str) -> dict[str
 
 
 def volume_tags(plan: ClusterPlan) -> dict[str, str]:
-    return {_DISK: str(plan.etcd.disk_gib), _VERSION: plan.etcd_version}
+    return {
+        _DISK: str(plan.etcd.disk_gib),
+        _VERSION: plan.etcd_version,
+        SERVICE_CIDR_TAG: str(plan.service_cidr),
+    }
 
 
 def guard_etcd(plan: ClusterPlan, account: Account, project: str) -> None:

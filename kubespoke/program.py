@@ -11,6 +11,7 @@ from typing import Literal
 import pulumi
 
 from infra.aws.account import LiveAccount
+from infra.aws.deployed import Deployed
 from infra.aws.provider import connect, create_provider
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet, find_fleet_file, load_fleet, settings
@@ -20,6 +21,7 @@ from infra.keys.proof import cluster_id
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
+from kubespoke.guards import guard_stack
 from kubespoke.operations.access import balancer_name
 from kubespoke.operations.stack_access import reachable_kubeconfig
 from kubespoke.operations.toolchain import pin_toolchain
@@ -70,7 +72,7 @@ def _stack(fleet: Fleet, stack: str) -> Stack:
 def _hub(fleet: Fleet) -> Stack:
     from hub import Hub
 
-    plan, account = plan_hub(fleet), _connect(fleet)
+    plan, (account, _) = plan_hub(fleet), _guarded(fleet)
     # AWS would say so only once the working endpoint had been deleted to make way.
     if plan.vpn and (provider := plan.vpn.saml_provider) and f"::{account.id}:" not in provider:
         raise BadInputError(
@@ -83,20 +85,15 @@ def _hub(fleet: Fleet) -> Stack:
 
 
 def _cluster(fleet: Fleet, name: str) -> Stack:
-    from control_plane import guard_etcd
-    from control_plane.gang_spec import require_buildable
-    from control_plane.version_guard import guard_versions
     from hub import HubLink
     from spokes import Spoke
+    from spokes.pool_renames import handing_on_subnets
 
-    plan = plan_cluster(fleet, name)
-    account = _connect(fleet)
-    guard_etcd(plan, account, pulumi.get_project())
-    guard_versions(plan, account)
-    require_buildable(plan, account)
+    plan, (account, deployed) = plan_cluster(fleet, name), _guarded(fleet)
     if not account.has_hub(fleet.name):
         raise KubespokeError(
             f"the hub of {fleet.name} is not up in {fleet.region} of account {account.id}; "
+            "if `name` or `region` changed, put it back, and for a new fleet "
             f"run `pulumi up -s {HUB_STACK}` first"
         )
     if plan.vpn_groups and not account.has_saml_vpn(fleet.name):
@@ -107,14 +104,15 @@ def _cluster(fleet: Fleet, name: str) -> Stack:
     hub_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{HUB_STACK}"
     hub = HubLink.from_stack(pulumi.StackReference(HUB_STACK, stack_name=hub_stack))
     options = _in_region(fleet)
-    outputs = Spoke(name, plan, hub, account, options).outputs | _settings(name)
+    spoke = Spoke(name, plan, hub, account, options.merge(handing_on_subnets(name, deployed)))
+    outputs = spoke.outputs | _settings(name)
     return Stack(kind="cluster", cluster=name, outputs=outputs, options=options)
 
 
 def _addons(fleet: Fleet, name: str) -> Stack:
     from spokes.addons import cache, catalog, stack
 
-    plan, account = plan_cluster(fleet, name), _connect(fleet)
+    plan, (account, _) = plan_cluster(fleet, name), _guarded(fleet)
     manifests = catalog.render(plan, account.id, account.partition)
     kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
     if plan.cache:
@@ -129,10 +127,11 @@ def _settings(cluster: str) -> dict[str, pulumi.Input[str]]:
     return {settings.OUTPUT: settings.settings_of(read_text(find_fleet_file()), cluster)}
 
 
-def _connect(fleet: Fleet) -> LiveAccount:
-    account = connect(fleet.region)
+def _guarded(fleet: Fleet) -> tuple[LiveAccount, Deployed]:
+    account, deployed = connect(fleet.region), Deployed.read()
     require_account(fleet.account, account.id)
-    return account
+    guard_stack(fleet, pulumi.get_stack(), account, deployed, pulumi.get_project())
+    return account, deployed
 
 
 def _in_region(fleet: Fleet) -> pulumi.ResourceOptions:

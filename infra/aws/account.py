@@ -1,6 +1,7 @@
 """The one seam through which programs reach AWS outside Pulumi. Unit tests replace it."""
 
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 from typing import Protocol
 
 import boto3
@@ -39,6 +40,12 @@ class Account(Protocol):
 
     def live_tags(self, cluster: str, having: str, value: str = "") -> list[dict[str, str]]:
         """The tags of each volume and host of a cluster, in any fleet, with the tag `having`."""
+
+    def group_size(self, group: str) -> int:
+        """How many instances an Auto Scaling group has or wants. 0 if there is no such group."""
+
+    def cluster_cidrs(self, fleet: str) -> list[tuple[str, IPv4Network]]:
+        """Each live cluster's name, with its VPC's primary CIDR."""
 
     def root_device(self, image: str) -> str: ...
 
@@ -118,6 +125,30 @@ class LiveAccount:
                 *hosts.search("Reservations[].Instances[] | [?State.Name != 'terminated'].Tags"),
             ]
         return [{tag["Key"]: tag["Value"] for tag in tags} for tags in tag_lists]
+
+    def group_size(self, group: str) -> int:
+        with plain_errors(f"describe the Auto Scaling group {group}"):
+            scaling = self.session.client("autoscaling", config=PATIENT)
+            answer = scaling.describe_auto_scaling_groups(AutoScalingGroupNames=[group])
+        for found in answer["AutoScalingGroups"]:
+            # Scale-in protection and standby keep instances beyond the desired capacity.
+            states = (each["LifecycleState"] for each in found["Instances"])
+            staying = sum(not state.startswith(("Terminat", "Detach")) for state in states)
+            return max(found["DesiredCapacity"], staying)
+        return 0
+
+    def cluster_cidrs(self, fleet: str) -> list[tuple[str, IPv4Network]]:
+        with plain_errors(f"list the VPCs of {fleet}"):
+            ec2 = self.session.client("ec2", config=PATIENT)
+            pages = ec2.get_paginator("describe_vpcs").paginate(
+                Filters=[{"Name": f"tag:{FLEET_TAG}", "Values": [fleet]}]
+            )
+            return [
+                (tag["Value"], IPv4Network(vpc["CidrBlock"]))
+                for vpc in pages.search("Vpcs[]")
+                for tag in vpc["Tags"]
+                if tag["Key"] == CLUSTER_TAG
+            ]
 
     def root_device(self, image: str) -> str:
         with plain_errors(f"describe the image {image}"):

@@ -37,8 +37,16 @@ class FakeAccount:
     log_days: int | None = None
     enforced: list = field(default_factory=list)
     live: list = field(default_factory=list)
+    sizes: dict = field(default_factory=dict)
+    cidrs: list = field(default_factory=list)
     prepared: list = field(default_factory=list)
     published: list = field(default_factory=list)
+
+    def group_size(self, group):
+        return self.sizes.get(group, 0)
+
+    def cluster_cidrs(self, fleet):
+        return self.cidrs
 
     def has_hub(self, fleet):
         return self.hub_is_up
@@ -87,6 +95,7 @@ class Resource:
     provider: str
     protect: bool
     ignore_changes: list
+    aliases: list
     delete_before_replace: bool
     dependencies: set
     prepared_before: bool
@@ -105,8 +114,10 @@ class Resource:
 class Stack(MockMonitor, pulumi.runtime.Mocks):
     """What a program registered, with the options that plain mocks do not show."""
 
-    def __init__(self, account, hub_outputs):
+    def __init__(self, account, hub_outputs, before=None):
+        """`before` is the same stack's last update."""
         super().__init__(self)
+        self.before = before
         self.account, self.hub_outputs = account, hub_outputs
         self.all, self.outputs = [], {}
         self._lock = threading.RLock()
@@ -151,6 +162,7 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
                     provider=request.provider,
                     protect=request.protect,
                     ignore_changes=list(request.ignoreChanges),
+                    aliases=[alias.spec.name or alias.urn for alias in request.aliases],
                     delete_before_replace=request.deleteBeforeReplace,
                     dependencies=set(request.dependencies),
                     prepared_before=bool(self.account.prepared),
@@ -161,7 +173,12 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
             return response
 
     def call(self, args):
-        raise AssertionError(f"no program should need {args.token}")
+        assert args.token == "pulumi:pulumi:readStackResourceOutputs", f"no need for {args.token}"
+        if not self.before:
+            return {"outputs": {}}
+        state = {each.urn: each.inputs for each in self.before.all}
+        state[self.make_urn("", "pulumi:pulumi:Stack", "root")] = self.before.outputs
+        return {"outputs": {urn: {"outputs": values} for urn, values in state.items()}}
 
     def new_resource(self, args):
         if args.typ == "pulumi:pulumi:StackReference":

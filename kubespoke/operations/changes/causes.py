@@ -1,6 +1,5 @@
 """Why a host changes: what differs in its spec, and in what it is launched from."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -47,20 +46,6 @@ class Specs:
         if _differing(old, new, "agent"):
             yield "kubespoke's agent"
 
-    def api_flag(self, name: str) -> tuple[str | None, str | None]:
-        old, new = (
-            side.get("api", {}).get("units", {}).get("kube-apiserver", {}).get("flags", {})
-            for side in (self.old, self.new)
-        )
-        return old.get(name), new.get(name)
-
-    def lost_access(self) -> Iterator[tuple[str, list[str]]]:
-        """Each IAM role or user that leaves Kubernetes groups, with those groups."""
-        old, new = (_access(side.get("api", {})) for side in (self.old, self.new))
-        for principal, groups in old.items():
-            if lost := sorted(set(groups) - set(new.get(principal, ()))):
-                yield principal, lost
-
 
 def host_causes(launch: Step | None, specs: Specs, host: str) -> list[str]:
     """`launch` is the step of a launch template or of an instance."""
@@ -79,11 +64,6 @@ def host_causes(launch: Step | None, specs: Specs, host: str) -> list[str]:
 def _version(template: Values) -> str | None:
     tags = (each.get("tags", {}) for each in template.get("tagSpecifications", ()))
     return next((each[_VERSION_TAG] for each in tags if _VERSION_TAG in each), None)
-
-
-def _access(spec: Values) -> dict[str, list[str]]:
-    files = spec.get("files", {}).items()
-    return next((json.loads(text) for path, text in files if path.endswith("/access.json")), {})
 
 
 def _differing(old: Values, new: Values, key: str) -> list[str]:

@@ -47,7 +47,7 @@ class Changes:
             "dangerous": bool(self.dangers),
             "effects": list(map(asdict, self.effects)),
             "steps": [
-                {"op": step.op, "urn": step.urn, "keys": step.keys, "drifted": step.drifted}
+                {key: getattr(step, key) for key in ("op", "urn", "keys", "drifted", "retained")}
                 for step in self.steps
             ],
         }

@@ -16,6 +16,7 @@ _GIVE_ACCESS = (
     *_RULES,
     *("Route", "VpcAttachment", "TransitGateway", "NatGateway", "LoadBalancer", "Listener"),
     *("MountTarget", "OpenIdConnectProvider", "RoleBinding", "ClusterRoleBinding"),
+    "ServiceAccount",
 )
 
 
@@ -26,12 +27,17 @@ def explain(stack: str, steps: Sequence[Step]) -> Changes:
 
 
 def explain_cluster(
-    plan: ClusterPlan, steps: Sequence[Step], saved: Mapping[str, Values], sizes: Mapping[str, int]
+    plan: ClusterPlan,
+    steps: Sequence[Step],
+    saved: Mapping[str, Values],
+    sizes: Mapping[str, int],
+    losses: Sequence[Effect],
 ) -> Changes:
     specs = Specs.among(steps)
     behind = hosts.behind(plan, steps, specs, saved)
     effects = [
         *_drift(steps),
+        *losses,
         *hosts.effects(steps, specs),
         *hosts.falling_behind(plan.name, behind),
         *pools.effects(plan.name, steps, specs, sizes),
@@ -67,11 +73,13 @@ def _rest(steps: Sequence[Step]) -> Iterator[Effect]:
     alike = defaultdict[tuple[str, str, Danger | None], list[Step]](list)
     for step in steps:
         if step.real and not step.drifted:
-            alike[step.op, step.kind, _danger(step)].append(step)
-    for (op, kind, danger), group in alike.items():
+            fate = "kept" if step.retained else DONE[step.op]
+            alike[fate, step.kind, _danger(step)].append(step)
+    for (fate, kind, danger), group in alike.items():
         why = because(key for step in group for key in step.keys)
         names = some([step.name for step in group])
-        yield Effect(DONE[op], f"{kind} {DONE[op]}: {names}{why}", danger)
+        said = "kept, but no longer managed" if fate == "kept" else fate
+        yield Effect(fate, f"{kind} {said}: {names}{why}", danger)
 
 
 def _danger(step: Step) -> Danger | None:

@@ -35,7 +35,6 @@ def effects(steps: Sequence[Step], specs: Specs) -> Iterator[Effect]:
     members = (s for s in steps if (s.owner, s.kind, s.op) == ("EtcdStore", "Instance", "create"))
     if names := [step.name for step in members]:
         yield Effect("etcd-launched", f"etcd hosts are launched: {some(names)}")
-    yield from _hazards(specs)
 
 
 def behind(
@@ -92,12 +91,3 @@ def _group(group: Step, role: str, noun: str, why: str) -> Iterator[Effect]:
         if group.changes("launchTemplate"):
             message = f"{are(min(before, after))} replaced one at a time{why}"
             yield Effect(f"{role}-replaced", message)
-
-
-def _hazards(specs: Specs) -> Iterator[Effect]:
-    for principal, groups in specs.lost_access():
-        yield Effect("access-removed", f"{principal} leaves {', '.join(groups)}", "cuts access")
-    old, new = specs.api_flag("service-cluster-ip-range")
-    if old and new and old != new:
-        message = f"service_cidr goes from {old} to {new}, but Services and nodes keep the old one"
-        yield Effect("services-moved", message, "cuts access")

@@ -2,20 +2,21 @@
 
 from pathlib import Path
 
-from control_plane import guard_etcd
-from control_plane.gang_spec import require_buildable
-from control_plane.version_guard import guard_versions
 from infra.aws.account import LiveAccount
+from infra.aws.deployed import Deployed
 from infra.errors import BadInputError
-from infra.fleet import Fleet
+from infra.fleet import Fleet, load_fleet
+from infra.fleet.file import read_text
+from infra.fleet.settings import settings_of
 from infra.plan.addons import addons_stack
-from infra.plan.cluster import ClusterPlan, plan_cluster
+from infra.plan.cluster import plan_cluster
+from kubespoke.guards import guard_stack
 from kubespoke.operations.changes import pools
 from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.changes.explain import explain, explain_cluster
+from kubespoke.operations.changes.losses import losses
 from kubespoke.operations.changes.steps import steps_of
 from kubespoke.operations.engine import HUB, Engine, Saved
-from kubespoke.operations.pools.groups import Groups
 
 
 def plan_stack(fleet: Fleet, file: Path, stack: str, *, refresh: bool) -> Changes:
@@ -23,27 +24,26 @@ def plan_stack(fleet: Fleet, file: Path, stack: str, *, refresh: bool) -> Change
     if stack not in stacks:
         raise BadInputError(f"{fleet.name} has no stack {stack}; choose from {', '.join(stacks)}")
     account, engine = LiveAccount.of(fleet), Engine(file, stack)
-    plan = plan_cluster(fleet, stack) if stack in fleet.clusters else None
-    if plan:
-        refuse_as_the_program_would(account, plan)
-    return preview(account, engine, engine.saved(), plan, refresh=refresh)
+    return preview(account, engine, engine.saved(), file, refresh=refresh)
 
 
-def refuse_as_the_program_would(account: LiveAccount, plan: ClusterPlan) -> None:
-    """Sooner than a preview, and as bad input. Only the program knows its project's name."""
-    guard_etcd(plan, account, project="")
-    guard_versions(plan, account)
-    require_buildable(plan, account)
+def refuse_as_the_program_would(
+    account: LiveAccount, fleet: Fleet, stack: str, saved: Saved
+) -> None:
+    """Sooner than a preview, and as bad input."""
+    guard_stack(fleet, stack, account, Deployed(saved.inputs, saved.settings))
 
 
 def preview(
-    account: LiveAccount, engine: Engine, saved: Saved, plan: ClusterPlan | None, *, refresh: bool
+    account: LiveAccount, engine: Engine, saved: Saved, file: Path, *, refresh: bool
 ) -> Changes:
-    """`plan` is for a cluster's own stack."""
+    """`file` is the fleet file that the engine uses."""
+    refuse_as_the_program_would(account, fleet := load_fleet(file), engine.name, saved)
     steps = steps_of(engine.preview(refresh=refresh), saved.inputs, refreshed=refresh)
-    if plan is None:
+    if engine.name not in fleet.clusters:
         return explain(engine.name, steps)
-    groups = Groups(account, plan.names)
-    live = {pool: groups.describe(pool) for pool in pools.touched(plan.name, steps)}
-    sizes = {pool: group.desired for pool, group in live.items() if group}
-    return explain_cluster(plan, steps, saved.inputs, sizes)
+    plan = plan_cluster(fleet, engine.name)
+    touched = pools.touched(plan.name, steps)
+    sizes = {pool: account.group_size(plan.names.pool_group(pool)) for pool in touched}
+    lost = losses(saved.settings, settings_of(read_text(file), plan.name))
+    return explain_cluster(plan, steps, saved.inputs, sizes, lost)

@@ -28,6 +28,8 @@ class Step:
     """The inputs that differ."""
     drifted: bool = False
     """It undoes what was done outside Pulumi."""
+    retained: bool = False
+    """A deletion that only drops it from the state."""
 
     @property
     def name(self) -> str:
@@ -55,7 +57,7 @@ class Step:
 
     @property
     def removes(self) -> bool:
-        return self.op in ("delete", "replace")
+        return self.op in ("delete", "replace") and not self.retained
 
     def changes(self, key: str) -> bool:
         """By the provider's word if it gave one, since a refresh can respell the old inputs."""
@@ -83,5 +85,8 @@ def steps_of(events: Iterable[Any], saved: Mapping[str, Values], *, refreshed: b
             op == "create" or all(before.get(key) == new.get(key) for key in asked)
         )
         drifted = refreshed and op != "delete" and unasked
-        steps[event.urn] = Step(op=op, urn=event.urn, old=old, new=new, keys=keys, drifted=drifted)
+        retained = op == "delete" and bool(event.old.retain_on_delete)
+        steps[event.urn] = Step(
+            op=op, urn=event.urn, old=old, new=new, keys=keys, drifted=drifted, retained=retained
+        )
     return sorted(steps.values(), key=lambda step: step.urn)

@@ -1,8 +1,15 @@
-"""Putting a cluster back on its last good settings. None of it needs the cluster to be healthy."""
+"""Putting a cluster back on its last good settings. None of it needs the cluster to be healthy.
 
-from infra.errors import KubespokeError
+After a failure nobody has agreed to anything, not even with --yes, which was for the way forward.
+So only what ends no pod, cuts no access and loses no data is taken back.
+"""
+
+from collections.abc import Iterable
+
+from infra.errors import BadInputError, KubespokeError
 from infra.plan.addons import addons_stack
 from infra.release.support import minor_of
+from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.rollout.gate import SERVING, Gate
 from kubespoke.operations.rollout.record import Attempt, Settings
 from kubespoke.operations.rollout.seams import Cluster, World
@@ -18,13 +25,13 @@ def after_failure(turn: Turn, cluster: Cluster) -> str:
         return "These settings are its last good ones, so there is nothing to go back to."
     if turn.world.options.keep:
         return f"It keeps the new settings; `kubespoke rollout --rollback {name}` takes them back."
+    assert good is not None
     try:
-        _go_back(turn, cluster, asking=False)
+        return _go_back_unasked(turn, cluster, good)
     except KubespokeError as error:
         turn.world.clock.sleep(0)
         again = f"`kubespoke rollout --rollback {name}` tries again."
         return f"Going back to its last good settings failed too: {error}\n{again}"
-    return "It is back on its last good settings, and healthy. The fleet file still has the change."
 
 
 def roll_back(world: World, cluster: Cluster) -> Outcome:
@@ -34,7 +41,8 @@ def roll_back(world: World, cluster: Cluster) -> Outcome:
         now = attempt.settings if attempt else cluster.deployed() or cluster.wanted
         if obstacle := _obstacle(turn.record.good, now):
             raise KubespokeError(f"{cluster.name} was left alone: {obstacle}")
-        _go_back(turn, cluster, asking=True)
+        assert turn.record.good is not None
+        _go_back_asking(turn, cluster, turn.record.good)
     if world.options.dry_run:
         return Outcome(cluster.name, "planned")
     message = "It is on its last good settings, and healthy. The fleet file was not changed."
@@ -54,29 +62,74 @@ def _obstacle(good: Settings | None, now: Settings) -> str | None:
     return None
 
 
-def _go_back(turn: Turn, cluster: Cluster, *, asking: bool) -> None:
-    world, name, good = turn.world, cluster.name, turn.record.good
-    assert good is not None
+def _go_back_asking(turn: Turn, cluster: Cluster, good: Settings) -> None:
+    stacks, addons = turn.world.stacks, addons_stack(cluster.name)
     turn.enter("rollback")
-    turn.recover(name)
-    turn.show(changes := world.stacks.preview(name, good.cluster))
-    if world.options.dry_run:
+    turn.recover(cluster.name)
+    turn.show(changes := stacks.preview(cluster.name, good.cluster))
+    if turn.world.options.dry_run:
         return
-    if asking:
-        turn.require_consent([changes])
-    attempt = turn.record.attempt or Attempt(settings=cluster.deployed() or good)
+    turn.require_consent([changes])
+    gate = _restore_hosts(turn, cluster, good, changes)
+    turn.recover(addons)
+    turn.show(changes := stacks.preview(addons, good.addons))
+    turn.require_consent([changes], of=addons)
+    turn.up(addons, good.addons)
+    _finish(turn, gate)
+
+
+def _go_back_unasked(turn: Turn, cluster: Cluster, good: Settings) -> str:
+    name, addons, ways = cluster.name, addons_stack(cluster.name), cluster.ways_back(good)
+    harm = "would end pods, cut access or lose data"
+    by_hand = f"`kubespoke rollout --rollback {name}` says what, and asks."
+    turn.enter("rollback")
+    if not (own := _first_harmless(turn, name, ((way, way.cluster) for way in ways))):
+        return f"It keeps the new settings, since going back {harm}. {by_hand}"
+    target, changes = own
+    gate = _restore_hosts(turn, cluster, target, changes)
+    later = ways[ways.index(target) :]
+    if found := _first_harmless(turn, addons, ((way, way.addons) for way in later)):
+        turn.up(addons, found[0].addons)
+    _finish(turn, gate)
+    said = "It is back on its last good settings, and healthy"
+    if found and found[0] == good:
+        return f"{said}. The fleet file still has the change."
+    return f"{said}, but keeps the edits whose undoing {harm}. {by_hand}"
+
+
+def _first_harmless(
+    turn: Turn, stack: str, ways: Iterable[tuple[Settings, str]]
+) -> tuple[Settings, Changes] | None:
+    """Each way comes with its fleet file for this stack."""
+    turn.recover(stack)
+    for way, fleet in ways:
+        try:
+            turn.show(changes := turn.world.stacks.preview(stack, fleet))
+        except BadInputError as error:
+            turn.enter("rollback", str(error))
+        else:
+            if not changes.dangers:
+                return way, changes
+    return None
+
+
+def _restore_hosts(turn: Turn, cluster: Cluster, target: Settings, changes: Changes) -> Gate:
+    attempt = turn.record.attempt or Attempt(settings=cluster.deployed() or target)
     turn.remember(attempt=attempt)
     turn.enter("rollback", "updating its stack")
-    turn.up(name, good.cluster)
+    turn.up(cluster.name, target.cluster)
     # Before the servers, which cannot come back while a member is down on a bad spec.
-    if changes.etcd_behind or cluster.look(good).etcd_behind:
+    if changes.etcd_behind or cluster.look(target).etcd_behind:
         turn.enter("rollback", "rolling etcd")
-        with turn.updating(name):
-            cluster.roll_etcd(good)
-    gate = Gate(world, cluster, good, attempt.alerts)
+        with turn.updating(cluster.name):
+            cluster.roll_etcd(target)
+    gate = Gate(turn.world, cluster, target, attempt.alerts)
     turn.enter("rollback", "waiting for its servers")
     gate.wait(only=SERVING, mending=True)
-    turn.up(addons_stack(name), good.addons)
+    return gate
+
+
+def _finish(turn: Turn, gate: Gate) -> None:
     turn.enter("rollback", "checking the gate")
     gate.wait(mending=True)
     gate.smoke_test()

@@ -13,9 +13,7 @@ from infra.errors import BadInputError
 from infra.fleet import Fleet, find_fleet_file, load_fleet
 from infra.fleet.file import read_text
 from infra.plan.addons import addons_stack
-from infra.plan.cluster import plan_cluster
 from infra.plan.names import ClusterNames, HubNames
-from kubespoke.operations.changes.preview import refuse_as_the_program_would
 from kubespoke.operations.engine import HUB
 from kubespoke.operations.lock import Lock, LockedError, operator_lock
 from kubespoke.operations.rollout.back import roll_back
@@ -84,12 +82,12 @@ def run(request: Request, audience: Audience, stop: threading.Event) -> list[Out
     waves = choose(fleet, only, request.until)
     names = [name for wave in waves.values() for name in wave]
     account = LiveAccount.of(fleet)
-    if not request.rollback:
-        for name in names:
-            refuse_as_the_program_would(account, plan_cluster(fleet, name))
 
     with copies_of(file) as copies, ExitStack() as held:
         stacks = LiveStacks(account, copies, text, clock, audience, refresh=options.refresh)
+        # The hub also with --only and --rollback: a new name or region would misplace the records.
+        for stack in [HUB] if request.rollback else [HUB, *names]:
+            stacks.guard(fleet, stack)
         needed = [HUB, *names, *map(addons_stack, names)]
         if (missing := list(filter(stacks.is_missing, needed))) and not options.create:
             raise BadInputError(

@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from infra.aws.account import PATIENT
 from infra.aws.failures import plain_errors
+from infra.fleet.edits import partly_back
 from infra.fleet.settings import settings_of
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan
+from kubespoke.operations.changes.losses import losses
 from kubespoke.operations.channel import Channels
 from kubespoke.operations.etcd.backups import back_up
 from kubespoke.operations.etcd.care import Care
@@ -53,6 +55,14 @@ class LiveCluster:
         if own.settings is None:
             return None
         return self._settings(own.settings, addons.settings or own.settings, etcd="")
+
+    def ways_back(self, good: Settings) -> list[Settings]:
+        # No preview would show these losses after an update that failed half way.
+        ways = [] if losses(self.wanted.cluster, good.cluster) else [good]
+        if cluster := partly_back(good.cluster, self.wanted.cluster):
+            addons = partly_back(good.addons, self.wanted.addons) or self.wanted.addons
+            ways.append(good.model_copy(update={"cluster": cluster, "addons": addons}))
+        return ways
 
     def patience(self, settings: Settings) -> Patience:
         return patience_for(self._plan(settings))

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from infra.aws.account import LiveAccount
-from infra.fleet import load_fleet
+from infra.fleet import Fleet, load_fleet
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from kubespoke.operations.changes.effect import Changes
-from kubespoke.operations.changes.preview import preview
+from kubespoke.operations.changes.preview import preview, refuse_as_the_program_would
 from kubespoke.operations.engine import HUB, Engine, Saved
 from kubespoke.operations.rollout.gate import INTERVAL
 from kubespoke.operations.rollout.seams import Audience, Clock
@@ -82,10 +82,15 @@ class LiveStacks:
         self._saved[stack] = self._engine(stack).saved()
         return self._saved[stack]
 
+    def guard(self, fleet: Fleet, stack: str) -> None:
+        """What it reads is not kept, since the stack's turn may be hours away."""
+        saved = Saved() if self.is_missing(stack) else self._engine(stack).saved()
+        refuse_as_the_program_would(self.account, fleet, stack, saved)
+
     def preview(self, stack: str, fleet: str) -> Changes:
-        plan = None if stack == HUB or "." in stack else self.copies.plan(fleet, stack)
         saved = self._saved.pop(stack, None) or self._engine(stack).saved()
-        return preview(self.account, self._engine(stack, fleet), saved, plan, refresh=self._refresh)
+        engine, file = self._engine(stack, fleet), self.copies.file(fleet)
+        return preview(self.account, engine, saved, file, refresh=self._refresh)
 
     def up(self, stack: str, fleet: str) -> None:
         self._saved.pop(stack, None)

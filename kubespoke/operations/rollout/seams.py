@@ -67,7 +67,8 @@ class Stacks(Protocol):
     def recover(self, stack: str) -> tuple[str, ...]:
         """As `Engine.recover`."""
 
-    def preview(self, stack: str, fleet: str) -> Changes: ...
+    def preview(self, stack: str, fleet: str) -> Changes:
+        """Raises BadInputError if a guard refuses the change."""
 
     def up(self, stack: str, fleet: str) -> None: ...
 
@@ -85,6 +86,9 @@ class Cluster(Protocol):
 
     def deployed(self) -> Settings | None:
         """What its stacks last applied, if they say. Its etcd version is left empty."""
+
+    def ways_back(self, good: Settings) -> list[Settings]:
+        """What a failed change may return to unasked: `good`, then only its harmless keys."""
 
     def patience(self, settings: Settings) -> Patience: ...
 

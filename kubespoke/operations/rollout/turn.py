@@ -59,12 +59,13 @@ class Turn:
         lines = (f"{changes.stack}: {line}" for line in changes.lines())
         self.enter("plan", "\n".join(lines), plan=changes.as_json())
 
-    def require_consent(self, planned: Iterable[Changes]) -> None:
+    def require_consent(self, planned: Iterable[Changes], of: str = "") -> None:
+        name = of or self.name
         dangers = sorted({str(effect.danger) for each in planned for effect in each.dangers})
-        question = f"The change of {self.name} {' and '.join(dangers)}. Go on?"
+        question = f"The change of {name} {' and '.join(dangers)}. Go on?"
         if dangers and not self.world.audience.agrees(question, dangerous=True):
             raise KubespokeError(
-                f"{self.name} was left alone, since its change {' and '.join(dangers)}; "
+                f"{name} was left alone, since its change {' and '.join(dangers)}; "
                 "--yes agrees to that"
             )
 

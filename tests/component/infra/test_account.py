@@ -1,5 +1,7 @@
 """The seam, against the emulated account."""
 
+from ipaddress import IPv4Network
+
 import pytest
 
 from infra.aws.account import LiveAccount
@@ -109,6 +111,18 @@ def test_live_tags_cover_volumes_and_hosts_but_not_terminated_ones(account):
 def test_only_the_fleets_own_gateway_counts_as_its_hub(account):
     account.session.client("ec2").create_transit_gateway(**tagged("transit-gateway", fleet="ours"))
     assert (account.has_hub("ours"), account.has_hub("theirs")) == (True, False)
+
+
+def test_only_the_fleets_clusters_cidrs_are_listed(account):
+    ec2 = account.session.client("ec2")
+    ec2.create_vpc(CidrBlock="10.70.0.0/16", **tagged("vpc", fleet="ranges", cluster="a"))
+    ec2.create_vpc(CidrBlock="10.71.0.0/16", **tagged("vpc", fleet="others", cluster="b"))
+    ec2.create_vpc(CidrBlock="10.0.0.0/20", **tagged("vpc", fleet="ranges"))
+    assert account.cluster_cidrs("ranges") == [("a", IPv4Network("10.70.0.0/16"))]
+
+
+def test_a_group_that_does_not_exist_has_no_instances(account):
+    assert account.group_size("absent") == 0
 
 
 def test_missing_credentials_get_a_plain_message(account, monkeypatch):

@@ -79,6 +79,19 @@ def test_a_bad_change_stops_at_the_canary_and_is_taken_back(demo, flags, gate, f
     demo.operator("kubespoke", "status", "beta")
 
 
+def test_going_back_keeps_a_role_that_came_with_the_bad_flag_until_a_person_agrees(demo):
+    ada, settings = "arn:aws:iam::123456789012:role/Ada", ("pulumi", "stack", "output", "settings")
+    edits = {FLAGS: {"no-such-flag": "true"}, "clusters.beta.access": {ada: ["vision"]}}
+    with demo.editing(edits):
+        [beta] = rollout(demo, "--only=beta", "--soak=0", "--yes", code=1)[-1]["stacks"]
+        assert "healthy, but keeps the edits" in beta["message"]
+        kept = demo.operator(*settings, "-s", "beta")
+        assert (ada in kept, "no-such-flag" in kept) == (True, False)
+        assert states(rollout(demo, "--rollback=beta", code=1)) == {"beta": "failed"}
+        assert states(rollout(demo, "--rollback=beta", "--yes")) == {"beta": "rolled-back"}
+    assert ada not in demo.operator(*settings, "-s", "beta")
+
+
 def test_a_rollout_killed_in_wave_2_finishes_without_replacing_wave_1_again(demo):
     old = demo.settled("alpha")
     # The shell becomes the rollout, so the number that it prints is the rollout's own.

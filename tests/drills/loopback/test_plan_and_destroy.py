@@ -18,7 +18,7 @@ from kubespoke.operations.rollout.live import fleet_lock
 from loadtest.account import emulated_account
 from tests.drills.driver import KUBESPOKE
 from tests.engine import new_project
-from tests.fleets import edited
+from tests.fleets import edited, plan_of
 from tests.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -29,6 +29,8 @@ SMALL = {
     "clusters.alpha": None,
     "defaults.kubernetes": "1.32.3",
 }
+WORK = "clusters.beta.pools.work"
+ELSEWHERE = {"region": "us-west-2", "zones": ["us-west-2a"], f"{WORK}.zone": "us-west-2a"}
 OURS = [{"Name": "tag:kubespoke:cluster", "Values": ["beta"]}]
 
 
@@ -131,10 +133,50 @@ def test_an_image_goes_as_planned(project):
     assert project.hosts("monitor").isdisjoint(monitor)
 
 
-def test_a_removed_pool_goes_as_planned(project):
+@pytest.mark.parametrize(
+    ("stack", "edits", "reason"),
+    [
+        ("beta", {"clusters.beta.pools": {}}, "would end its 2 nodes"),
+        ("beta", {f"{WORK}.min": 1, f"{WORK}.max": 1}, "`kubespoke scale beta work 1`"),
+        ("beta", {"clusters.beta.service_cidr": "172.21.0.0/16"}, "put back 172.20.0.0/16"),
+        ("hub", {"name": "renamed"}, "put back demo"),
+        ("hub", ELSEWHERE, "put back us-east-1"),
+        ("beta", ELSEWHERE, "put back us-east-1"),
+    ],
+    ids=["pool", "max", "services", "name", "hub's region", "cluster's region"],
+)
+def test_a_harmful_edit_is_refused_by_every_way_in(project, stack, edits, reason):
+    file, before = project.fleet.read_bytes(), Engine(project.fleet, stack).saved()
+    project.edit(edits)
+    try:
+        assert reason in project.run(KUBESPOKE, "plan", stack, code=2)
+        assert reason in project.run(KUBESPOKE, "rollout", code=2)
+        assert reason in project.run("pulumi", "up", "-s", stack, "--yes", "-f", code=255)
+    finally:
+        project.fleet.write_bytes(file)
+    assert Engine(project.fleet, stack).saved() == before
+
+
+def test_an_emptied_pool_is_renamed_on_its_own_subnet_and_then_removed_as_planned(project):
+    def subnets():
+        own = [{"Name": "cidr-block", "Values": ["10.65.16.0/22"]}]
+        return [each["SubnetId"] for each in project.ec2.describe_subnets(Filters=own)["Subnets"]]
+
+    project.edit({f"{WORK}.min": 0})
+    project.up("beta")
+    group = plan_of("beta", project.fleet).names.pool_group("work")
+    scaling = project.account.session.client("autoscaling")
+    scaling.set_desired_capacity(AutoScalingGroupName=group, DesiredCapacity=0)
+    eventually(lambda: not project.account.group_size(group))
+    [subnet] = subnets()
+
+    pool = {"instance_type": "m7i.xlarge", "zone": "us-east-1b", "cidr": "10.65.16.0/22", "max": 4}
+    project.edit({"clusters.beta.pools": {"gpu": pool}})
+    assert project.plan_and_up().keys() >= {"pool-added", "pool-removed", "nodes-kept"}
+    assert subnets() == [subnet]
     project.edit({"clusters.beta.pools": {}})
-    assert "pool work is removed, which ends" in project.plan_and_up()["pool-removed"]
-    eventually(lambda: not project.hosts("node"))
+    assert project.plan_and_up()["pool-removed"] == "pool gpu is removed, which ends 0 nodes"
+    assert subnets() == []
 
 
 def test_a_second_rollout_is_refused_naming_the_first(project):

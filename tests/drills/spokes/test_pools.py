@@ -138,5 +138,13 @@ def test_a_pool_with_every_option_deploys_stays_unchanged_and_can_be_removed(emp
         assert kinds == ["efa", "efa-only", "efa-only"]
         assert node["Placement"]["GroupName"]
         assert empty.aws("efs", "describe_mount_targets", FileSystemId=filesystem)["MountTargets"]
+    with empty.editing({"clusters.alpha": None}):
+        assert "removing or renaming it would end its 1 node" in empty.up("beta", succeeds=False)
+    with empty.editing({"clusters.alpha": None, "clusters.beta.pools.gpu": gpu | {"min": 0}}):
+        empty.up("beta")
+    group = ClusterNames("demo", "beta", "us-east-1").pool_group("gpu")
+    empty.aws("autoscaling", "set_desired_capacity", AutoScalingGroupName=group, DesiredCapacity=0)
+    eventually(lambda: empty.tagged("instances", pool="gpu") == [])
     empty.up("beta")
-    assert empty.tagged("instances", pool="gpu") == []
+    left = empty.aws("autoscaling", "describe_auto_scaling_groups", AutoScalingGroupNames=[group])
+    assert left["AutoScalingGroups"] == []

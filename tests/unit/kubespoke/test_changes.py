@@ -1,14 +1,17 @@
 """Effects of edits to the real program. Mocks do not diff, so a drill holds them to the engine."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from pulumi.automation import OpType
 
+from infra.fleet.settings import settings_of
 from kubespoke.operations.changes.explain import explain, explain_cluster
+from kubespoke.operations.changes.losses import losses
 from kubespoke.operations.changes.steps import steps_of
 from sandbox.amis import DEBIAN
-from tests.fleets import edited, plan_of
+from tests.fleets import DEMO, edited, plan_of
 from tests.unit.mocks import deploy
 
 ALPHA = "clusters.alpha"
@@ -16,9 +19,10 @@ IMAGE = "ami-0fedcba9876543210"
 ADA = "arn:aws:iam::012345678901:role/Ada"
 
 
-def event(op, urn, old=None, new=None):
+def event(op, urn, old=None, new=None, retained=False):
     keys = [key for key in {**old, **new} if old.get(key) != new.get(key)] if old and new else None
-    old, new = (None if side is None else SimpleNamespace(inputs=side) for side in (old, new))
+    state = partial(SimpleNamespace, retain_on_delete=retained)
+    old, new = (None if side is None else state(inputs=side) for side in (old, new))
     return SimpleNamespace(op=OpType(op), urn=urn, old=old, new=new, diffs=keys)
 
 
@@ -45,9 +49,11 @@ def events(before, after):
 def said(tmp_path, hub, alpha):
     def explained(edits, before=alpha):
         file = edited(tmp_path, edits)
-        saved = inputs(before)
-        steps = steps_of(events(before, deploy("alpha", file, hub=hub)), saved, refreshed=True)
-        return list(explain_cluster(plan_of("alpha", file), steps, saved, {"work": 4}).lines())
+        saved, after = inputs(before), deploy("alpha", file, hub=hub)
+        steps = steps_of(events(before, after), saved, refreshed=True)
+        lost = losses(before.outputs["settings"], after.outputs["settings"])
+        changes = explain_cluster(plan_of("alpha", file), steps, saved, {"work": 4}, lost)
+        return list(changes.lines())
 
     return explained
 
@@ -94,7 +100,8 @@ def test_an_upgrade_is_named_and_leaves_etcd_alone(said):
         ({"control_plane.api_servers": 5}, "the API servers go from 3 to 5"),
         ({"control_plane.etcd_members": 5}, "etcd hosts are launched: alpha-etcd-3, alpha-etcd-4"),
         ({"control_plane.etcd_quota_mib": 64}, "4 etcd members fall behind their spec (flag quota"),
-        ({"service_cidr": "172.21.0.0/16"}, "CUTS ACCESS: service_cidr goes from 172.20.0.0/16"),
+        ({"control_plane.backup_days": 7}, "LOSES DATA: control_plane.backup_days goes from 30 to"),
+        ({"monitor.retention_days": 7}, "LOSES DATA: monitor.retention_days goes from 30 to 7"),
     ],
 )
 def test_an_edit_is_told_by_what_it_does(said, edits, line):
@@ -106,6 +113,53 @@ def test_an_edit_is_told_by_what_it_does(said, edits, line):
 def test_a_role_that_is_taken_out_of_access_is_flagged(said, tmp_path, hub):
     before = deploy("alpha", edited(tmp_path, {f"{ALPHA}.access": {ADA: ["vision"]}}), hub=hub)
     assert said({}, before)[0] == f"CUTS ACCESS: {ADA} leaves vision"
+
+
+@pytest.mark.parametrize(
+    ("key", "wide", "narrow", "line"),
+    [
+        (
+            "pod_roles",
+            {"ml/a": {"write": ["s3://data"]}},
+            {"ml/a": {"read": ["s3://data/set"], "write": ["s3://data/out"]}},
+            "the service account ml/a loses writing s3://data",
+        ),
+        (
+            "pod_roles",
+            {"ml/a": {"read": ["s3://data/set", "s3://data/set2"]}},
+            {"ml/a": {"read": ["s3://data/set"]}},
+            "the service account ml/a loses reading s3://data/set2",
+        ),
+        ("pod_roles", {"ml/a": {"role": ADA}}, {}, f"the service account ml/a loses {ADA}"),
+        (
+            "cache.resources",
+            {"pods": "all"},
+            {"pods": ["ml"]},
+            "the cache stops serving pods of all namespaces",
+        ),
+    ],
+)
+def test_a_narrower_grant_cuts_access_and_a_wider_one_does_not(tmp_path, key, wide, narrow, line):
+    wide, narrow = (
+        settings_of(edited(tmp_path, {f"defaults.{key}": value}).read_text(), "alpha")
+        for value in (wide, narrow)
+    )
+    assert list(map(str, losses(wide, narrow))) == [f"CUTS ACCESS: {line}"]
+    assert losses(narrow, wide) == []
+
+
+def test_a_deployed_value_that_is_now_refused_hides_no_loss(tmp_path):
+    edits = {"api_server_flags": {"api-audiences": "a"}, "backup_days": 90}
+    old = edited(tmp_path, {"defaults.control_plane": edits}).read_text()
+    [effect] = losses(settings_of(old, "alpha"), settings_of(DEMO.read_text(), "alpha"))
+    assert "from 90 to 30" in effect.message
+
+
+def test_a_retained_namespace_is_said_to_be_kept():
+    urn = "urn:pulumi:a.addons::p::kubespoke:index:Addons$kubernetes:core/v1:Namespace::vision"
+    seen = [event("delete", urn, {"kind": "Namespace"}, retained=True)]
+    [effect] = explain("a.addons", steps_of(seen, {}, refreshed=False)).effects
+    assert (effect.code, str(effect)) == ("kept", "Namespace kept, but no longer managed: vision")
 
 
 def test_what_was_done_by_hand_is_told_from_what_the_file_asks_for(alpha):

@@ -67,6 +67,35 @@ def test_a_bad_change_stops_at_the_canary_is_taken_back_and_fails_the_same_way_a
     assert "alpha" not in fleet.records
 
 
+@pytest.mark.parametrize("added", ["pool", "role"])
+def test_a_failure_takes_the_bad_flag_back_but_not_what_came_with_it_even_with_yes(fleet, added):
+    fleet.answer = True
+    assert fleet.run(f"errors+{added}") == STOPPED_AT_BETA
+    assert (fleet.state["beta"], fleet.questions) == (f"old+{added}", [])
+    assert "healthy, but keeps the edits" in fleet.outcomes["beta"].message
+    assert fleet.records["beta"].good == settings("old")
+
+
+def test_a_failed_change_whose_every_part_would_hurt_to_undo_is_kept(fleet):
+    fleet.clusters["beta"].smoke = lambda: "dns: no answer"
+    assert fleet.run("old+role") == STOPPED_AT_BETA
+    assert (fleet.state["beta"], fleet.log.count("up beta")) == ("old+role", 1)
+    assert "It keeps the new settings, since going back" in fleet.outcomes["beta"].message
+
+
+def test_a_groups_rights_are_taken_back_only_by_a_person_who_agrees(fleet):
+    beta = fleet.clusters["beta"]
+    beta.smoke = lambda: "dns: no answer" if "new" in beta.running else None
+    assert fleet.run("new+group") == STOPPED_AT_BETA
+    assert (fleet.state["beta"], fleet.state["beta.addons"]) == ("old", "old+group")
+    assert fleet.roll_back("beta").state == "failed"
+    assert fleet.questions == ["The change of beta.addons cuts access. Go on?"]
+    assert fleet.state["beta.addons"] == "old+group"
+    fleet.answer = True
+    assert fleet.roll_back("beta").state == "rolled-back"
+    assert fleet.state["beta.addons"] == "old"
+
+
 def test_errors_stop_a_refresh_before_it_has_replaced_every_server(fleet):
     assert fleet.run("errors", keep=True) == STOPPED_AT_BETA
     assert fleet.time == PATIENCE.rates < REFRESH_SECONDS

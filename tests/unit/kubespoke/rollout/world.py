@@ -1,13 +1,14 @@
 """A fleet in memory for a rollout to work on. It refuses what the real one would not survive.
 
 A fleet file is here a word: `old`, `new`, or one of those in `FAULTS`, which break a cluster.
+After a `+` comes what it adds: a `pool` with nodes, a `role`, or a `group` of the add-ons.
 """
 
 import threading
 from contextlib import contextmanager
 from functools import partial
 
-from infra.errors import KubespokeError
+from infra.errors import BadInputError, KubespokeError
 from kubespoke.operations.changes.effect import Changes, Effect
 from kubespoke.operations.changes.steps import Step
 from kubespoke.operations.rollout.back import roll_back
@@ -66,6 +67,11 @@ class FakeCluster:
         addons = self.fleet.state.get(f"{self.name}.addons", self.running)
         return settings(self.running, etcd="").model_copy(update={"addons": addons})
 
+    def ways_back(self, good):
+        _, plus, added = self.wanted.cluster.partition("+")
+        part = settings(good.cluster + plus + added)
+        return [good, part] if added and part != self.wanted else [good]
+
     def patience(self, _):
         return PATIENCE
 
@@ -77,7 +83,7 @@ class FakeCluster:
 
     def look(self, given):
         assert given.cluster == self.running, "judged by settings that it does not have"
-        fault = FAULTS.get(self.running.removeprefix("1.34-"))
+        fault = FAULTS.get(self.running.removeprefix("1.34-").partition("+")[0])
         seen = {
             "problems": (fault,) if fault else (),
             "moving": ("a refresh is InProgress",) if self.moving else (),
@@ -155,11 +161,15 @@ class FakeFleet:
         self._require_api(stack)
         if self.state.get(stack) == fleet:
             return Changes(stack=stack)
-        cluster = self.clusters.get(stack)
+        cluster, danger = self.clusters.get(stack), "ends pods" if fleet == "shrunk" else None
+        if "+" not in fleet and (gone := self.state.get(stack, "").partition("+")[2]):
+            if cluster and gone == "pool":
+                raise BadInputError("refused: it would end its nodes")
+            danger = "cuts access" if gone == ("role" if cluster else "group") else None
         return Changes(
             stack=stack,
             steps=(Step(op="update", urn="urn"),),
-            effects=(Effect("any", "a change", "ends pods" if fleet == "shrunk" else None),),
+            effects=(Effect("any", "a change", danger),),
             etcd_behind=cluster.behind(fleet) if cluster else frozenset(),
         )
 
