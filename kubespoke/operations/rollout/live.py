@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,8 @@ from kubespoke.operations.rollout.record import Record, Records
 from kubespoke.operations.rollout.seams import Audience, Event, Options, StoppedError, World
 from kubespoke.operations.rollout.turn import Outcome, advance_hub
 from kubespoke.operations.rollout.waves import choose, conclude, roll_out
+
+_READERS = 4  # each starts a `pulumi`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,8 +89,9 @@ def run(request: Request, audience: Audience, stop: threading.Event) -> list[Out
     with copies_of(file) as copies, ExitStack() as held:
         stacks = LiveStacks(account, copies, text, clock, audience, refresh=options.refresh)
         # The hub also with --only and --rollback: a new name or region would misplace the records.
-        for stack in [HUB] if request.rollback else [HUB, *names]:
-            stacks.guard(fleet, stack)
+        with ThreadPoolExecutor(_READERS) as pool:
+            guarded = [HUB] if request.rollback else [HUB, *names]
+            list(pool.map(partial(stacks.guard, fleet), guarded))
         needed = [HUB, *names, *map(addons_stack, names)]
         if (missing := list(filter(stacks.is_missing, needed))) and not options.create:
             raise BadInputError(

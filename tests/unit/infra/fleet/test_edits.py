@@ -39,7 +39,6 @@ SAFE = {
     "control_plane.etcd_quota_mib": 4096,
     "monitor.instance_type": "m7i.xlarge",
     "monitor.thresholds": {"fsync_ms": 50},
-    "monitor.receivers": {"a": {"webhook_configs": [{"url": "https://example.com"}]}},
     "pools.work.instance_type": "p5.48xlarge",
     "pools.work.image": "ami-0fedcba9876543210",
     "pools.work.min": 3,

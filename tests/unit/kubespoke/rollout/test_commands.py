@@ -12,6 +12,7 @@ from infra.aws.account import LiveAccount
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import load_fleet
 from infra.fleet.settings import settings_of
+from infra.plan.names import FLEET_TAG
 from kubespoke.cli import app
 from kubespoke.operations import destroy
 from kubespoke.operations.engine import Saved
@@ -115,6 +116,18 @@ def test_a_missing_stack_in_a_later_wave_is_refused_before_the_first(seen):
     with pytest.raises(BadInputError, match=r"nothing deployed as alpha; .* --create"):
         run("rollout")
     assert seen.log == []
+
+
+@pytest.mark.parametrize("arguments", ["", "--only alpha", "--rollback alpha"])
+def test_a_renamed_fleet_is_refused_before_any_preview_or_record(seen, monkeypatch, arguments):
+    state = {
+        "urn:pulumi:hub::p::kubespoke:index:Vpc$aws:ec2/vpc:Vpc::hub": {"tags": {FLEET_TAG: "old"}},
+        "urn:pulumi:hub::p::pulumi:providers:aws::aws": {"region": "us-east-1"},
+    }
+    monkeypatch.setattr(live_stacks.Engine, "saved", lambda _: Saved(inputs=state))
+    with pytest.raises(BadInputError, match="put back old"):
+        run(f"rollout {arguments}")
+    assert (seen.log, seen.records) == ([], {})
 
 
 def test_destroy_goes_in_order_and_only_once_the_name_is_typed(seen):
