@@ -34,7 +34,10 @@ class Release(Component):
         specs, objects = {**specs, **nodes[0]}, {**objects, **nodes[1]}
         specs["monitor"], for_monitor = render_monitor(plan, account.id)
         objects = {**objects, **for_monitor}
-        shown = {"specs": {host: spec.data() for host, spec in specs.items()}}
+        shown = {
+            "specs": {host: spec.data() for host, spec in specs.items()},
+            "log_days": plan.log_days,
+        }
         super().__init__("Release", name, opts, shown)
         self._account = account
         self.names = plan.names

@@ -45,7 +45,8 @@ class Hub(Component):
             default_route_table_association="disable",
             default_route_table_propagation="disable",
             tags=tags("gateway"),
-            opts=self.child(),
+            # AWS refuses to delete it under a cluster too, but only once the VPN has gone.
+            opts=self.child(protect=True),
         )
         # Packets from a spoke arrive in these subnets. With no route back to the gateway there,
         # they cannot turn around towards another spoke.
@@ -108,7 +109,7 @@ class Hub(Component):
             name=plan.names.vpn_log_group,
             retention_in_days=VPN_LOG_DAYS,
             tags=plan.names.tags("vpn"),
-            opts=self.child(),
+            opts=self.child(protect=True),
         )
         if not plan.vpn:
             return ""

@@ -47,7 +47,7 @@ CLUSTER_EDITS = {
     **_keys(Edit.GUARDED, "control_plane.etcd_zones control_plane.etcd_disk_gib"),
     **_keys(Edit.SAFE, "monitor.instance_type monitor.thresholds"),
     **_keys(Edit.GUARDED, "monitor.disk_gib"),
-    **_keys(Edit.RETENTION, "control_plane.backup_days monitor.retention_days"),
+    **_keys(Edit.RETENTION, "control_plane.backup_days logs.days monitor.retention_days"),
     **_keys(Edit.SAFE, "pools.*.instance_type pools.*.image pools.*.min pools.*.prefixes"),
     **_keys(Edit.SAFE, "pools.*.labels pools.*.taints pools.*.root_disk_gib pools.*.spot"),
     **_keys(Edit.SAFE, "pools.*.capacity_reservation pools.*.efa_interfaces pools.*.preload"),

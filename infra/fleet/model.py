@@ -126,7 +126,7 @@ class Cluster(Section):
     service_cidr: Annotated[IPv4Network, network(12, 24, "a range for Services")] = IPv4Network(
         "172.20.0.0/16"
     )
-    """Services' addresses. Clusters may share one. Never change it once deployed."""
+    """Services' addresses. Clusters may share one. It cannot change once deployed."""
     timers: values.Timers = "safe"
     """`fast` shortens [probes, healing and rolling](healing.md#timers) and
     [alerts' windows](monitoring.md#alerts), for rehearsals."""

@@ -33,3 +33,8 @@ def test_one_summary_route_leads_to_every_spoke(hub):
     route = hub.one("ec2.Route")
     assert route["destinationCidrBlock"] == "10.64.0.0/10"
     assert route["transitGatewayId"] == hub.outputs["transit_gateway_id"]
+
+
+def test_a_plain_destroy_is_refused_before_the_way_in_and_its_logs_go(hub):
+    protected = {each.kind for each in hub.all if each.protect}
+    assert protected == {"ec2transitgateway.TransitGateway", "cloudwatch.LogGroup"}
