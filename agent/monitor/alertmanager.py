@@ -1,6 +1,7 @@
 """Alertmanager's configuration, with its secrets. One bad receiver must not silence the others."""
 
 import json
+import re
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,9 +12,13 @@ from botocore.exceptions import BotoCoreError, ClientError
 from agent.boot.aws import PATIENT
 from agent.boot.host import Host
 from agent.boot.leaves import PRIVATE
+from agent.monitor.receiver_files import require_usable_files
 from infra.errors import KubespokeError
 from infra.plan.monitor_files import ALERTMANAGER_CONFIG, ALERTMANAGER_DRAFT
 from infra.plan.spec import PROGRAM_DIRECTORY
+
+# YAML refuses these unescaped, or takes them for line breaks.
+_UNREADABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +63,7 @@ def _complete(host: Host, draft: dict[str, Any]) -> Any:
             if complaint
             else "Alertmanager refuses the value of a secret that it names; store the bare value"
         )
+    require_usable_files(host, receiver)
     return receiver
 
 
@@ -100,4 +106,5 @@ def _complaint(host: Host, receiver: dict[str, Any]) -> str:
 
 def _as_yaml(document: object) -> str:
     # YAML has no surrogate pairs, which is how JSON would escape an emoji.
-    return json.dumps(document, indent=1, ensure_ascii=False)
+    text = json.dumps(document, indent=1, ensure_ascii=False)
+    return _UNREADABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -3,17 +3,17 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo
 
 from infra.fleet import values
+from infra.fleet.receivers.integrations import INTEGRATIONS
+from infra.fleet.receivers.kinds import read_block
 from infra.fleet.section import Section
 from infra.fleet.values import MayBeBlank, number, text
 from infra.plan.instance_types import MEMORY_GIB
 from infra.plan.signals import Severity
 
 MAX_RECEIVERS = 20
-_SECRET_NAME = re.compile(r"[A-Za-z0-9/_+=.@-]{1,512}")
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def _decimal(low: float, high: float) -> PlainValidator:
@@ -27,39 +27,8 @@ def _decimal(low: float, high: float) -> PlainValidator:
     return PlainValidator(read, json_schema_input_type=Annotated[float, Field(ge=low, le=high)])
 
 
-def _setting(value: Any) -> Any:
-    """Alertmanager wants real switches and numbers, and reads them back as typed for a text."""
-    if isinstance(value, list):
-        return [_setting(item) for item in value]
-    if isinstance(value, dict):
-        if "secret" in value:
-            return _secret(value)
-        return {key: _setting(item) for key, item in sorted(value.items())}
-    if value in ("true", "false"):
-        return value == "true"
-    return int(value) if _WHOLE_NUMBER.fullmatch(text(value)) else value
-
-
-def _secret(reference: dict[str, Any]) -> dict[str, str]:
-    if len(reference) > 1:
-        raise ValueError("has keys beside `secret`; write {secret: NAME} in place of one value")
-    if not _SECRET_NAME.fullmatch(name := text(reference["secret"])):
-        raise ValueError(
-            "has a `secret` that is no name in Secrets Manager; "
-            "write the name, such as alerts/pager, not the ARN or the value"
-        )
-    # Anyone who can edit the file could otherwise have a cluster's keys posted to a webhook.
-    if name.startswith("kubespoke/"):
-        raise ValueError("names a secret under kubespoke/, where the keys are; keep it elsewhere")
-    return {"secret": name}
-
-
-def _integration(value: object) -> dict[str, Any]:
-    if not isinstance(value, dict) or not value or "secret" in value:
-        raise ValueError(
-            "is not a mapping of Alertmanager's settings; write one such as {url: ...}"
-        )
-    return dict(_setting(value))
+def _integration(value: object, info: ValidationInfo) -> dict[str, Any]:
+    return read_block(INTEGRATIONS[str(info.field_name)], value)
 
 
 _Percent = Annotated[float, _decimal(0.01, 100)]
@@ -148,4 +117,4 @@ class Monitor(Section):
     receivers: Annotated[_Receivers, AfterValidator(_few)] = Field(default_factory=dict)
     """Up to 20 [receivers](monitoring.md#receivers), by name."""
     receiver_ports: tuple[Annotated[int, number(1, 65535)], ...] = ()
-    """TCP ports that the monitor may connect to beside 443, such as 587 for mail."""
+    """TCP ports of addresses that are in secrets. 443 and those of typed addresses are open."""

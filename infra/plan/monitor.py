@@ -6,6 +6,7 @@ from ipaddress import IPv4Address
 
 from infra.fleet import Cluster
 from infra.fleet.monitor import Receiver, Thresholds
+from infra.fleet.receivers.credentials import ports_of
 from infra.plan import ports
 from infra.plan.addresses import subnet
 
@@ -76,6 +77,7 @@ class MonitorPlan:
 def plan_monitor(cluster: Cluster, zone: str) -> MonitorPlan:
     chosen = cluster.monitor
     by_size = next(kind for nodes, kind in _TYPES if cluster.max_nodes >= nodes)
+    addressed = {p for each in chosen.receivers.values() for p in ports_of(each.integrations())}
     return MonitorPlan(
         zone=zone,
         address=subnet(cluster.cidr, "etcd", zone)[_SLOT],
@@ -86,5 +88,5 @@ def plan_monitor(cluster: Cluster, zone: str) -> MonitorPlan:
         thresholds=chosen.thresholds,
         # Sorted, so that reordering them in the file replaces no host.
         receivers=dict(sorted(chosen.receivers.items())),
-        receiver_ports=tuple(sorted(set(chosen.receiver_ports) - {ports.HTTPS})),
+        receiver_ports=tuple(sorted({*chosen.receiver_ports, *addressed} - {ports.HTTPS})),
     )

@@ -12,6 +12,11 @@ SERVER_FAILED = "instance:apiserver_5xx:ratio"
 
 REJECTED = "flow_schema:apiserver_rejected:rate"
 
+HEARTBEAT = "Heartbeat"
+"""The alert that fires while the monitor stores samples, evaluates rules and delivers alerts."""
+FRESH_SCRAPES = 4
+"""What is older than so many scrape intervals is not current."""
+
 Severity = Literal["critical", "warning", "info"]
 SEVERITIES: tuple[str, ...] = get_args(Severity)
-"""The gravest first. The heartbeat, which always fires, has none of them."""
+"""The gravest first. The heartbeat has none of them."""

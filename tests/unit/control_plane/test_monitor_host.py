@@ -71,7 +71,12 @@ def test_alarms_ring_on_silence_and_tell_the_clusters_topic(alpha):
 
 def test_a_receivers_settings_keep_their_text_and_get_their_types(tmp_path):
     text = '007 "$HOME" {{ .Status }} 🔥'
-    settings = {"chat_id": -100, "send_resolved": False, "message": text, "bot_token": "007"}
+    settings = {
+        "chat_id": -100,
+        "send_resolved": False,
+        "message": text,
+        "bot_token": {"secret": "007"},
+    }
     fleet = edited(tmp_path, {f"{MONITOR}.receivers.chat.telegram_configs": [settings]})
     *_, chat = json.loads(json.dumps(routing(plan_of("alpha", fleet), "1")))["receivers"]
     assert chat == {"name": "chat", "telegram_configs": [settings]}
