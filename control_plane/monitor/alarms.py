@@ -75,7 +75,7 @@ class Alarms(Component):
         # The heartbeat takes the whole way of an alert: rules, Alertmanager, credentials, SNS.
         when_zero(
             "MonitorSilent",
-            "the monitor's heartbeat has stopped, so no alert can fire",
+            "the monitor's heartbeat has stopped, so alerts may not fire or arrive",
             "AWS/SNS/NumberOfMessagesPublished",
             {"TopicName": self.topics["heartbeat"].name},
             statistic="Sum",

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from infra.plan import signals
 from infra.plan.cluster import ClusterPlan
+from infra.plan.signals import HEARTBEAT
 
-HEARTBEAT = "Heartbeat"
+STALLED = "MonitorStalled"
 HEAP = 'go_gc_heap_live_bytes{job="api"} / go_gc_gomemlimit_bytes{job="api"}'
 QUOTA = "etcd_mvcc_db_total_size_in_bytes / etcd_server_quota_backend_bytes"
 READY_SERVERS = '(sum(up{job="api-ready"}) or vector(0))'
@@ -32,7 +33,7 @@ class Alert:
 
 
 def alerts(plan: ClusterPlan) -> list[Alert]:
-    parts = (_requests, _servers, _etcd, _logs, _work, _cache, _monitor)
+    parts = (_requests, _servers, _etcd, _logs, _work, _cache, _delivery, _monitor)
     return [alert for part in parts for alert in part(plan)]
 
 
@@ -254,13 +255,13 @@ def _cache(plan: ClusterPlan) -> Iterator[Alert]:
     )
 
 
-def _monitor(plan: ClusterPlan) -> Iterator[Alert]:
+def _delivery(plan: ClusterPlan) -> Iterator[Alert]:
     windows = plan.monitor.windows
     # The fleet file's, the cluster's topic and the heartbeat's.
     receivers = len(plan.monitor.receivers) + 2
     yield Alert(
         "ReceiverLeftOut",
-        "warning",
+        "critical",
         f"{receivers} - alertmanager_receivers > 0",
         windows.brief,
         "{{ $value }} of the fleet file's receivers could not be set up",
@@ -273,4 +274,51 @@ def _monitor(plan: ClusterPlan) -> Iterator[Alert]:
         0,
         "Alerts could not be delivered by {{ $labels.integration }}",
     )
-    yield Alert(HEARTBEAT, "none", "vector(1)", 0, "The monitor works")
+
+
+def _monitor(plan: ClusterPlan) -> Iterator[Alert]:
+    windows = plan.monitor.windows
+    lately = f"[{signals.FRESH_SCRAPES * windows.scrape}s]"
+    # A scrape that fails leaves a sample too. Rules go on without any, as when the disk is full.
+    yield Alert(
+        STALLED,
+        "critical",
+        f'absent(count_over_time(up{{job="alertmanager"}}{lately}))',
+        2 * windows.brief,
+        "The monitor stores no samples, so every other alert is blind. Its disk may be full",
+    )
+    failing = f"sum(increase(prometheus_rule_evaluation_failures_total{lately})) > 0"
+    yield Alert(
+        "MonitorRulesFailing",
+        "critical",
+        failing,
+        windows.brief,
+        "Some of the monitor's rules fail, so their alerts cannot fire",
+    )
+    yield Alert(
+        "MonitorDiscoveryFailing",
+        "warning",
+        f"sum(increase(prometheus_sd_refresh_failures_total[{windows.rate}s])) > 0",
+        windows.sustained,
+        "The monitor cannot list instances in EC2, so it misses new hosts",
+    )
+    # Of every other job, an alert notices the absence. A new monitor first waits for the issuer.
+    yield Alert(
+        "MonitorScrapeFailing",
+        "warning",
+        'max by (job) (up{job=~"api-watchers|certificate|gangs|prometheus"}) == 0',
+        2 * windows.sustained,
+        "No target of {{ $labels.job }} can be scraped, so its alerts cannot fire",
+    )
+    # The heartbeat has a topic of its own, and would not notice that the other refuses alerts.
+    undelivered = (
+        f'alertmanager_notifications_failed_total{{integration="sns"}}[{2 * windows.rate}s]'
+    )
+    yield Alert(
+        HEARTBEAT,
+        "none",
+        f'max(max_over_time(up{{job="alertmanager"}}{lately})) == 1 '
+        f"unless {failing} unless sum(increase({undelivered})) > 0",
+        0,
+        "The monitor works",
+    )

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from control_plane.monitor.alerts import HEARTBEAT
+from control_plane.monitor.alerts import STALLED
+from infra.fleet.receivers.credentials import credentials_of, without_credentials
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import ClusterNames, aws_name, partition_of
-from infra.plan.signals import SEVERITIES
+from infra.plan.signals import HEARTBEAT, SEVERITIES
 
 # The fleet file's names have no colon, so none can clash with these.
 _TOPIC, _HEARTBEAT = "sns:alerts", "sns:heartbeat"
@@ -77,17 +78,32 @@ def routing(plan: ClusterPlan, account: str) -> dict[str, Any]:
         "receivers": [
             {"name": _TOPIC, **topic("alerts", "{{ .CommonLabels.severity }}")},
             {"name": _HEARTBEAT, **topic("heartbeat", "none", send_resolved=False)},
-            *({"name": name, **each.integrations()} for name, each in receivers.items()),
+            *(
+                {"name": name, **without_credentials(each.integrations(), plan.names)}
+                for name, each in receivers.items()
+            ),
         ],
-        # What holds for the whole cluster need not be said again of each server.
         "inhibit_rules": [
-            {
-                "source_matchers": [f'alertname="Api{signal}"'],
-                "target_matchers": [f'alertname="ApiServer{signal}"'],
-            }
-            for signal in ("Throttling", "Errors", "NoData")
+            # What holds for the whole cluster need not be said again of each server.
+            *(
+                _inhibit(f'alertname="Api{signal}"', f'alertname="ApiServer{signal}"')
+                for signal in ("Throttling", "Errors", "NoData")
+            ),
+            # Without samples, every alert on an absence fires, though the cluster is well.
+            _inhibit(f'alertname="{STALLED}"', f'alertname!="{STALLED}"'),
         ],
     }
+
+
+def _inhibit(source: str, target: str) -> dict[str, list[str]]:
+    return {"source_matchers": [source], "target_matchers": [target]}
+
+
+def typed_credentials(plan: ClusterPlan) -> dict[str, str]:
+    """What has to be in Secrets Manager before the monitor starts, by name."""
+    receivers = plan.monitor.receivers.values()
+    found = (credentials_of(each.integrations(), plan.names) for each in receivers)
+    return {name: value for each in found for name, value in each.items()}
 
 
 def secret_names(plan: ClusterPlan) -> list[str]:
@@ -98,4 +114,6 @@ def secret_names(plan: ClusterPlan) -> list[str]:
             for each in setting.values() if isinstance(setting, dict) else setting:
                 yield from named(each)
 
-    return sorted(set(named([each.integrations() for each in plan.monitor.receivers.values()])))
+    receivers = plan.monitor.receivers.values()
+    settings = [without_credentials(each.integrations(), plan.names) for each in receivers]
+    return sorted(set(named(settings)))

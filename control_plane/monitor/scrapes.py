@@ -59,6 +59,10 @@ KEPT = {
     ),
     "certificate": ("probe_ssl_earliest_cert_expiry",),
     "alertmanager": ("alertmanager_receivers", "alertmanager_notifications_failed_total"),
+    "prometheus": (
+        "prometheus_rule_evaluation_failures_total",
+        "prometheus_sd_refresh_failures_total",
+    ),
 }
 
 
@@ -89,7 +93,8 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
         | slowly
         | {"params": {"collect[]": ["meminfo"]}},
         "certificate": _certificates(plan, api, nodes),
-        "alertmanager": {"static_configs": [{"targets": [ALERTMANAGER]}]} | slowly,
+        "alertmanager": {"static_configs": [{"targets": [ALERTMANAGER]}]},
+        "prometheus": {"static_configs": [_itself(plan)]} | secured,
     }
     if plan.native_gangs:
         jobs["gangs"] = _found(api, ports.GANG_METRICS) | slowly
@@ -130,19 +135,22 @@ def _members(stores: tuple[StorePlan, ...], port: int) -> list[Config]:
     ]
 
 
-def _certificates(plan: ClusterPlan, api: Config, nodes: Config) -> Config:
-    """The prober shakes hands with each server, since a renewed file may never have been read."""
-    own = {
+def _itself(plan: ClusterPlan) -> Config:
+    return {
         "targets": [f"{plan.monitor.address}:{ports.PROMETHEUS}"],
         "labels": {"instance": "monitor"},
     }
+
+
+def _certificates(plan: ClusterPlan, api: Config, nodes: Config) -> Config:
+    """The prober shakes hands with each server, since a renewed file may never have been read."""
     members = _members((plan.etcd, plan.events_etcd), ports.ETCD_CLIENT)
     return {
         "scrape_interval": f"{plan.monitor.windows.certificate_scrape}s",
         "metrics_path": "/probe",
         "params": {"module": ["handshake"]},
         "ec2_sd_configs": [api, nodes],
-        "static_configs": [*members, own],
+        "static_configs": [*members, _itself(plan)],
         "relabel_configs": [
             _at(ports.API_SERVER, "api"),
             _at(ports.KUBELET, "node"),

@@ -128,7 +128,7 @@ def _units(plan: ClusterPlan) -> dict[str, Unit]:
                 "web.listen-address": f"{monitor.address}:{ports.PROMETHEUS}",
                 "storage.tsdb.path": files.PROMETHEUS_DATA,
                 "storage.tsdb.retention.time": f"{monitor.retention_days}d",
-                # The rest is for compaction, so the disk cannot fill.
+                # The rest is for compaction.
                 "storage.tsdb.retention.size": f"{monitor.disk_gib * 3 // 4}GB",
                 "rules.alert.resend-delay": f"{monitor.windows.brief // 2}s",
                 "query.timeout": "25s",

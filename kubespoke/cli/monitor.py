@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -6,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.status_text import printable
 
 if TYPE_CHECKING:
     from infra.aws.account import LiveAccount
@@ -32,7 +34,10 @@ def query(
     from kubespoke.operations.metrics import metrics_of
 
     plan = _plan(file, cluster)
-    samples = metrics_of(_account(plan), plan.names).query(expression)
+    metrics = metrics_of(_account(plan), plan.names)
+    samples = metrics.query(expression)
+    if why := metrics.why_stale():
+        print(f"the monitor's values are not current: {printable(why)}", file=sys.stderr)
     if as_json:
         # JSON has no NaN, which a division by zero gives.
         plain = json.loads(json.dumps(list(map(asdict, samples))), parse_constant=lambda _: None)

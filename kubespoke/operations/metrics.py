@@ -87,8 +87,33 @@ class Metrics:
         ]
         return sorted(alerts, key=lambda a: (signals.SEVERITIES.index(a.severity), a.name, a.since))
 
+    def why_stale(self) -> str | None:
+        """Prometheus answers with a series' last value for five minutes, however it ended."""
+        groups = self._ask("rules", exclude_alerts="true")["groups"]
+        if not groups:
+            return "it has loaded no rules"
+        failed = [rule for group in groups for rule in group["rules"] if rule.get("lastError")]
+        cause = f" ({failed[0]['name']}: {failed[0]['lastError']})" if failed else ""
+        # By its own clock, since ours may differ.
+        now = self.query("time()")[0].value
+        stored = max((each.value for each in self.query("max(timestamp(up))")), default=0)
+        evaluated = min(datetime.fromisoformat(g["lastEvaluation"]).timestamp() for g in groups)
+        fresh = signals.FRESH_SCRAPES * max(group["interval"] for group in groups)
+        for deed, last in (("stored no sample", stored), ("evaluated no rule", evaluated)):
+            if now - last > fresh:
+                return f"it has {deed} in the last {fresh:g} s{cause}"
+        if any(rule["type"] == "recording" for rule in failed):
+            return f"it cannot record rates{cause}"
+        return None
+
+    def has_heartbeat(self) -> bool:
+        alerts = self._ask("alerts")["alerts"]
+        return any(each["labels"]["alertname"] == signals.HEARTBEAT for each in alerts)
+
     def error_rates(self) -> ErrorRates | None:
-        """None while no server can be scraped."""
+        """None while no server can be scraped. It raises if they would not be current."""
+        if why := self.why_stale():
+            raise UnavailableError(f"{why}; if its disk is full, raise monitor.disk_gib")
         return self._rates(signals.REQUESTS, signals.THROTTLED, signals.FAILED).get("")
 
     def error_rates_by_server(self) -> dict[str, ErrorRates]:

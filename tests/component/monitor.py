@@ -12,6 +12,7 @@ from agent.boot.install import install
 from agent.monitor.alertmanager import configure_alertmanager
 from agent.monitor.setup import TEMPLATES, install_without_issuer, without_templates
 from control_plane.monitor.policy import monitor_statements
+from control_plane.monitor.routing import topic_name, typed_credentials
 from control_plane.monitor.spec import render_monitor
 from control_plane.policies import Policies
 from infra.fleet.monitor import Monitor
@@ -46,6 +47,7 @@ def new_monitor(cluster, **section):
     )
     plan = replace(cluster.plan, monitor=planned)
     spec, objects = render_monitor(plan, cluster.account.id)
+    cluster.account.store_credentials(plan.names, typed_credentials(plan))
     machine.keys = _keys_of_role(cluster, plan, spec, machine.host.instance_id)
     cluster.prepare([without_templates(replace(machine.host, spec=spec)).spec], objects)
 
@@ -97,6 +99,23 @@ def start_monitor(machine):
         for unit in ("alertmanager", "blackbox-exporter", "prometheus"):
             machine.start(unit)
     return left_out
+
+
+def subscribe(cluster, purpose):
+    """A function that gives all that the topic has had so far."""
+    sns, sqs = map(cluster.account.session.client, ("sns", "sqs"))
+    name = topic_name(cluster.plan.names, purpose)
+    topic, queue = sns.create_topic(Name=name)["TopicArn"], sqs.create_queue(QueueName=name)
+    arn = topic.replace(":sns:", ":sqs:")
+    sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint=arn)
+    seen = []
+
+    def messages():
+        answer = sqs.receive_message(QueueUrl=queue["QueueUrl"], MaxNumberOfMessages=10)
+        seen.extend(json.loads(each["Body"]) for each in answer.get("Messages", ()))
+        return seen
+
+    return messages
 
 
 class Webhook(ThreadingHTTPServer):

@@ -81,6 +81,7 @@ def _signals(
         by_server=metrics.error_rates_by_server(),
         rejections=tuple(metrics.rejections()),
         alerts=tuple(metrics.firing()),
+        heartbeat=metrics.has_heartbeat(),
     )
 
 

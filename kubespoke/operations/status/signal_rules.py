@@ -14,6 +14,10 @@ def findings(seen: Snapshot) -> Iterator[Finding]:
         message = f"rates and alerts are unknown, since the monitor is down: {signals.why}"
         yield Finding("problem", "monitor", "monitor-down", message)
         return
+    if not signals.heartbeat:
+        message = "alerts may reach nobody: Alertmanager is down, SNS refuses it, or a rule fails"
+        fix = f"kubespoke logs {seen.plan.names.tags('monitor')['Name']}"
+        yield Finding("problem", "monitor", "no-heartbeat", message, fix)
     if signals.rates is None:
         yield Finding("problem", "monitor", "no-data", "the monitor has no API server's figures")
 

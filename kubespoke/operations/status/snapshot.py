@@ -54,6 +54,7 @@ class Signals:
     by_server: Mapping[str, ErrorRates]
     rejections: tuple[Rejection, ...]
     alerts: tuple[Alert, ...]
+    heartbeat: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,6 +77,7 @@ def test_every_process_of_its_own_cluster_is_scraped(demo, cluster):
         "etcd": hosts("etcd", "events-etcd"),
         "etcd-backup": hosts("etcd"),
         "node": hosts("node"),
+        "prometheus": {"monitor"},
         "certificate": hosts("api", "etcd", "events-etcd", "node") | {"monitor"},
     }
 

@@ -16,7 +16,6 @@ from agent.channel.routes import Asked
 from agent.etcd.disk import SCRATCH
 from agent.monitor import routes
 from control_plane.monitor.dashboard import dashboard
-from control_plane.monitor.routing import topic_name
 from control_plane.monitor.scrapes import KEPT
 from control_plane.monitor.spec import rules
 from infra.errors import BadInputError
@@ -29,13 +28,14 @@ from kubespoke.operations.silences import silence_labels
 from tests.built import NEWEST
 from tests.component.instances import as_instance, start_issuer
 from tests.component.loopback import request
-from tests.component.monitor import Webhook, certify, new_monitor, start_monitor
+from tests.component.monitor import Webhook, certify, new_monitor, start_monitor, subscribe
 from tests.starved import starved
 from tests.waiting import eventually
 
 DEFAULT = "/api/v1/namespaces/default"
 SECRET_PATH = "/kept-in-secrets-manager"
-EXPECTED = {"ReceiverLeftOut"}  # three receivers are broken
+# Some receivers are broken, and the controller of gangs is not started.
+EXPECTED = {"ReceiverLeftOut", "MonitorScrapeFailing"}
 
 
 # They take our own scheduler, which has to be built: see drills/loopback/test_gang_alert.py.
@@ -60,29 +60,20 @@ def receivers(cluster, webhook):
         "all": {"severity": "info", "webhook_configs": [{"url": {"secret": f"{prefix}/hook"}}]},
         "pager": {
             "severity": "critical",
-            "webhook_configs": [{"url": webhook.url("/pager"), "send_resolved": "false"}],
+            "webhook_configs": [{"url": webhook.url("/pager"), "send_resolved": "False"}],
         },
         "bad-value": {"webhook_configs": [{"url": {"secret": f"{prefix}/bad"}}]},
         "no-secret": {"webhook_configs": [{"url": {"secret": f"{prefix}/missing"}}]},
-        "misspelt": {"slack_configs": [{"api_url": {"secret": f"{prefix}/hook"}, "chanel": "x"}]},
+        "no-file": {"webhook_configs": [{"url_file": "/etc/hook"}]},
+        "bad-ca": {
+            "webhook_configs": [
+                {
+                    "url": webhook.url("/bad-ca"),
+                    "http_config": {"tls_config": {"ca": {"secret": f"{prefix}/bad"}}},
+                }
+            ]
+        },
     }
-
-
-def subscribe(cluster, purpose):
-    """A function that gives all that the topic has had so far."""
-    sns, sqs = map(cluster.account.session.client, ("sns", "sqs"))
-    name = topic_name(cluster.plan.names, purpose)
-    topic, queue = sns.create_topic(Name=name)["TopicArn"], sqs.create_queue(QueueName=name)
-    arn = topic.replace(":sns:", ":sqs:")
-    sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint=arn)
-    seen = []
-
-    def messages():
-        answer = sqs.receive_message(QueueUrl=queue["QueueUrl"], MaxNumberOfMessages=10)
-        seen.extend(json.loads(each["Body"]) for each in answer.get("Messages", ()))
-        return seen
-
-    return messages
 
 
 def start_node_exporter(cluster):
@@ -132,7 +123,7 @@ def plane(new_cluster):
     metrics = metrics_of(cluster.account, cluster.plan.names)
     source, grafana_tls = as_grafana(cluster, monitor)
     plane = SimpleNamespace(**locals())
-    eventually(lambda: metrics.error_rates())
+    eventually(lambda: not metrics.why_stale() and metrics.error_rates())
     wait_until_firing(plane, set())
     yield plane
     webhook.shutdown()
@@ -172,12 +163,15 @@ def test_alerts_reach_the_topic_and_the_heartbeat_its_own(plane):
 def test_a_broken_receiver_is_left_out_and_reported_and_no_secret_is_shown(plane):
     assert "store the bare value" in plane.left_out["bad-value"]
     assert "/missing" in plane.left_out["no-secret"]
-    assert "chanel" in plane.left_out["misspelt"]
-    assert plane.left_out.keys() == {"bad-value", "no-secret", "misspelt"}
+    assert "cannot read /etc/hook" in plane.left_out["no-file"]
+    assert "tls_config is unusable" in plane.left_out["bad-ca"]
+    assert plane.left_out.keys() == {"bad-value", "no-secret", "no-file", "bad-ca"}
     eventually(lambda: ("ReceiverLeftOut", "firing") in plane.webhook.heard(SECRET_PATH))
-    assert ("ReceiverLeftOut", "firing") not in plane.webhook.heard("/pager")
+    eventually(lambda: ("ReceiverLeftOut", "firing") in plane.webhook.heard("/pager"))
     shown = [*plane.left_out.values(), plane.monitor.host.spec.encode().decode()]
-    assert not any(secret in text for text in shown for secret in ("hunter2", SECRET_PATH))
+    assert not any(
+        secret in text for text in shown for secret in ("hunter2", SECRET_PATH, "/pager")
+    )
 
 
 def test_prometheus_answers_only_the_clusters_own_clients_and_takes_no_command(plane):
@@ -230,6 +224,8 @@ def test_whoever_watches_endpoints_is_named_until_they_stop(plane):
         wait_until_firing(plane, {"EndpointsWatched"})
         [alert] = [each for each in plane.metrics.firing() if each.severity == "info"]
         assert alert.summary.startswith("tester has 1 watches on Endpoints")
+        eventually(lambda: ("EndpointsWatched", "firing") in plane.webhook.heard(SECRET_PATH))
+        assert ("EndpointsWatched", "firing") not in plane.webhook.heard("/pager")
     wait_until_firing(plane, set())
 
 

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from control_plane.monitor.alerts import HEARTBEAT, alerts
+from control_plane.monitor.alerts import alerts
 from control_plane.monitor.spec import rules
+from infra.plan.signals import HEARTBEAT
 from infra.release.downloads import unpack
 from infra.release.monitor_programs import PROMTOOL
 from tests.fleets import ROOT, edited, plan_of
@@ -104,6 +105,11 @@ HEALTHY = (
     | gauge("kubespoke_cache_stale_seconds", 5, *hosts("xy"))
     | gauge("kubespoke_cache_requests_total", 7, 'instance="x",code="429"')
     | gauge("kubespoke_cache_dropped_readers_total", 7, *hosts("x"))
+    | up("alertmanager", 1, *hosts("m"))
+    | up("certificate", 1, *hosts("a"))
+    | up("certificate", 0, *hosts("b"))
+    | gauge("prometheus_rule_evaluation_failures_total", 3)
+    | gauge("prometheus_sd_refresh_failures_total", 3)
     | gauge("alertmanager_receivers", 2)
     | gauge("alertmanager_notifications_failed_total", 3, 'integration="sns"')
 )
@@ -176,10 +182,29 @@ CASES = {
     ),
     "a receiver is left out": (gauge("alertmanager_receivers", 1), "ReceiverLeftOut"),
     "deliveries fail": (
+        {'alertmanager_notifications_failed_total{integration="slack"}': growing(1)},
+        "NotificationsFailing",
+    ),
+    "SNS refuses": (
         {'alertmanager_notifications_failed_total{integration="sns"}': growing(1)},
         "NotificationsFailing",
     ),
+    "Alertmanager is down": (up("alertmanager", 0, *hosts("m")), ""),
+    "no sample is stored": (
+        dict.fromkeys(up("alertmanager", 1, *hosts("m")), "1x19"),
+        "MonitorStalled",
+    ),
+    "a rule fails": (
+        {"prometheus_rule_evaluation_failures_total{}": growing(1)},
+        "MonitorRulesFailing",
+    ),
+    "EC2 lists nothing": (
+        {"prometheus_sd_refresh_failures_total{}": growing(1)},
+        "MonitorDiscoveryFailing",
+    ),
+    "the prober is down": (up("certificate", 0, *hosts("a")), "MonitorScrapeFailing"),
 }
+WITHOUT_HEARTBEAT = ("SNS refuses", "Alertmanager is down", "no sample is stored", "a rule fails")
 
 
 @pytest.fixture(scope="module")
@@ -207,7 +232,7 @@ def promtool(tmp_path_factory):
 
 def scenario(name, changes, firing):
     every = HEALTHY | changes
-    names = [HEARTBEAT, *firing.split()]
+    names = firing.split() + ([] if name in WITHOUT_HEARTBEAT else [HEARTBEAT])
     check = {
         "expr": 'group by (alertname) (ALERTS{alertstate="firing"})',
         "eval_time": f"{MINUTES}m",

@@ -96,6 +96,7 @@ CASES = [
     ({"restoring": True}, "RESTORING", "a restore is under way"),
     ({"pools": pools(nodes=SILENT)}, "API-DOWN", "through its load balancer: no answer"),
     ({"signals": SILENT}, "MONITOR-DOWN", "rates and alerts are unknown"),
+    ({"signals": signals(heartbeat=False)}, "NO-HEARTBEAT", "alerts may reach nobody"),
     ({"signals": signals(rates=None)}, "NO-DATA", "no API server's figures"),
     ({"signals": rates(failed=0.02)}, "FAILING", "2.0% of requests, and the threshold is 1%"),
     ({"signals": rates(failed=0.009, throttled=0.049)}, "", "429s 4.9%, 5xx 0.9%"),
