@@ -7,6 +7,7 @@ from functools import partial
 import pulumi
 import pulumi_aws as aws
 
+from control_plane.monitor.routing import typed_credentials
 from control_plane.monitor.spec import render_monitor
 from control_plane.policies import Policies
 from control_plane.specs import render_specs
@@ -46,6 +47,7 @@ class Release(Component):
         self.bucket_name = self.names.bucket(account.id)
         self._objects = objects
         self._log_days = plan.log_days
+        self._credentials = typed_credentials(plan)
 
         bucket = aws.s3.Bucket(
             name,
@@ -100,5 +102,6 @@ class Release(Component):
             with announcing(partial(loop.call_soon_threadsafe, show)):
                 await asyncio.to_thread(self._account.prepare, self.names, self._objects)
             await asyncio.to_thread(self._account.prepare_logs, self.names, self._log_days)
+            await asyncio.to_thread(self._account.store_credentials, self.names, self._credentials)
         except KubespokeError as error:
             raise pulumi.RunError(str(error)) from None

@@ -1,5 +1,6 @@
 """The one seam through which programs reach AWS outside Pulumi. Unit tests replace it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Protocol
@@ -11,6 +12,7 @@ from infra.aws.failures import credentials_of, plain_errors
 from infra.aws.images import find_image
 from infra.aws.lasting_buckets import create_backup_bucket, keep_logs_bucket
 from infra.aws.session import SharedSession
+from infra.aws.stored_credentials import store_credentials
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
 from infra.fleet.account import require_account
@@ -55,6 +57,8 @@ class Account(Protocol):
     def prepare(self, names: ClusterNames, objects: Objects) -> None: ...
 
     def prepare_logs(self, names: ClusterNames, days: int) -> None: ...
+
+    def store_credentials(self, names: ClusterNames, credentials: Mapping[str, str]) -> None: ...
 
     def publish_oidc(self, names: ClusterNames) -> None:
         """Shows AWS the service-account keys of a cluster, if it has pod roles."""
@@ -179,6 +183,11 @@ class LiveAccount:
         with plain_errors(f"set up the bucket for the logs of {names.cluster}"):
             s3 = self.session.client("s3", config=PATIENT)
             keep_logs_bucket(s3, names.logs_bucket(self.id), self.id, names.tags("logs"), days)
+
+    def store_credentials(self, names: ClusterNames, credentials: Mapping[str, str]) -> None:
+        with plain_errors(f"store the credentials of {names.cluster}'s receivers"):
+            client = self.session.client("secretsmanager", config=PATIENT)
+            store_credentials(client, credentials, names.tags())
 
     def publish_oidc(self, names: ClusterNames) -> None:
         with plain_errors(f"publish the service-account keys of {names.cluster}"):

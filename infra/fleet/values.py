@@ -134,7 +134,7 @@ def _flag_value(value: object) -> str:
     return line
 
 
-def _switch(value: object) -> bool:
+def switch(value: object) -> bool:
     if (word := _word(value)) not in _SWITCH:
         raise ValueError("is not a choice; write true or false")
     return _SWITCH[word]
@@ -179,7 +179,7 @@ Binaries = Annotated[_Binaries, choice(_Binaries)]
 Timers = Annotated[_Timers, choice(_Timers)]
 Nat = Annotated[_Nat, choice(_Nat)]
 Name = Annotated[str, PlainValidator(name)]
-Switch = Annotated[bool, PlainValidator(_switch, json_schema_input_type=bool)]
+Switch = Annotated[bool, PlainValidator(switch, json_schema_input_type=bool)]
 Version = Annotated[str, PlainValidator(_version)]
 Members = Annotated[int, number(1, 7), AfterValidator(_odd)]
 FlagName = Annotated[str, PlainValidator(_extra_flag)]

@@ -3,9 +3,10 @@
 import re
 from difflib import get_close_matches
 
-from control_plane.monitor.alerts import HEARTBEAT, alerts
+from control_plane.monitor.alerts import alerts
 from infra.errors import BadInputError
 from infra.plan.cluster import ClusterPlan
+from infra.plan.signals import HEARTBEAT
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400}
 _LONGEST = 30 * _SECONDS["d"]

@@ -40,6 +40,7 @@ class FakeAccount:
     sizes: dict = field(default_factory=dict)
     cidrs: list = field(default_factory=list)
     prepared: list = field(default_factory=list)
+    credentials: dict = field(default_factory=dict)
     published: list = field(default_factory=list)
 
     def group_size(self, group):
@@ -66,6 +67,9 @@ class FakeAccount:
 
     def prepare_logs(self, names, days):
         self.log_days = days
+
+    def store_credentials(self, names, credentials):
+        self.credentials |= credentials
 
     def publish_oidc(self, names):
         assert self.prepared, "the keys do not exist yet"

@@ -8,6 +8,7 @@ from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
 
+from control_plane.monitor.routing import typed_credentials
 from infra.aws.account import LiveAccount
 from infra.fleet import Fleet, load_fleet
 from infra.plan.cluster import ClusterPlan, plan_cluster
@@ -93,6 +94,10 @@ class LiveStacks:
         return preview(self.account, engine, saved, file, refresh=self._refresh)
 
     def up(self, stack: str, fleet: str) -> None:
+        if stack != HUB and "." not in stack:
+            # The settings that the program runs on only name them.
+            typed = self.copies.plan(self._fleet, stack)
+            self.account.store_credentials(typed.names, typed_credentials(typed))
         self._saved.pop(stack, None)
         self._engine(stack, fleet).up(partial(self._progress, stack), refresh=self._refresh)
 

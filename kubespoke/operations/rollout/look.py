@@ -19,6 +19,7 @@ _BY_CODE: dict[str, GateName] = {
     "failing": "5xx",
     "no-data": "data",
     "monitor-down": "data",
+    "no-heartbeat": "data",
 }
 _UNDER_WAY = ("refreshing", "server-starting", "server-leaving", "outdated-template", "behind-spec")
 

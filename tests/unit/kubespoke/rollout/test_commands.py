@@ -15,11 +15,13 @@ from infra.fleet.settings import settings_of
 from infra.plan.names import FLEET_TAG
 from kubespoke.cli import app
 from kubespoke.operations import destroy
+from kubespoke.operations.changes.explain import explain
+from kubespoke.operations.changes.steps import Step
 from kubespoke.operations.engine import Saved
 from kubespoke.operations.rollout import live, live_cluster, live_stacks
 from kubespoke.operations.rollout.record import Record
 from kubespoke.operations.smoke.report import Check, SmokeReport
-from tests.fleets import DEMO
+from tests.fleets import DEMO, edited
 from tests.unit.kubespoke.status.snapshots import snapshot
 from tests.unit.mocks import FakeAccount
 
@@ -148,3 +150,22 @@ def test_add_ons_that_cannot_be_reached_are_forgotten_only_when_asked_and_last(s
         run("destroy beta --confirm beta")
     run("destroy beta --confirm beta --without-api")
     assert seen.log == ["destroy beta", "forget beta.addons"]
+
+
+def test_a_typed_credential_is_stored_before_the_update_and_enters_no_record(
+    seen, tmp_path, monkeypatch
+):
+    def up(engine, watch, refresh):
+        seen.log.append(list(LiveAccount.of(None).credentials.values()))
+
+    step = Step(op="update", urn="urn:pulumi:alpha::p::kubespoke:index:Release::alpha")
+    monkeypatch.setattr(live_stacks.Engine, "up", up, raising=False)
+    monkeypatch.setattr(live_stacks, "preview", lambda _, e, *a, **k: explain(e.name, [step]))
+    monkeypatch.setattr(live_cluster.LiveCluster, "back_up", lambda *_: "backup")
+    monkeypatch.setattr(live_cluster, "roll", lambda *_, **__: [])
+    pager = [{"routing_key": "hunter2"}]
+    fleet = edited(tmp_path, {"clusters.alpha.monitor.receivers.a.pagerduty_configs": pager})
+    argv = ["rollout", "--soak", "0", "--yes", "-f", str(fleet)]
+    result = CliRunner().invoke(app, argv, catch_exceptions=False)
+    assert (result.exit_code, seen.log[-1]) == (0, ["hunter2"]), result.output
+    assert "hunter2" not in result.output + repr(seen.records)
