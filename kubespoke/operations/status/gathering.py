@@ -41,6 +41,7 @@ def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapsho
     group, refresh = ask(api_group, account, names), ask(latest_refresh, account, names)
     signals = ask(_signals, account, plan, listed)
     restoring = ask(_restoring, account, plan)
+    unheard = ask(_unheard_topic, account, plan)
     pools = PoolQuestions(account, plan, questions)
     stores = {s.name: ask(_store, questions, s, listed) for s in (plan.etcd, plan.events_etcd)}
     specs = ask(_specs, account, plan)
@@ -66,6 +67,7 @@ def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapsho
         restoring=restoring.otherwise(False),
         signals=signals.get(),
         throttled=merged(each.otherwise(()) for each in throttled),
+        unheard_topic=unheard.otherwise(None),
         time=datetime.now(UTC),
     )
 
@@ -90,7 +92,19 @@ def _restoring(account: LiveAccount, plan: ClusterPlan) -> bool:
     return read_marker(s3, plan.names.bucket(account.id)) is not None
 
 
-# These two import the Pulumi programs, which is slow. Meanwhile the other questions are under way.
+# These import the Pulumi programs, which is slow. Meanwhile the other questions are under way.
+def _unheard_topic(account: LiveAccount, plan: ClusterPlan) -> str | None:
+    from control_plane.monitor.routing import topic_name
+
+    name = topic_name(plan.names, "alerts")
+    topic = f"arn:{account.partition}:sns:{plan.region}:{account.id}:{name}"
+    sns = account.session.client("sns", config=PATIENT)
+    pages = sns.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
+    # One that is not confirmed has a word in place of its ARN.
+    arns = pages.search("Subscriptions[].SubscriptionArn")
+    return None if any(each.startswith("arn:") for each in arns) else topic
+
+
 def _store(
     questions: HostQuestions, store: StorePlan, hosts: Answer[tuple[FleetHost, ...]]
 ) -> Store:

@@ -10,6 +10,11 @@ from kubespoke.operations.status.snapshot import Signals, Snapshot
 
 
 def findings(seen: Snapshot) -> Iterator[Finding]:
+    if topic := seen.unheard_topic:
+        lost = "that the monitor is down" if seen.plan.monitor.receivers else "of any alert"
+        message = f"nobody would hear {lost}, since the alerts' topic has no subscriber"
+        fix = f"aws sns subscribe --topic-arn {topic} --protocol email --notification-endpoint YOU"
+        yield Finding("notice", "monitor", "no-subscriber", message, fix)
     if isinstance(signals := seen.signals, Unknown):
         message = f"rates and alerts are unknown, since the monitor is down: {signals.why}"
         yield Finding("problem", "monitor", "monitor-down", message)

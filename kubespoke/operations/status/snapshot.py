@@ -100,3 +100,5 @@ class Snapshot:
     signals: Signals | Unknown
     throttled: tuple[Client, ...]
     pools: Pools
+    unheard_topic: str | None = None
+    """The ARN of the alerts' topic, if it has no confirmed subscription."""

@@ -10,6 +10,7 @@ import pytest
 from agent.api import last_words
 from agent.api.audit import THROTTLED
 from agent.api.last_words import LastWords
+from control_plane.monitor.routing import topic_name
 from infra.plan.names import LAUNCH_HOOK
 from infra.plan.spec import CHANNEL
 from kubespoke.operations.api import api_through
@@ -89,6 +90,14 @@ def test_it_sees_members_healers_specs_and_instances_that_have_not_joined(cluste
     [straggler] = shown["pools"]["work"]["not_joined"]
     assert (straggler["id"], bool(straggler["launched"])) == (absent, True)
     assert "has not reached the issuer" in straggler["reason"]
+
+
+def test_it_says_when_nobody_subscribes_to_the_alerts(cluster, look):
+    sns = cluster.account.session.client("sns")
+    topic = sns.create_topic(Name=topic_name(cluster.plan.names, "alerts"))["TopicArn"]
+    assert look().unheard_topic == topic
+    sns.subscribe(TopicArn=topic, Protocol="email", Endpoint="oncall@example.com")
+    assert look().unheard_topic is None
 
 
 def test_real_429s_are_traced_to_their_client_and_pause_scaling(cluster, machines):

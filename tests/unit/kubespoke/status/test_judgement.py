@@ -59,6 +59,7 @@ def rates(**changes):
 CASES = [
     ({"group": Unknown("denied")}, "UNKNOWN", "the API group is unknown: denied"),
     ({"hosts": (), "group": Unknown("none")}, "NOT-DEPLOYED", "pulumi up -s alpha"),
+    ({"unheard_topic": "arn:t"}, "no-subscriber", "aws sns subscribe --topic-arn arn:t"),
     ({"hosts": SILENT}, "UNKNOWN", "EC2 lists no hosts"),
     ({"behind": SILENT}, "UNKNOWN", "could not be compared"),
     ({"refresh": SILENT}, "UNKNOWN", "the refresh is unknown"),
