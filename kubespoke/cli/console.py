@@ -7,6 +7,8 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
+from kubespoke.cli.escaping import escaped_lines
+
 
 class ConsoleReporter:
     def __init__(self, console: Console, status: Status) -> None:
@@ -14,17 +16,17 @@ class ConsoleReporter:
         self._status = status
 
     def note(self, line: str) -> None:
-        self._console.print(Text(line))
+        self._console.print(Text(escaped_lines(line)))
 
     def command(self, line: str) -> None:
         self._console.print(Text(f"$ {line}", "bold"))
         self.progress("starting")
 
     def progress(self, line: str) -> None:
-        self._status.update(Text(line, "dim"))
+        self._status.update(Text(escaped_lines(line), "dim"))
 
     def done(self, line: str) -> None:
-        self._console.print(Text.assemble(("  ok ", "green"), line))
+        self._console.print(Text.assemble(("  ok ", "green"), escaped_lines(line)))
         self.progress("")
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from kubespoke.cli.escaping import escaped
+
 
 def table(columns: Mapping[str, str], entries: Iterable[Mapping[str, Any]]) -> str:
     """`columns` maps each heading to its cells' format. With no entries, the table is empty."""
-    rows = [[cell.format_map(entry) for cell in columns.values()] for entry in entries]
+    rows = [[escaped(cell.format_map(entry)) for cell in columns.values()] for entry in entries]
     if not rows:
         return ""
     rows.insert(0, list(columns))
