@@ -30,7 +30,7 @@ def config_files(host: Host, settings: NodeSettings) -> dict[str, str]:
     return {
         KUBELET_CONFIG: _json(layered("kubelet", kubelet)),
         KUBE_PROXY_CONFIG: _json(layered("kube-proxy", proxy)),
-        CONTAINERD_CONFIG: "".join(_toml(containerd)),
+        CONTAINERD_CONFIG: as_toml(containerd),
         kubeconfig_file("kubelet"): _json(_kubeconfig(host, "kubelet")),
         kubeconfig_file("kube-proxy"): _json(_kubeconfig(host, "kube-proxy")),
     }
@@ -59,6 +59,10 @@ def _merged(base: dict[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 def _json(document: Mapping[str, Any]) -> str:
     return json.dumps(document, indent=2) + "\n"
+
+
+def as_toml(table: Mapping[str, Any]) -> str:
+    return "".join(_toml(table))
 
 
 def _toml(table: Mapping[str, Any], *path: str) -> Iterator[str]:

@@ -1,19 +1,26 @@
 """Pulls a pool's images before a pod asks for them."""
 
+import base64
+import shutil
 import subprocess
-from collections.abc import Iterable
+import tempfile
+import tomllib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.boot.host import Host, wait_for
 from agent.node import ecr
+from agent.node.configs import as_toml
 from agent.node.settings import REGISTRIES_DIRECTORY
 from infra.errors import KubespokeError
 from infra.plan.spec import PROGRAM_DIRECTORY
 
+_SOCKET = "/run/containerd/containerd.sock"
 _PULL = (
-    *(f"{PROGRAM_DIRECTORY}/ctr", "--namespace=k8s.io", "images", "pull"),
-    f"--hosts-dir={REGISTRIES_DIRECTORY}",
+    *("--namespace=k8s.io", "images", "pull"),
     "--label=io.cri-containerd.pinned=pinned",  # or the kubelet would collect it as unused
 )
 
@@ -21,13 +28,45 @@ _PULL = (
 def preload(host: Host, images: Iterable[str]) -> None:
     """One try each. A pod can still pull its own, and thousands of nodes retrying would flood."""
     for image in images:
-        wait_for(host.path("/run/containerd/containerd.sock"), 60)
+        wait_for(host.path(_SOCKET), 60)
         try:
-            login = ecr.login(image)
-        except (KubespokeError, BotoCoreError, ClientError) as error:
+            _pull(host, image)
+            print(f"preloaded {image}")
+        except (KubespokeError, BotoCoreError, ClientError, tomllib.TOMLDecodeError) as error:
             print(f"cannot preload {image}: {error}")
-            continue
-        command = [*_PULL, *([f"--user={login}"] if login else []), image]
+
+
+def _pull(host: Host, image: str) -> None:
+    ctr = (host.path(f"{PROGRAM_DIRECTORY}/ctr"), f"--address={host.path(_SOCKET)}")
+    with _hosts_directory(host, image) as directory:
+        command = [*ctr, *_PULL, f"--hosts-dir={directory}", image]
         pull = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-        reason = pull.stderr.strip().rpartition("\n")[2]
-        print(f"cannot preload {image}: {reason}" if pull.returncode else f"preloaded {image}")
+    if pull.returncode:
+        raise KubespokeError(pull.stderr.strip().rpartition("\n")[2])
+
+
+@contextmanager
+def _hosts_directory(host: Host, image: str) -> Iterator[Path]:
+    """The node's, or for ECR a private copy with the password.
+
+    With `--user`, every process could read it, and ctr would give it to a mirror that asks.
+    """
+    shared, registry = host.path(REGISTRIES_DIRECTORY), image.partition("/")[0]
+    if not (login := ecr.login(image)):
+        yield shared
+        return
+    # Under /run, which is no disk.
+    with tempfile.TemporaryDirectory(prefix="kubespoke-pull-", dir=host.path("/run")) as private:
+        file = Path(private, registry, "hosts.toml")
+        file.parent.mkdir()
+        for name in (registry, "_default"):
+            if (shared / name).is_dir():
+                shutil.copytree(shared / name, file.parent, dirs_exist_ok=True)
+                break
+        # containerd 1.7 refuses a file with no `host` table.
+        config = {"host": {}} | (tomllib.loads(file.read_text()) if file.exists() else {})
+        # The top-level headers go to the registry itself, and to none of its mirrors.
+        basic = f"Basic {base64.b64encode(login.encode()).decode()}"
+        config.setdefault("header", {})["authorization"] = basic
+        file.write_text(as_toml(config))
+        yield Path(private)
