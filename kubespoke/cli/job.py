@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from infra.errors import BadInputError
+from kubespoke.cli.escaping import escaped, escaped_output
 from kubespoke.cli.options import FleetOption, JsonOption
 from kubespoke.cli.table import table
 
@@ -57,7 +59,9 @@ def submit(
     service_account: Annotated[str, typer.Option(help="It gives the AWS role.")] = "default",
     retries: Annotated[int, typer.Option(help="How often it may start again.")] = 3,
     priority: Annotated[str | None, typer.Option(help="low, normal or high.")] = None,
-    env: Annotated[Pairs, typer.Option(metavar="NAME=VALUE", help="A variable.")] = None,
+    env: Annotated[
+        Pairs, typer.Option(metavar="NAME[=VALUE]", help="A variable. Default value: your own.")
+    ] = None,
     resource: Annotated[Pairs, typer.Option(metavar="NAME=AMOUNT", help="For each pod.")] = None,
     namespace: Namespace = "default",
     context: Context = None,
@@ -78,7 +82,7 @@ def submit(
         service_account=service_account,
         retries=retries,
         priority=priority,
-        env=_pairs("--env", env),
+        secret_env=_pairs("--env", [_exported(each) for each in env or ()]),
         resources=_pairs("--resource", resource),
     )
     plan = plan_job(_cluster(file, cluster), spec)
@@ -129,7 +133,8 @@ def why(
     with _api(context or cluster, namespace, name) as objects:
         answer = find_out(objects, plan, namespace, name)
     advice = f"\nThe pool can grow: {answer.command}" if answer.command else ""
-    print(json.dumps(asdict(answer), indent=2) if as_json else answer.message.strip() + advice)
+    text = escaped(answer.message.strip()) + advice
+    print(json.dumps(asdict(answer), indent=2) if as_json else text)
     raise typer.Exit(0 if answer.well else 1)
 
 
@@ -153,9 +158,10 @@ def logs(
         for attempt, line in lines(objects, namespace, name, follow=follow):
             if attempt != shown:
                 print(f"--- attempt {(shown := attempt)}", file=sys.stderr)
-            print(line, flush=True)
+            print(escaped_output(line), flush=True)
         status = find_job(objects, namespace, name).status
-    print(f"--- {name}: {status.state}{status.reason and '; '}{status.reason}", file=sys.stderr)
+    reason = status.reason and f"; {escaped(status.reason)}"
+    print(f"--- {name}: {status.state}{reason}", file=sys.stderr)
     raise typer.Exit(int(follow and status.state == State.FAILED))
 
 
@@ -196,6 +202,11 @@ def _api(context: str, namespace: str, name: str | None = None) -> Iterator[Obje
         check_name("job", name)
     with context_api(context) as client:
         yield Objects(client)
+
+
+def _exported(variable: str) -> str:
+    """A name alone keeps a token out of the shell's history and the process list."""
+    return f"{variable}={os.environ[variable]}" if variable in os.environ else variable
 
 
 def _pairs(option: str, given: Pairs) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from agent.api.jobs.status import OCCUPANCY
 from infra.plan.addons import AddonsPlan
 from spokes.addons.manifests import READ, Manifest, binding, cluster_role, group, rule, user
 
@@ -27,10 +28,12 @@ def _people(plan: AddonsPlan) -> list[Manifest]:
         for namespace in each.namespaces:
             holders[namespace, each.role].append(group(each.name))
     return [
-        # Enough to see which nodes are free, and who holds the rest.
+        # Enough to see which nodes are free, and who holds the rest. Not pods, which show their
+        # commands and variables.
         cluster_role(
             _OBSERVER,
-            rule("", ["namespaces", "nodes", "pods"], READ),
+            rule("", ["namespaces", "nodes"], READ),
+            rule("", ["configmaps"], ["get"]) | {"resourceNames": [OCCUPANCY]},
             rule("scheduling.k8s.io", ["podgroups", "priorityclasses"], READ),
             rule("scheduling.x-k8s.io", ["podgroups"], READ),
         ),

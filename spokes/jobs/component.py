@@ -1,5 +1,6 @@
 """A job as a Pulumi component, for a program of your own."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,15 @@ from spokes.addons.stack import register
 from spokes.jobs.manifests import render
 from spokes.jobs.plan import JobSpec, plan_job
 
+_VARIABLES_ANNOTATION = "kubespoke.io/variables"
+
 
 class TrainingJob(Component):
-    """What `kubespoke job submit` creates. `settings` are the other fields of a JobSpec."""
+    """What `kubespoke job submit` creates. `settings` are the other fields of a JobSpec.
+
+    A variable whose value is an Output, as a secret of the stack's configuration is, goes into a
+    Secret. Text that the program holds anyway is in the pods' spec.
+    """
 
     def __init__(
         self,
@@ -24,23 +31,36 @@ class TrainingJob(Component):
         cluster: str,
         provider: pulumi.ProviderResource,
         fleet: Path | None = None,
+        env: Mapping[str, str | pulumi.Output[str]] | None = None,
         opts: pulumi.ResourceOptions | None = None,
         **settings: Any,
     ) -> None:
+        given = (env or {}).items()
+        plain = {key: value for key, value in given if not isinstance(value, pulumi.Output)}
+        hidden = {key: value for key, value in given if isinstance(value, pulumi.Output)}
+        spec = JobSpec(name=name, env=plain, secret_env=dict.fromkeys(hidden, ""), **settings)
         try:
-            plan = plan_job(
-                plan_cluster(load_fleet(fleet), cluster), JobSpec(name=name, **settings)
-            )
+            plan = plan_job(plan_cluster(load_fleet(fleet), cluster), spec)
         except KubespokeError as error:
             raise pulumi.RunError(f"job {name}: {error}") from None
         super().__init__("TrainingJob", name, opts)
         # A changed job is a new run under the same names, which resumes from its checkpoint.
         anew = {"provider": provider, "delete_before_replace": True}
-        script, gang, members = render(plan)
+        *secrets, script, gang, members = render(plan)
         first = [
             register(script, self.child(replace_on_changes=["data"], **anew)),
             register(gang, self.child(provider=provider)),
         ]
+        for secret in secrets:
+            secret["stringData"] = pulumi.Output.secret(hidden)
+            # The provider gives the values back as `data`.
+            guarded = self.child(
+                replace_on_changes=["stringData"], additional_secret_outputs=["data"], **anew
+            )
+            created: Any = register(secret, guarded)
+            # A new value makes a new Secret, whose uid makes a new run. A hash could be guessed at.
+            uid = created.metadata.apply(lambda about: about.get("uid"))  # a preview has none
+            members["spec"]["template"]["metadata"]["annotations"] = {_VARIABLES_ANNOTATION: uid}
         options = self.child(
             depends_on=first,
             replace_on_changes=["spec"],

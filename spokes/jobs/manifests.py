@@ -26,7 +26,12 @@ def script_name(job: str) -> str:
     return f"{job}-member"
 
 
+def variables_name(job: str) -> str:
+    return f"{job}-variables"
+
+
 def render(plan: JobPlan) -> list[Manifest]:
+    """The StatefulSet is last."""
     spec, labels = plan.spec, {JOB_LABEL: plan.spec.name}
     script = {"member.sh": Path(__file__).with_name("member.sh").read_text(encoding="utf-8")}
     # No minResources: the scheduler would count what is free in all pools, for every attempt.
@@ -43,7 +48,18 @@ def render(plan: JobPlan) -> list[Manifest]:
             "spec": with_pod_role(_pod(plan)),
         },
     }
+    variables = manifest(
+        "v1",
+        "Secret",
+        variables_name(spec.name),
+        spec.namespace,
+        labels=labels,
+        immutable=True,
+        stringData=dict(spec.secret_env),
+    )
     return [
+        # Before the script, without which no container starts.
+        *([variables] if spec.secret_env else []),
         manifest(
             "v1",
             "ConfigMap",
@@ -115,6 +131,7 @@ def _container(plan: JobPlan) -> Manifest:
         **_OPEN_MPI,
         **spec.env,
     }
+    secret = variables_name(spec.name)
     rank = {"fieldRef": {"fieldPath": "metadata.labels['apps.kubernetes.io/pod-index']"}}
     return {
         "name": "member",
@@ -123,7 +140,15 @@ def _container(plan: JobPlan) -> Manifest:
         "args": list(map(_literal, spec.command)),
         "env": [
             {"name": "KUBESPOKE_NODE_RANK", "valueFrom": rank},
-            *({"name": name, "value": _literal(value)} for name, value in variables.items()),
+            *(
+                {"name": name, "value": _literal(value)}
+                for name, value in variables.items()
+                if name not in spec.secret_env
+            ),
+            *(
+                {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": name}}}
+                for name in spec.secret_env
+            ),
         ],
         "resources": {"limits": {**spec.resources, **({GPU: str(spec.gpus)} if spec.gpus else {})}},
         # No later probe: one that a busy node failed would only make a healthy job look ill.

@@ -37,6 +37,9 @@ class JobSpec:
     retries: int = 3
     priority: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    """Their values are in the pods' spec."""
+    secret_env: Mapping[str, str] = field(default_factory=dict)
+    """Their values are in a Secret."""
     resources: Mapping[str, str] = field(default_factory=dict)
     """What each pod takes besides GPUs."""
 
@@ -91,7 +94,8 @@ def _check_values(spec: JobSpec) -> None:
         raise BadInputError(
             f"a job has 1 or more nodes, 0 or more GPUs and 0 to {MAX_RETRIES} retries"
         )
-    for name in spec.env:
+    env = {**spec.env, **spec.secret_env}
+    for name in env:
         if not re.fullmatch(r"(?!KUBESPOKE_)[A-Za-z_][A-Za-z0-9_]*", name):
             raise BadInputError(
                 f"{shown(name)} is no name for a variable; use letters, digits and underscores, "
@@ -103,7 +107,7 @@ def _check_values(spec: JobSpec) -> None:
                 f"{shown(f'{name}={amount}')} is no resource to ask for; "
                 "write one such as memory=512Gi, and GPUs with --gpus"
             )
-    text = "".join((*spec.command, *spec.env, *spec.env.values())).encode(errors="replace")
+    text = "".join((*spec.command, *env, *env.values())).encode(errors="replace")
     if len(text) > MAX_TEXT_BYTES:
         raise BadInputError(
             f"the command and variables take over {MAX_TEXT_BYTES >> 10} KiB; put them in the image"

@@ -34,7 +34,10 @@ FLEET = {
     "defaults.gang_scheduling": True,
     "clusters.alpha.max_nodes": 500,
     "clusters.alpha.pools.gpu": GPU_POOL,
-    "clusters.alpha.access": {"arn:aws:iam::123456789012:role/Researcher": ["researchers"]},
+    "clusters.alpha.access": {
+        "arn:aws:iam::123456789012:role/Researcher": ["researchers", "vision", "auditors"]
+    },
+    "clusters.alpha.groups": {"vision": {"namespaces": ["vision"]}, "auditors": {"role": "view"}},
 }
 
 
@@ -74,10 +77,10 @@ class Plane:
         """From now on, tests and new nodes call this host."""
         self.api = api
         self.objects = Objects(self._stack.enter_context(api_through(access_to(self.cluster, api))))
-        self.admin = self._kubeconfig("admin", "system:masters")
-        self.researcher = self._kubeconfig("ada", "researchers")
+        self.admin = self.kubeconfig("admin", "system:masters")
+        self.researcher = self.kubeconfig("ada", "researchers")
 
-    def _kubeconfig(self, name, group):
+    def kubeconfig(self, name, group):
         access = replace(access_to(self.cluster, self.api, name, [group]), context="alpha")
         merge(file := self.cluster.directory / f"{name}.kubeconfig", [access])
         return file

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 
 from agent.api.cluster_api import ApiError, ClusterApi, Object, record_error
-from agent.api.jobs import actions
+from agent.api.jobs import actions, occupancy
 from agent.api.jobs.decision import current, decide
 from agent.api.jobs.status import State
 from agent.api.jobs.view import Job, Member, owner_of
@@ -44,16 +44,18 @@ class _Jobs:
 
 
 class _Pods:
-    def __init__(self, changed: set[str]) -> None:
+    def __init__(self, changed: set[str], occupants: occupancy.Occupants) -> None:
         self.by_owner: defaultdict[str, dict[str, Member]] = defaultdict(dict)
-        self._changed = changed
+        self._changed, self._occupants = changed, occupants
 
     def reset(self, pods: list[Object]) -> None:
         self.by_owner.clear()
+        self._occupants.reset([])
         for pod in pods:
             self.change(pod, gone=False)
 
     def change(self, pod: Object, *, gone: bool) -> None:
+        self._occupants.change(pod, gone=gone)
         if owner := owner_of(pod):
             self._changed.add(owner)
             members = self.by_owner[owner]
@@ -66,7 +68,9 @@ class _Pods:
 
 async def control(api: ClusterApi) -> None:
     changed, busy, keyed = set[str](), set[str](), set[str]()
-    jobs, pods = _Jobs(changed), _Pods(changed)
+    moved = asyncio.Event()
+    ours, others = occupancy.Occupants(moved), occupancy.Occupants(moved)
+    jobs, pods = _Jobs(changed), _Pods(changed, ours)
 
     async def attend(job: Job) -> None:
         members = list(pods.by_owner.get(job.uid, {}).values())
@@ -84,6 +88,8 @@ async def control(api: ClusterApi) -> None:
     async with asyncio.TaskGroup() as tasks:
         for path, mirror in (("/apis/apps/v1/statefulsets", jobs), ("/api/v1/pods", pods)):
             tasks.create_task(api.follow(path, {"labelSelector": JOB_LABEL}, mirror, record_error))
+        tasks.create_task(api.follow("/api/v1/pods", occupancy.OTHER_PODS, others, record_error))
+        tasks.create_task(occupancy.publish(api, moved, ours, others))
         for tick in itertools.count():
             if tick % SWEEP_TICKS == 0:
                 changed.update(jobs.by_uid)

@@ -15,6 +15,8 @@ RETRIES_ANNOTATION = "kubespoke.io/retries"
 STATUS_ANNOTATION = "kubespoke.io/status"
 HOSTS_ANNOTATION = "kubespoke.io/hosts"
 """On the first pod: the address of each member, in order. It is the signal to start."""
+OCCUPANCY = "kubespoke-occupancy"
+"""The ConfigMap that says who holds each node."""
 
 
 def keys_name(job: str) -> str:

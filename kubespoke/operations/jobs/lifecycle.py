@@ -13,7 +13,7 @@ from infra.plan.gangs import JOB_LABEL
 from infra.plan.names import POOL_LABEL
 from kubespoke.operations.api import api_errors
 from kubespoke.operations.jobs.objects import Object, Objects, path
-from spokes.jobs.manifests import render, script_name
+from spokes.jobs.manifests import render, script_name, variables_name
 from spokes.jobs.plan import GPU, JobPlan
 
 
@@ -75,6 +75,7 @@ def delete(objects: Objects, namespace: str, name: str) -> None:
         ("configmaps", script_name(name)),
         ("configmaps", logs_name(name)),
         ("secrets", keys_name(name)),
+        ("secrets", variables_name(name)),
     )
     with api_errors(f"delete {name}"):
         for kind, part in parts:

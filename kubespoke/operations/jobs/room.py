@@ -7,7 +7,8 @@ from decimal import Decimal
 
 from kubernetes.utils.quantity import parse_quantity
 
-from infra.plan.gangs import GANG_LABEL, JOB_LABEL
+from agent.api.jobs.occupancy import Occupant, requests_of
+from infra.plan.gangs import JOB_LABEL
 from kubespoke.operations.jobs.objects import Object
 
 FREE = "free"
@@ -32,25 +33,21 @@ class Verdict:
     words: str
 
 
-def tenant(pod: Object, seen_from: str) -> Tenant:
+def tenant(node: str, pod: Occupant, seen_from: str) -> Tenant:
     """`seen_from` is the namespace whose jobs go by their names alone."""
-    about = pod["metadata"]
-    labels, prefix = about.get("labels", {}), f"{about['namespace']}/"
-    gang = labels.get(GANG_LABEL)
+    prefix = "" if pod.namespace == seen_from else f"{pod.namespace}/"
     return Tenant(
-        node=pod["spec"]["nodeName"],
-        holder=f"job {'' if prefix == f'{seen_from}/' else prefix}{gang}" if gang else "other pods",
-        whole_node=JOB_LABEL in labels,
-        takes=requests(pod["spec"]),
+        node=node,
+        holder=f"job {prefix}{pod.gang}" if pod.gang else "other pods",
+        whole_node=pod.whole_node,
+        takes=_total(pod.requests),
     )
 
 
-def requests(pod_spec: Object) -> Amounts:
+def _total(requests: Iterable[tuple[str, str]]) -> Amounts:
     total: dict[str, Decimal] = defaultdict(Decimal, pods=Decimal(1))
-    for container in pod_spec["containers"]:
-        asked = container.get("resources", {})
-        for name, amount in (asked.get("limits", {}) | asked.get("requests", {})).items():
-            total[name] += _quantity(amount)
+    for name, amount in requests:
+        total[name] += _quantity(amount)
     return dict(total)
 
 
@@ -75,7 +72,7 @@ def _verdict(template: Object, node: Object, tenants: list[Tenant]) -> Verdict:
             value = f"={taint['value']}" if taint.get("value") else ""
             return Verdict("taint", f"tainted {taint['key']}{value}:{taint['effect']}")
     offered = node["status"].get("allocatable", {})
-    needs = requests(template["spec"])
+    needs = _total(requests_of(template["spec"]))
     for name, amount in needs.items():
         if _quantity(offered.get(name, "0")) < amount:
             return Verdict("too-small", f"too small, with {offered.get(name, 0)} {name}")

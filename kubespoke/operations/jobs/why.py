@@ -3,9 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from kubernetes.client import ApiException
+
 from agent.api.gangs.view import min_count
-from agent.api.jobs.status import State
+from agent.api.jobs import occupancy
+from agent.api.jobs.status import OCCUPANCY, State
 from agent.api.jobs.view import Job, Member, owner_of
+from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.gangs import GANG_LABEL, JOB_LABEL
 from infra.plan.names import POOL_LABEL
@@ -14,7 +18,6 @@ from kubespoke.operations.jobs import room
 from kubespoke.operations.jobs.lifecycle import find
 from kubespoke.operations.jobs.objects import NATIVE_GROUPS, Object, Objects, path
 
-_HOLDING = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 _MOST_CLAUSES = 6
 
 
@@ -79,9 +82,9 @@ def _by_pods(objects: Objects, cluster: ClusterPlan, job: Job, spec: Object) -> 
 
     wanted = template["spec"].get("nodeSelector", {})
     tenants = (
-        room.tenant(pod, job.namespace)
-        for pod in objects.each(path("pods"), fieldSelector=_HOLDING)
-        if owner_of(pod) != job.uid
+        room.tenant(node, pod, job.namespace)
+        for node, pod in occupancy.decode(_occupancy(objects, cluster))
+        if pod.stateful_set != job.uid
     )
     nodes = objects.each(path("nodes"), labelSelector=_selector(wanted))
     verdicts = room.survey(template, nodes, tenants)
@@ -111,6 +114,19 @@ def by_room(
     grows = total + size - free <= most and all(each.cause != "too-small" for each, _ in taken)
     command = f"kubespoke scale {cluster.name} {pool} {total + size - free}" if grows else None
     return Answer(cause, message, command)
+
+
+def _occupancy(objects: Objects, cluster: ClusterPlan) -> Object:
+    try:
+        return objects.call("GET", path("configmaps", occupancy.NAMESPACE, OCCUPANCY))
+    except ApiException as error:
+        if error.status not in (403, 404):
+            raise
+        raise KubespokeError(
+            f"the job waits for nodes, but {cluster.name} does not show you who holds them "
+            f"(the ConfigMap {occupancy.NAMESPACE}/{OCCUPANCY}: {error.reason}); its operator "
+            "can run `kubespoke rollout`, with `gang_scheduling: true`"
+        ) from error
 
 
 def _refusal(objects: Objects, job: Job) -> str:

@@ -1,17 +1,24 @@
 """`kubespoke job` as a researcher, with the real controllers and scheduler, and simulated nodes."""
 
 import json
+from base64 import b64decode
+from contextlib import suppress
+from itertools import product
 
 import pytest
+from kubernetes.client import ApiException
 from typer.testing import CliRunner
 
 from agent.api.jobs.status import HOSTS_ANNOTATION
 from infra.errors import BadInputError, KubespokeError
 from kubespoke.cli import app
-from kubespoke.operations.jobs.objects import path
+from kubespoke.operations.api import api_through
+from kubespoke.operations.jobs.objects import Objects, path
 from sandbox.nodes.objects import is_ready
 from tests.built import NEWEST, slow
+from tests.component.addons import access_to
 from tests.component.gangs import gang_plane
+from tests.drills.loopback.stack import Stack
 from tests.waiting import eventually
 
 
@@ -76,12 +83,12 @@ def change(plane, kind, name, edit, *, namespace="default", part=""):
     eventually(attempt)
 
 
-def exits(plane, pod, code):
+def exits(plane, pod, code, **more):
     """As a kubelet reports a container that it has restarted."""
 
     def edit(found):
         [container] = found["status"]["containerStatuses"]
-        container.update(restartCount=1, lastState={"terminated": {"exitCode": code}})
+        container.update(restartCount=1, lastState={"terminated": {"exitCode": code, **more}})
 
     change(plane, "pods", pod, edit, part="/status")
 
@@ -156,6 +163,78 @@ def test_why_names_the_job_that_fills_the_pool_and_how_to_grow_it(plane):
         "kubespoke scale alpha gpu 7",
     )
     assert job("why", "y").exit_code == 1
+
+
+def test_another_team_sees_who_holds_the_nodes_and_no_command_or_variable(plane, monkeypatch):
+    def readable_by(group):
+        """All that it can list, of every kind that a job has."""
+        kinds = ("pods", "statefulsets", "podgroups", "configmaps", "secrets", "events")
+        found = []
+        with api_through(access_to(plane.cluster, plane.api, "grace", [group])) as client:
+            for kind, namespace in product(kinds, (None, "default", "kube-system")):
+                with suppress(ApiException):
+                    found += Objects(client).each(path(kind, namespace))
+        return json.dumps(found)
+
+    submit("x", 2, "--env=TOKEN=hunter2")
+    plane.pod("notebook", None)
+    reaches("x", state="Running")
+    assert "hunter2" not in (seen := readable_by("vision"))
+    assert "mpirun" not in seen
+    assert "hunter2" not in (seen := readable_by("auditors"))
+    assert "mpirun" in seen  # they may view the job's namespace
+    assert b64decode(plane.get("secrets", "x-variables")["data"]["TOKEN"]) == b"hunter2"
+
+    monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig("grace", "vision")))
+    submit("y", 4, "--namespace=vision")
+    try:
+        said = "1 is free, 2 are held by job default/x, 1 is held by other pods"
+        eventually(lambda: said in job("why", "y", "--namespace=vision").stdout)
+        assert "Waiting" in job("list", "--namespace=vision").stdout
+    finally:
+        job("delete", "y", "--namespace=vision", "--yes")
+    monkeypatch.setenv("KUBECONFIG", str(plane.researcher))
+    job("delete", "x", "--yes")
+    assert not plane.get("secrets", "x-variables")
+
+
+PROGRAM = """
+import pulumi, pulumi_kubernetes
+from spokes import TrainingJob
+
+TrainingJob(
+    "llm", cluster="alpha", provider=pulumi_kubernetes.Provider("alpha", context="alpha"),
+    image="i", command=["train"], nodes=1, gpus=8,
+    env={"TOKEN": pulumi.Config().require_secret("token")},
+)
+"""
+
+
+def test_a_training_jobs_secret_stays_hidden_and_only_a_new_value_restarts_it(plane, tmp_path):
+    def up(token):
+        stack.pulumi("config", "set", "--secret", "token", token)
+        printed = stack.pulumi("up", "--yes", "--diff")
+        members = plane.get("statefulsets", "llm")
+        assert token not in printed + json.dumps([stack.resources(), members])
+        assert b64decode(plane.get("secrets", "llm-variables")["data"]["TOKEN"]).decode() == token
+        return members["metadata"]["uid"]
+
+    stack = Stack(tmp_path, plane.fleet, "")
+    stack.environment["KUBECONFIG"] = str(plane.researcher)
+    (tmp_path / "__main__.py").write_text(PROGRAM)
+    first = up("hunter2")
+    stack.up("--expect-no-changes")
+    assert up("hunter3") != first
+    stack.pulumi("destroy", "--yes", "--skip-preview")
+
+
+def test_a_pods_last_words_do_not_steer_the_terminal(plane):
+    submit("loud", 1, "--retries=0")
+    reaches("loud", state="Running")
+    exits(plane, "loud-0", 1, message="\x1b]0;title\x07\x9b2J")
+    why("loud", "failed")
+    for shown in (job("why", "loud").stdout, job("logs", "loud").stderr):
+        assert shown.endswith("exited with code 1 (\\x1b]0;title\\x07\\x9b2J)\n")
 
 
 def test_why_names_a_pool_that_is_scaled_too_low(plane):

@@ -1,6 +1,8 @@
 import asyncio
 import contextvars
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import pulumi
 import pytest
@@ -78,19 +80,44 @@ def test_rendered_yaml_holds_a_researchers_text_as_text_for_kubectl_and_the_kube
     options = ["--image=i", "--nodes=2", "--env=A=$(B)=c", "-f", str(TRAINING)]
     printed = CliRunner().invoke(app, ["job", "render", "alpha", "007", *options, "--", *words])
     documents = list(yaml.safe_load_all(printed.stdout))  # YAML 1.1, as kubectl reads
-    spec = JobSpec(name="007", image="i", command=words, nodes=2, env={"A": "$(B)=c"})
+    spec = JobSpec(name="007", image="i", command=words, nodes=2, secret_env={"A": "$(B)=c"})
     assert documents == render(plan_job(plan_of("alpha", TRAINING), spec))
     [container] = pod_of(documents)["containers"]
     assert container["args"] == [*words[:-1], "$$(HOME)"]
-    assert {"name": "A", "value": "$$(B)=c"} in container["env"]
+    assert documents[0]["stringData"] == {"A": "$(B)=c"}  # the kubelet expands none of a Secret
 
 
-def test_the_component_registers_what_submit_creates_and_leaves_its_size_to_the_controller():
-    stack = Stack(FakeAccount(), {})
+def test_a_variable_of_the_command_line_is_in_a_secret_and_wins_over_ours():
+    options = ["--image=i", "--nodes=2", "--env=OMPI_ALLOW_RUN_AS_ROOT=hunter2", "-f", TRAINING]
+    printed = CliRunner().invoke(app, ["job", "render", "alpha", "j", *map(str, options), "train"])
+    documents = list(yaml.safe_load_all(printed.stdout))
+    [secret] = [each for each in documents if "hunter2" in str(each)]
+    assert (secret["kind"], secret["immutable"]) == ("Secret", True)
+    [container] = pod_of(documents)["containers"]
+    source = {"secretKeyRef": {"name": secret["metadata"]["name"], "key": "OMPI_ALLOW_RUN_AS_ROOT"}}
+    named = [each for each in container["env"] if each["name"] == "OMPI_ALLOW_RUN_AS_ROOT"]
+    assert named == [{"name": "OMPI_ALLOW_RUN_AS_ROOT", "valueFrom": source}]
+
+
+def test_a_variables_value_need_not_be_on_the_command_line(monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2")
+    render_job = ["job", "render", "alpha", "j", "--image=i", "--nodes=2", f"-f{TRAINING}", "train"]
+    assert "TOKEN: hunter2" in CliRunner().invoke(app, [*render_job, "--env=TOKEN"]).stdout
+    assert "has no value" in str(CliRunner().invoke(app, [*render_job, "--env=UNSET"]).exception)
+
+
+class Cluster(Stack):
+    def new_resource(self, args):
+        id_, outputs = super().new_resource(args)
+        return id_, outputs | {"metadata": outputs.get("metadata", {}) | {"uid": f"of {args.name}"}}
+
+
+def deployed(variables=dict):
+    stack = Cluster(FakeAccount(), {})
 
     def program():
         provider = pulumi.ProviderResource("kubernetes", "alpha")
-        settings = {"image": "i", "command": ["train"], "nodes": 2, "gpus": 8}
+        settings = {"image": "i", "command": ["train"], "nodes": 2, "gpus": 8, "env": variables()}
         spokes.TrainingJob("j", cluster="alpha", provider=provider, fleet=TRAINING, **settings)
 
     async def main():
@@ -99,6 +126,30 @@ def test_the_component_registers_what_submit_creates_and_leaves_its_size_to_the_
         await run_pulumi_func(program)
 
     contextvars.copy_context().run(asyncio.run, main())
+    return stack
+
+
+def test_a_pulumi_secret_is_in_a_secret_whose_replacement_makes_a_new_run():
+    stack = deployed(lambda: {"A": "plain", "TOKEN": pulumi.Output.secret("hunter2")})
+    [secret] = [each for each in stack.all if "hunter2" in str(each.inputs)]
+    assert secret.kind == "kubernetes.Secret"
+    assert pulumi.runtime.rpc.is_rpc_secret(secret["stringData"])
+    template = stack.one("kubernetes.StatefulSet")["spec"]["template"]
+    assert list(template["metadata"]["annotations"].values()) == [f"of {secret.name}"]
+
+
+def test_an_unchanged_training_job_keeps_the_spec_that_is_deployed():
+    """A change of either would replace it, and so restart every user's running job."""
+    stack = deployed(lambda: {"A": "$(B)=c", "OMPI_ALLOW_RUN_AS_ROOT": "0"})
+    replacing = (
+        stack.one("kubernetes.StatefulSet")["spec"],
+        stack.one("kubernetes.ConfigMap")["data"],
+    )
+    assert list(replacing) == json.loads(Path(__file__).with_name("deployed_job.json").read_text())
+
+
+def test_the_component_registers_what_submit_creates_and_leaves_its_size_to_the_controller():
+    stack = deployed()
     for wanted in render(plan_job(plan_of("alpha", TRAINING), JOB)):
         registered = stack.one(f"kubernetes.{wanted['kind']}")
         assert registered.inputs == wanted
