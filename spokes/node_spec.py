@@ -131,6 +131,13 @@ def _units(pool: PoolPlan) -> dict[str, Unit]:
             after=["containerd"],
             privileged=True,
         ),
+        settings.REGISTRATION_UNIT: Unit(
+            description="Registers this node again if its Node is gone",
+            command=["/usr/bin/python3", "-S", "-m", "agent.node.registration"],
+            environment={"PYTHONPATH": AGENT_DIRECTORY},
+            after=["kubelet"],  # and so it stops first, when the host shuts down
+            as_root=True,
+        ),
         "kube-proxy": Unit(
             description="Kubernetes Services",
             command=[f"{PROGRAM_DIRECTORY}/kube-proxy"],

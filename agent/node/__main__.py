@@ -10,7 +10,7 @@ from agent.node.filesystems import mount_filesystems
 from agent.node.image import stop_docker
 from agent.node.pod_network import set_up_pod_network
 from agent.node.preload import preload
-from agent.node.settings import SETTINGS_FILE, NodeSettings
+from agent.node.settings import REGISTRATION_UNIT, SETTINGS_FILE, NodeSettings
 from agent.node.skew import allowed_programs
 from infra.plan.spec import HostSpec
 
@@ -33,11 +33,13 @@ def _own_spec(host: Host, settings: NodeSettings) -> HostSpec:
     """The pool's spec, with what only this host knows."""
     spec, kubelet = host.spec, host.spec.units["kubelet"]
     named = replace(kubelet, flags=kubelet.flags | {"hostname-override": host.instance_id})
+    registration = spec.units[REGISTRATION_UNIT]
+    registration = replace(registration, command=[*registration.command, host.instance_id])
     return replace(
         spec,
         programs=spec.programs | allowed_programs(host, settings.kubernetes),
         files=spec.files | config_files(host, settings),
-        units=spec.units | {"kubelet": named},
+        units=spec.units | {"kubelet": named, REGISTRATION_UNIT: registration},
     )
 
 

@@ -18,6 +18,7 @@ REGISTRIES_DIRECTORY = "/etc/containerd/certs.d"
 NFTABLES_DIRECTORY = "/opt/kubespoke/nftables"
 
 CRI_PLUGIN = "io.containerd.grpc.v1.cri"
+REGISTRATION_UNIT = "kubespoke-registration"
 
 
 def kubeconfig_file(certificate: str) -> str:

@@ -58,6 +58,7 @@ def restore(care: Care, wanted: str | None, *, missing_keys: bool = False) -> So
             f"run `kubespoke etcd reset-events {cluster}`"
         )
     _await_api_servers(care)
+    _bring_back_nodes(care)
     return source
 
 
@@ -153,3 +154,18 @@ def _await_api_servers(care: Care) -> None:
         raise KubespokeError(
             f"etcd is restored, and needs no second restore; but {error}"
         ) from error
+
+
+def _bring_back_nodes(care: Care) -> None:
+    try:
+        if hosts := care.hardware.hosts("node"):
+            # The Kubernetes client takes over a second to import.
+            from kubespoke.operations.etcd.lost_nodes import register_lost_nodes
+
+            register_lost_nodes(care, hosts)
+    except KubespokeError as error:
+        # No failure of the restore: among thousands of nodes, one is always booting or broken.
+        care.reporter.note(
+            f"etcd is restored, but {error}\n`kubespoke status` lists the nodes that stay out, "
+            f"and `kubespoke scale {care.plan.name} --refresh` replaces those that are out of date"
+        )

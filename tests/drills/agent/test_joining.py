@@ -1,7 +1,23 @@
 """The issuer and its nodes, as they are deployed."""
 
-from tests.drills.pods import ready_nodes
+from tests.drills.pods import ready_nodes, servers, start_servers, stop_servers
 from tests.waiting import eventually
+
+
+def test_a_deleted_node_registers_again_and_its_pod_runs_on(demo):
+    def running():
+        [pod] = servers(demo, "alpha")
+        return pod["metadata"]["uid"], pod["status"]["containerStatuses"][0]["containerID"]
+
+    name, before = next(iter(ready_nodes(demo, "alpha").items()))
+    start_servers(demo, "alpha", {"survivor": name})
+    pod = running()
+    demo.kubectl("alpha", "delete", "node", name)
+    after = eventually(lambda: ready_nodes(demo, "alpha").get(name), seconds=90, interval=1)
+    assert after["metadata"]["uid"] != before["metadata"]["uid"]
+    assert after["metadata"]["labels"] == before["metadata"]["labels"]
+    assert running() == pod
+    stop_servers(demo, "alpha")
 
 
 def test_a_terminated_nodes_object_goes_away_and_its_successor_joins(demo):

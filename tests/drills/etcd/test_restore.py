@@ -15,6 +15,7 @@ from tests.drills.etcd.stores import (
     writer,
     written,
 )
+from tests.drills.pods import ready_nodes, start_servers, stop_servers
 from tests.waiting import eventually
 
 
@@ -77,6 +78,36 @@ def test_with_all_three_wiped_nothing_comes_up_until_a_restore(demo):
         return set(field("{..addresses[0]}", "endpointslices", "kubernetes")) == servers
 
     eventually(all_back, seconds=120, interval=2)
+    demo.settled("alpha")
+
+
+@pytest.mark.slow
+def test_nodes_that_joined_after_the_backup_come_back_with_and_without_their_own_unit(demo):
+    def ready(unless=()):
+        found = ready_nodes(demo, "alpha")
+        return len(found.keys() - unless) == len(lost) and found
+
+    lost = set(ready_nodes(demo, "alpha"))
+    name = json.loads(etcd(demo, "backup", "--json"))["name"]
+    for node in lost:
+        demo.run("fault", "kill", node)
+    joined = eventually(lambda: ready(unless=lost), seconds=300, interval=3)
+    older, newer, *_ = joined.keys() - lost
+    demo.on(older, "systemctl", "stop", "kubespoke-registration")  # as a release without it
+
+    etcd(demo, "restore", name, "--yes")
+    back = eventually(lambda: ready(unless=lost), seconds=120, interval=2)
+    for node in (older, newer):
+        assert back[node]["spec"]["providerID"] == joined[node]["spec"]["providerID"]
+        labels = joined[node]["metadata"]["labels"]
+        wanted = {(key, labels[key]) for key in labels if not key.startswith("beta.")}
+        assert wanted <= back[node]["metadata"]["labels"].items()
+        eventually(
+            lambda: demo.kubectl("alpha", "get", "lease", node, "-n", "kube-node-lease")  # noqa: B023
+        )
+    start_servers(demo, "alpha", {"older": older, "newer": newer})
+    stop_servers(demo, "alpha")
+    demo.on(older, "systemctl", "start", "kubespoke-registration")
     demo.settled("alpha")
 
 

@@ -1,0 +1,101 @@
+"""The nodes that a restored etcd does not know, since they joined after the backup.
+
+A node registers again by itself. One from a release without that unit takes no order to restart
+its kubelet, but a running kubelet carries on as soon as a Node of its name exists.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+from kubernetes.client import ApiException
+
+from agent.channel.protocol import LOGS, LogQuery
+from agent.node.settings import REGISTRATION_UNIT
+from infra.errors import KubespokeError
+from infra.plan.pool import PoolPlan
+from kubespoke.operations.api import api_errors, operator_api
+from kubespoke.operations.etcd.care import LOOK_SECONDS, Care
+from kubespoke.operations.hosts import FleetHost
+from kubespoke.operations.jobs.objects import Object, Objects, path
+from kubespoke.operations.pools.groups import Groups
+from kubespoke.operations.pools.objects import Objects as Tables
+from kubespoke.operations.reach import UnavailableError
+
+API_TIMEOUT_SECONDS = 120
+"""The NLB takes a few health checks to route to servers that have just become ready."""
+_AT_ONCE = 32
+_SHOWN = 5
+
+
+def register_lost_nodes(care: Care, hosts: list[FleetHost]) -> None:
+    care.step("looking for nodes that joined after the backup")
+    groups = Groups(care.account, care.plan.names)
+    # A group leaves out the instances that it is terminating.
+    pools = {
+        instance.id: pool
+        for pool in care.plan.pools
+        if (group := groups.describe(pool.name))
+        for instance in group.instances
+    }
+    known = _node_names(care)
+    lost = [host for host in hosts if host.id in pools and host.id not in known]
+    failed: dict[str, str] = {}
+
+    def register(host: FleetHost) -> None:
+        try:
+            if _needs_its_node(care, host):
+                _create(objects, _node(host.id, pools[host.id]))
+        except KubespokeError as error:
+            failed[host.id] = str(error)
+
+    with operator_api(care.account, care.plan.names) as client, ThreadPoolExecutor(_AT_ONCE) as run:
+        objects = Objects(client)
+        list(run.map(register, lost))
+    if failed:
+        causes = "".join(f"\n  {name}: {failed[name]}" for name in sorted(failed)[:_SHOWN])
+        raise KubespokeError(f"{len(failed)} of its nodes may not register again:{causes}")
+
+
+def _node(name: str, pool: PoolPlan) -> Object:
+    """What a kubelet sets only as it registers. It fills in the rest with its next status."""
+    return {
+        "metadata": {
+            "name": name,
+            "labels": {"kubernetes.io/hostname": name, **pool.labels},
+            "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
+        },
+        "spec": {
+            "providerID": f"aws:///{pool.zone}/{name}",
+            "taints": [asdict(taint) for taint in pool.taints],
+        },
+    }
+
+
+def _node_names(care: Care) -> set[str]:
+    deadline = time.monotonic() + API_TIMEOUT_SECONDS
+    while True:
+        try:
+            with operator_api(care.account, care.plan.names) as client:
+                return set(Tables(client).nodes())
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(2)
+
+
+def _needs_its_node(care: Care, host: FleetHost) -> bool:
+    """A node that is still booting has no kubelet yet, and registers when it has."""
+    query = LogQuery(lines=0).parameters()
+    units = care.channels.to(host).ask(LOGS, query, seconds=LOOK_SECONDS)["units"]
+    active = {unit["name"] for unit in units if unit["state"] == "active"}
+    return "kubelet" in active and REGISTRATION_UNIT not in active
+
+
+def _create(objects: Objects, node: Object) -> None:
+    with api_errors("create its Node"):
+        try:
+            objects.call("POST", path("nodes"), node)
+        except ApiException as error:
+            if error.status != 409:  # its kubelet has registered meanwhile
+                raise
