@@ -37,7 +37,7 @@ def preload(host: Host, images: Iterable[str]) -> None:
 
 
 def _pull(host: Host, image: str) -> None:
-    ctr = (host.path(f"{PROGRAM_DIRECTORY}/ctr"), f"--address={host.path(_SOCKET)}")
+    ctr = (str(host.path(f"{PROGRAM_DIRECTORY}/ctr")), f"--address={host.path(_SOCKET)}")
     with _hosts_directory(host, image) as directory:
         command = [*ctr, *_PULL, f"--hosts-dir={directory}", image]
         pull = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
@@ -63,8 +63,8 @@ def _hosts_directory(host: Host, image: str) -> Iterator[Path]:
             if (shared / name).is_dir():
                 shutil.copytree(shared / name, file.parent, dirs_exist_ok=True)
                 break
-        # containerd 1.7 refuses a file with no `host` table.
-        config = {"host": {}} | (tomllib.loads(file.read_text()) if file.exists() else {})
+        config = tomllib.loads(file.read_text() if file.exists() else "")
+        config.setdefault("host", {})  # containerd 1.7 refuses a file without it
         # The top-level headers go to the registry itself, and to none of its mirrors.
         basic = f"Basic {base64.b64encode(login.encode()).decode()}"
         config.setdefault("header", {})["authorization"] = basic
