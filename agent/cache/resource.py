@@ -8,6 +8,7 @@ from typing import Any
 
 from agent.cache.fanout import Fanout
 from agent.cache.objects import Item, encode, event
+from agent.cache.redaction import redact
 from agent.cache.selectors import NAMESPACE
 from agent.cache.store import Store
 
@@ -44,6 +45,7 @@ class Resource:
         return {"kind": self.described["kind"], "apiVersion": self.api_version}
 
     def item(self, document: dict[str, Any]) -> Item:
+        redact(document)
         # The API server leaves the kind out of a list's items, and an event needs it.
         return Item.of(self.name, self.typed | document)
 

@@ -26,6 +26,7 @@ from kubespoke.cli import (
     vpn,
 )
 from kubespoke.cli.destroy import destroy
+from kubespoke.cli.escaping import escaped_lines
 from kubespoke.cli.full_disk import plain_when_full
 from kubespoke.cli.plan import plan
 from kubespoke.cli.preflight import preflight
@@ -89,5 +90,5 @@ def main() -> None:
         with plain_when_full():
             app()
     except KubespokeError as error:
-        print(error, file=sys.stderr)
+        print(escaped_lines(str(error)), file=sys.stderr)
         sys.exit(error.exit_code)

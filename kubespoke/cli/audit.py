@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kubespoke.cli.logs import printable
+from kubespoke.cli.escaping import escaped
 from kubespoke.cli.options import FleetOption
 
 
@@ -38,7 +38,7 @@ def audit(
     start, event = datetime.now(UTC) - timedelta(seconds=seconds), None
     with plain_errors(f"read the audit log of {cluster}"):
         for event in archive.requests(start, user, _tell_of_damage):
-            print(json.dumps(event) if as_json else printable(_line(event)))
+            print(json.dumps(event) if as_json else escaped(_line(event)))
     if event is None:
         whose = f" by {user}" if user else ""
         print(f"No request{whose} was shipped in the last {since}.", file=sys.stderr)

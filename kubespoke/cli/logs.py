@@ -1,12 +1,11 @@
 import json
-import re
 from typing import Annotated, Any
 
 import typer
 
+from kubespoke.cli.escaping import escaped
 from kubespoke.cli.options import FleetOption, JsonOption
 
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
 def logs(
@@ -43,8 +42,4 @@ def _text(report: dict[str, Any]) -> str:
         restarts = f", restarts: {unit['restarts']}" if unit["restarts"] else ""
         lines.append(f"  {unit['name']:24} {state:26} {since}{restarts}".rstrip())
     lines += ["", *("{time} {source}: {message}".format(**entry) for entry in report["journal"])]
-    return "\n".join(map(printable, lines))
-
-
-def printable(line: str) -> str:
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], line)
+    return "\n".join(escaped(line, keep="\t") for line in lines)

@@ -13,6 +13,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from kubespoke.cli.escaping import escaped
+
 if TYPE_CHECKING:
     from kubespoke.operations.rollout.seams import Event
 
@@ -41,7 +43,7 @@ class View:
                 self.emit("stage", **about, **event.details)
             elif event.stage != "waiting":
                 heading = f"{datetime.now(UTC):%T} {event.stack} {event.stage}"
-                lines = "".join(f"\n    {line}" for line in event.message.splitlines())
+                lines = "".join(f"\n    {escaped(line)}" for line in event.message.splitlines())
                 self._console.print(Text.assemble((heading, _STYLES.get(event.stage, "")), lines))
 
     def progress(self, stack: str, line: str) -> None:
@@ -65,6 +67,6 @@ class View:
     def _table(self) -> Table:
         table = Table.grid(padding=(0, 2))
         for stack, (stage, line) in list(self._rows.items()):
-            detail = Text(line, "dim", no_wrap=True, overflow="ellipsis")
+            detail = Text(escaped(line), "dim", no_wrap=True, overflow="ellipsis")
             table.add_row(stack, Text(stage, _STYLES.get(stage, "bold")), detail)
         return table

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from kubespoke.cli.escaping import escaped
 from kubespoke.cli.options import FleetOption, JsonOption
 
 
@@ -49,5 +50,7 @@ def verify(
         smoked = {"smoke": {test.cluster: test.as_json() for test in tests}} if tests else {}
         print(json.dumps(report.as_json() | {"ok": ok} | smoked, indent=2))
     else:
-        print(render(report), *("\n".join(test.lines()) for test in tests), sep="\n\n")
+        print(
+            render(report), *("\n".join(map(escaped, test.lines())) for test in tests), sep="\n\n"
+        )
     raise typer.Exit(0 if ok else 1)

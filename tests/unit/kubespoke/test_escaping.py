@@ -3,6 +3,8 @@ import io
 import pytest
 from rich.console import Console
 
+from infra.errors import KubespokeError
+from kubespoke import cli
 from kubespoke.cli.console import ConsoleReporter
 from kubespoke.cli.escaping import escaped, escaped_output
 from kubespoke.cli.table import table
@@ -38,3 +40,13 @@ def test_a_cell_cannot_forge_a_row():
 def test_a_programs_output_keeps_its_colours_and_progress_bar():
     line = "\r\x1b[K\x1b[1;32m50%\x1b[0m\t█▌ \\n"
     assert escaped_output(line) == line
+
+
+def test_an_error_that_quotes_a_pod_lets_no_code_through(monkeypatch, capsys):
+    def fail():
+        raise KubespokeError("refused:\n\x1b[2J")
+
+    monkeypatch.setattr(cli, "app", fail)
+    with pytest.raises(SystemExit):
+        cli.main()
+    assert capsys.readouterr().err == "refused:\n\\x1b[2J\n"
