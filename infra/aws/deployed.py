@@ -23,7 +23,9 @@ class Deployed:
         """In the program. A StackReference would give only the stack's outputs, and too late."""
         asked = {"stackName": pulumi.get_stack()}
         state = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", asked).value
-        resources = {urn: each.get("outputs", {}) for urn, each in state["outputs"].items()}
+        # A user's own mocks answer with nothing.
+        found = (state or {}).get("outputs", {})
+        resources = {urn: each.get("outputs", {}) for urn, each in found.items()}
         roots = cls(resources).of("pulumi:pulumi:Stack").values()
         return cls(resources, next((root.get(OUTPUT) for root in roots), None))
 

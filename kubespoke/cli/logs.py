@@ -7,7 +7,6 @@ from kubespoke.cli.escaping import escaped
 from kubespoke.cli.options import FleetOption, JsonOption
 
 
-
 def logs(
     host: Annotated[str, typer.Argument(help="An instance id, an address or a Name tag.")],
     unit: Annotated[

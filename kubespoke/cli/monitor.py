@@ -60,10 +60,12 @@ def silence(
     file: FleetOption = None,
 ) -> None:
     """Keep an alert from the topic and the receivers for a while."""
-    from kubespoke.operations.silences import silence_labels, silence_seconds
+    from kubespoke.operations.durations import parse_duration
+    from kubespoke.operations.silences import silence_labels
 
     plan = _plan(file, cluster)
-    labels, seconds = silence_labels(plan, alert, host), silence_seconds(duration)
+    labels = silence_labels(plan, alert, host)
+    seconds = parse_duration("--for", duration, least="1m", most="30d")
     _show(_silences(plan, {"labels": labels, "seconds": seconds, "why": why}))
 
 

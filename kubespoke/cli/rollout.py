@@ -1,7 +1,6 @@
 """`kubespoke rollout`: the fleet file, wave by wave."""
 
 import os
-import re
 import signal
 import threading
 from dataclasses import asdict
@@ -11,9 +10,8 @@ import typer
 
 from infra.errors import BadInputError
 from kubespoke.cli.options import FleetOption
+from kubespoke.operations.durations import parse_duration
 
-_UNITS = {"s": 1, "m": 60, "h": 3600}
-_LONGEST_SOAK = 24 * 3600
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _STOPPED = 130
 
@@ -51,7 +49,7 @@ def rollout(
     as_json: Annotated[bool, _flag("--json", "Print each event as a line of JSON.")] = False,
 ) -> None:
     """Apply the fleet file to the hub, then wave by wave, behind health gates."""
-    seconds = None if soak is None else _seconds(soak)
+    seconds = None if soak is None else parse_duration("--soak", soak, least="0", most="24h")
     if rollback is not None and (not rollback or only or until is not None or keep or create):
         raise BadInputError(
             "--rollback takes one cluster, and no --only, --until, --keep or --create"
@@ -81,13 +79,6 @@ def rollout(
     else:
         print(", ".join(f"{each.stack}: {each.state}" for each in outcomes))
     raise typer.Exit(0 if ok else _STOPPED if stop.is_set() else 1)
-
-
-def _seconds(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,6})([smh])", "0s" if text == "0" else text)
-    if not found or (seconds := int(found[1]) * _UNITS[found[2]]) > _LONGEST_SOAK:
-        raise BadInputError(f"--soak {text} is not a time of at most 24h; write 0, 90s, 10m or 2h")
-    return seconds
 
 
 def _stop_on_signal() -> threading.Event:

@@ -1,16 +1,15 @@
 """A status report for people. Its length does not grow with the number of nodes."""
 
-import re
 from collections.abc import Iterator, Mapping
 from textwrap import indent
 from typing import Any
 
+from kubespoke.cli.escaping import escaped
 from kubespoke.cli.table import table
 
 Report = Mapping[str, Any]
 
 _SHOWN = 5
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def render(name: str, report: Report) -> str:
@@ -47,7 +46,7 @@ def printable(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(printable, value))
     if isinstance(value, str):
-        return _CONTROL.sub(lambda match: repr(match[0])[1:-1], value)
+        return escaped(value)
     return value
 
 

@@ -1,5 +1,7 @@
 """A job as a Pulumi component, for a program of your own."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import pulumi
 
 from infra.aws.component import Component
+from infra.aws.deployed import Deployed
 from infra.errors import KubespokeError
 from infra.fleet import load_fleet
 from infra.plan.cluster import plan_cluster
@@ -14,6 +17,7 @@ from spokes.addons.stack import register
 from spokes.jobs.manifests import render
 from spokes.jobs.plan import JobSpec, plan_job
 
+_ARGUMENTS_ANNOTATION = "kubespoke.io/arguments"
 _VARIABLES_ANNOTATION = "kubespoke.io/variables"
 
 
@@ -47,8 +51,14 @@ class TrainingJob(Component):
         # A changed job is a new run under the same names, which resumes from its checkpoint.
         anew = {"provider": provider, "delete_before_replace": True}
         *secrets, script, gang, members = render(plan)
+        digest = _digest(settings | {"env": plain, "secret_env": sorted(hidden)})
+        members["metadata"]["annotations"][_ARGUMENTS_ANNOTATION] = digest
+        # The pods also follow from the fleet file and from kubespoke, and neither may end a run.
+        asked_before = digest == _deployed_digest(f"{spec.namespace}/{name}")
+        script_kept, pods_kept = (["data"], ["spec.template.spec"]) if asked_before else ([], [])
+        for_script = self.child(replace_on_changes=["data"], ignore_changes=script_kept, **anew)
         first = [
-            register(script, self.child(replace_on_changes=["data"], **anew)),
+            register(script, for_script),
             register(gang, self.child(provider=provider)),
         ]
         for secret in secrets:
@@ -64,9 +74,21 @@ class TrainingJob(Component):
         options = self.child(
             depends_on=first,
             replace_on_changes=["spec"],
-            ignore_changes=["spec.replicas"],  # the controller takes it to 0 when the job ends
+            # The controller takes the replicas to 0 when the job ends.
+            ignore_changes=["spec.replicas", *pods_kept],
             **anew,
         )
         register(members, options)
         self.checkpoint = plan.spec.checkpoint
         self.register_outputs({"checkpoint": self.checkpoint})
+
+
+def _digest(arguments: Mapping[str, Any]) -> str:
+    """Of those that the pods follow from."""
+    of_pods = {key: value for key, value in arguments.items() if key != "retries"}
+    return hashlib.sha256(json.dumps(of_pods, sort_keys=True, default=dict).encode()).hexdigest()
+
+
+def _deployed_digest(name: str) -> str | None:
+    members = Deployed.read().of(":TrainingJob$kubernetes:apps/v1:StatefulSet").get(name)
+    return members["metadata"]["annotations"].get(_ARGUMENTS_ANNOTATION) if members else None

@@ -112,12 +112,13 @@ class Cluster(Stack):
         return id_, outputs | {"metadata": outputs.get("metadata", {}) | {"uid": f"of {args.name}"}}
 
 
-def deployed(variables=dict):
-    stack = Cluster(FakeAccount(), {})
+def deployed(variables=dict, before=None, **changes):
+    stack = Cluster(FakeAccount(), {}, before)
 
     def program():
         provider = pulumi.ProviderResource("kubernetes", "alpha")
         settings = {"image": "i", "command": ["train"], "nodes": 2, "gpus": 8, "env": variables()}
+        settings |= changes
         spokes.TrainingJob("j", cluster="alpha", provider=provider, fleet=TRAINING, **settings)
 
     async def main():
@@ -127,6 +128,13 @@ def deployed(variables=dict):
 
     contextvars.copy_context().run(asyncio.run, main())
     return stack
+
+
+@pytest.mark.parametrize(("changes", "kept"), [({"retries": 9}, True), ({"image": "new"}, False)])
+def test_only_its_own_arguments_replace_a_deployed_job(changes, kept):
+    stack = deployed(before=deployed(), **changes)
+    assert ("data" in stack.one("kubernetes.ConfigMap").ignore_changes) is kept
+    assert ("spec.template.spec" in stack.one("kubernetes.StatefulSet").ignore_changes) is kept
 
 
 def test_a_pulumi_secret_is_in_a_secret_whose_replacement_makes_a_new_run():
@@ -152,6 +160,7 @@ def test_the_component_registers_what_submit_creates_and_leaves_its_size_to_the_
     stack = deployed()
     for wanted in render(plan_job(plan_of("alpha", TRAINING), JOB)):
         registered = stack.one(f"kubernetes.{wanted['kind']}")
+        registered["metadata"].get("annotations", {}).pop("kubespoke.io/arguments", None)
         assert registered.inputs == wanted
     assert (registered.ignore_changes, registered.delete_before_replace) == (
         ["spec.replicas"],
