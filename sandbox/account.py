@@ -4,6 +4,7 @@ import base64
 import json
 import threading
 import urllib.request
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -56,9 +57,22 @@ class Account:
                 self.balancers = {k: v for each in regions for k, v in each.balancers.items()}
                 self.topology = Topology.joined(each.topology for each in regions)
 
-    def report(self, probes: dict[str, dict[str, str]], frozen: list[str]) -> None:
-        """Tells the account what its health checks would find, if that is news."""
-        body = json.dumps({"probes": probes, "frozen": frozen}, sort_keys=True).encode()
+    def report(
+        self,
+        probes: dict[str, dict[str, str]],
+        frozen: list[str],
+        *,
+        lost_zones: Sequence[str] = (),
+        s3_only: Sequence[str] = (),
+    ) -> None:
+        """Tells the account what its health checks and its network would find, if that is news."""
+        observed = {
+            "probes": probes,
+            "frozen": frozen,
+            "lost_zones": lost_zones,
+            "s3_only": s3_only,
+        }
+        body = json.dumps(observed, sort_keys=True).encode()
         if body != self._reported:
             urllib.request.urlopen(self.endpoint + observations.PATH, body, timeout=60).close()
             self._reported = body

@@ -11,7 +11,8 @@ from sandbox.processes import TOKEN_VARIABLE, python
 from sandbox.state import State
 from sandbox.workstation.environment import host_environment, operator_environment
 
-FAULTS = ("kill", "freeze", "thaw", "wipe", "reboot")
+_ZONE_FAULTS = ("lose-zone", "restore-zone")
+FAULTS = ("kill", "freeze", "thaw", "wipe", "reboot", *_ZONE_FAULTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,12 +66,16 @@ class Sandbox:
             for id_, host in sorted((self.state.read("hosts") or {}).items())
         ]
 
-    def fault(self, kind: str, host: str) -> None:
-        """Returns once the fault has taken effect."""
+    def fault(self, kind: str, target: str) -> None:
+        """Returns once the fault has taken effect on the host or the zone."""
         if kind not in FAULTS:
             raise BadInputError(f"{kind} is not a fault; choose from {', '.join(FAULTS)}")
-        id_ = self._find(host).id
-        control.request(self.state, f"{kind} {id_}", "fault", kind, id_)
+        if kind in _ZONE_FAULTS:
+            self._require_zone(target)
+            control.request(self.state, f"{kind} {target}", "zone_fault", kind, target)
+        else:
+            id_ = self._find(target).id
+            control.request(self.state, f"{kind} {id_}", "fault", kind, id_)
 
     def hinder(self, *, throttle: int, iam_delay: int) -> None:
         """Throttles that percentage of hosts' calls, and makes IAM that many seconds late."""
@@ -84,6 +89,13 @@ class Sandbox:
             raise BadInputError("there is no network: this sandbox runs without hosts")
         control.request(self.state, "bring the network up to date", "settle")
         return self.state.rules.read_text()
+
+    def _require_zone(self, zone: str) -> None:
+        if not self.has_hosts:
+            raise BadInputError(f"nothing runs in {zone}: this sandbox runs without hosts")
+        if zone not in (zones := self.state.read("zones") or []):
+            listing = ", ".join(zones) or "none"
+            raise BadInputError(f"no subnet is in {zone}; the zones are: {listing}")
 
     def _find(self, name: str) -> Host:
         if not self.has_hosts:

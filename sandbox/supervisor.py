@@ -21,7 +21,7 @@ from sandbox.hosts.rack import Rack
 from sandbox.kernel.cgroups import Cgroup
 from sandbox.network.addresses import CLOUD_PORT, METADATA, OPERATOR, ROUTER
 from sandbox.network.appliance import Appliance
-from sandbox.network.dns import Dns
+from sandbox.network.dns import FAILOVER_SECONDS, Dns
 from sandbox.network.firewall import Firewall
 from sandbox.network.router import Router
 from sandbox.processes import python
@@ -42,6 +42,8 @@ class Supervisor:
         self._setbacks = Setbacks()
         self._turn = threading.Condition()
         self._up: Mapping[str, object] = {}
+        self._zones: list[str] = []
+        self._lost: dict[str, float] = {}  # since when, by zone
         self._appliances: dict[str, Appliance] = {}
         self._router = Router(state / "namespaces")
         self._firewall = Firewall(state.rules, images.appliance("nft"), self._router.is_free)
@@ -52,7 +54,8 @@ class Supervisor:
         self._rack = Rack(state, self._account, self._router, cgroup)
         self._metadata = MetadataService((METADATA, 80), self._rack.at, self._account)
         registry.serve(Store())
-        control.serve(state, {"fault": self.fault, "hinder": self.hinder, "settle": self.settle})
+        commands = (self.fault, self.zone_fault, self.hinder, self.settle)
+        control.serve(state, {command.__name__: command for command in commands})
 
     def run(self) -> None:
         while self._cloud.poll() is None:
@@ -61,10 +64,8 @@ class Supervisor:
                 self._setbacks.attempt("reading the account", self._account.refresh)
                 reading = time.monotonic() - began
                 # Before the hosts, so that none boots ahead of its rules.
-                self._setbacks.attempt(
-                    "loading the rules", self._firewall.converge, self._account.topology
-                )
-                self._setbacks.attempt("tending the hosts", self._rack.converge)
+                self._setbacks.attempt("loading the rules", self._load_rules)
+                self._setbacks.attempt("tending the hosts", self._rack.converge, self._lost)
                 self._setbacks.attempt("tending the network", self._tend_network)
                 self._setbacks.attempt("reporting health", self._report_health)
                 self._setbacks.attempt("listing the hosts", self._publish)
@@ -88,6 +89,21 @@ class Supervisor:
             ):
                 raise KubespokeError("it did not boot again")
 
+    def zone_fault(self, kind: str, zone: str) -> None:
+        """A lost zone goes silent. The account still lists all that is in it, as AWS would."""
+        with self._turn:
+            logging.info("%s: %s", zone, kind)
+            if losing := kind == "lose-zone":
+                self._lost.setdefault(zone, time.monotonic())
+            else:
+                self._lost.pop(zone, None)
+            self._load_rules()
+            for machine in self._rack.machines.values():
+                if machine.instance.zone == zone and machine.frozen != losing:
+                    self._rack.fault("freeze" if losing else "thaw", machine)
+            self._report_health()
+            self._publish()
+
     def hinder(self, throttle: str, iam_delay: str) -> None:
         self._account.hinder(int(throttle), int(iam_delay))
         self._metadata.hindrance.throttle = int(throttle)
@@ -95,18 +111,30 @@ class Supervisor:
     def settle(self) -> None:
         with self._turn:
             self._account.refresh()
-            self._firewall.converge(self._account.topology)
+            self._load_rules()
+            self._report_health()
+
+    def _load_rules(self) -> None:
+        self._firewall.converge(self._account.topology.without(self._lost))
 
     def _publish(self) -> None:
+        zones = sorted({subnet.zone for subnet in self._account.topology.subnets.values()})
+        if zones != self._zones:
+            self._state.write("zones", zones)
+            self._zones = zones
         if (up := self._rack.listing()) != self._up:
             self._state.write("hosts", up)
             self._up = up
 
     def _report_health(self) -> None:
         appliances = self._appliances.values()
+        frozen = {id_ for id_, machine in self._rack.machines.items() if machine.frozen}
+        stranded = {id_ for id_, each in self._account.instances.items() if each.zone in self._lost}
         self._account.report(
             probes={arn: found for each in appliances for arn, found in each.probes.items()},
-            frozen=[id_ for id_, machine in self._rack.machines.items() if machine.frozen],
+            frozen=sorted(frozen | stranded),
+            lost_zones=sorted(self._lost),
+            s3_only=self._firewall.s3_only,
         )
 
     def _tend_network(self) -> None:
@@ -116,7 +144,9 @@ class Supervisor:
                 self._appliances.pop(name).remove()
         for name in balancers:
             self._setbacks.attempt(name, self._tend_balancer, name)
-        self._dns.converge(balancers.values())
+        noticed = time.monotonic() - FAILOVER_SECONDS
+        withdrawn = [zone for zone, since in self._lost.items() if since < noticed]
+        self._dns.converge(balancers.values(), withdrawn)
 
     def _tend_balancer(self, name: str) -> None:
         balancer = self._account.balancers[name]

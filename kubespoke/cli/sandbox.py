@@ -43,6 +43,8 @@ class Fault(StrEnum):
     thaw = "thaw"
     wipe = "wipe"
     reboot = "reboot"
+    lose_zone = "lose-zone"
+    restore_zone = "restore-zone"
 
 
 @app.command()
@@ -120,9 +122,12 @@ def hosts(_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) ->
 
 
 @app.command()
-def fault(kind: Fault, host: Annotated[str, typer.Argument(help=HOST_HELP)]) -> None:
-    """Lose (kill), hang (freeze), resume (thaw) or reboot a host, or erase its data disk (wipe)."""
-    _running().fault(kind.value, host)
+def fault(
+    kind: Fault,
+    target: Annotated[str, typer.Argument(metavar="HOST|ZONE", help=f"{HOST_HELP} Or a zone.")],
+) -> None:
+    """Kill, freeze, thaw or reboot a host, or wipe its data disk. Or lose or restore a zone."""
+    _running().fault(kind.value, target)
 
 
 @app.command()

@@ -58,6 +58,8 @@ class Account:
             return Forbidden("Nothing leaves the sandbox.")(environ, start)
         # Bodies travel outside the turn, so that a slow or frozen host holds up nobody else.
         environ["wsgi.input"] = io.BytesIO(get_input_stream(environ).read())
+        if observations.OBSERVED.reaches_only_s3(environ["REMOTE_ADDR"]) and not _for_s3(environ):
+            raise ConnectionAbortedError  # nothing is sent, so the caller times out
         with self._turn:
             if environ["PATH_INFO"] == observations.PATH:
                 observations.OBSERVED.take(json.load(environ["wsgi.input"]), time.time())
@@ -75,6 +77,12 @@ class Account:
         with self._turn:
             for region in tick(time.time()):
                 self._changes.note(region)
+
+
+def _for_s3(environ: WSGIEnvironment) -> bool:
+    """A signature names its service. Without one, only a call to S3 has a path."""
+    signed = environ.get("HTTP_AUTHORIZATION")
+    return "/s3/aws4_request" in signed if signed else environ["PATH_INFO"] != "/"
 
 
 class Handler(MotoRequestHandler):

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from moto.autoscaling.models import autoscaling_backends
+from moto.cloudwatch.models import cloudwatch_backends
 from moto.elbv2.models import elbv2_backends
 
-from sandbox.cloud import targets
+from sandbox.cloud import alarms, targets
 from sandbox.cloud.clients import ACCOUNT_ID
 
 TICK_SECONDS = 0.2
@@ -17,6 +18,9 @@ def tick(now: float) -> Iterator[str]:
         for group in elb.target_groups.values():
             if targets.step(group, now):
                 yield region
+    for cloudwatch in list(cloudwatch_backends[ACCOUNT_ID].values()):
+        for alarm in cloudwatch.alarms.values():
+            alarms.step(alarm, now)
     for region, scaling in list(autoscaling_backends[ACCOUNT_ID].items()):
         for record in scaling.autoscaling_groups.values():
             if record.scaler.step(now):  # type: ignore[attr-defined]  # given by a mend

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from infra.errors import KubespokeError
@@ -32,12 +32,12 @@ class Rack:
         self._setbacks = Setbacks()
         self._booted: dict[str, float] = {}  # when, for each instance that has a root disk
 
-    def converge(self) -> None:
+    def converge(self, lost_zones: Collection[str]) -> None:
         instances = self._account.instances
         for id_ in list(self.machines):
             self._setbacks.attempt(id_, self._tend, self.machines[id_], instances.get(id_))
         for id_, instance in instances.items():
-            if instance.running and id_ not in self.machines:
+            if instance.running and id_ not in self.machines and instance.zone not in lost_zones:
                 self._setbacks.attempt(id_, self._boot, instance)
         for id_ in self._booted.keys() - instances.keys() - self.machines.keys():
             del self._booted[id_]

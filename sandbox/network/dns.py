@@ -2,19 +2,23 @@
 
 import signal
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sandbox.network.addresses import ROUTER
 from sandbox.network.balancers import Balancer
 from sandbox.state import State
 from sandbox.waiting import wait_for
 
+FAILOVER_SECONDS = 60
+"""How long clients still get a lost zone's address, which is the TTL of an NLB's records."""
 
-def records(balancers: Iterable[Balancer]) -> str:
+
+def records(balancers: Iterable[Balancer], withdrawn: Collection[str] = ()) -> str:
     return "".join(
         f"{address} {balancer.dns_name}\n"
         for balancer in balancers
-        for address in balancer.addresses.values()
+        for zone, address in balancer.addresses.items()
+        if zone not in withdrawn
     )
 
 
@@ -37,10 +41,11 @@ class Dns:
         ]
         self._start()
 
-    def converge(self, balancers: Iterable[Balancer]) -> None:
+    def converge(self, balancers: Iterable[Balancer], withdrawn: Collection[str]) -> None:
+        """`withdrawn` are the zones whose addresses are left out."""
         if self._process.poll() is not None:
             self._start()
-        if (text := records(balancers)) != self._records.read_text():
+        if (text := records(balancers, withdrawn)) != self._records.read_text():
             self._records.write_text(text)
             self._process.send_signal(signal.SIGHUP)
 

@@ -15,6 +15,8 @@ class Firewall:
     """An address that the loaded rules do not name reaches no other, and none reaches it."""
 
     def __init__(self, record: Path, nft: list[str], is_free: Callable[[str], bool]) -> None:
+        self.s3_only: list[str] = []
+        """Who may call S3 alone. All services share an address, so the account sees to that."""
         self._record = record
         self._nft = nft
         self._is_free = is_free
@@ -32,7 +34,9 @@ class Firewall:
         }
         topology = replace(topology, interfaces=topology.interfaces | lingering)
         if topology != self._topology:
-            self._load(ruleset(passages(topology)))
+            found = list(passages(topology))
+            self._load(ruleset(found))
+            self.s3_only = [str(passage.source) for passage in found if passage.s3_only]
             self._topology = topology
 
     def _load(self, rules: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from ipaddress import IPv4Network
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, starmap
 
 from sandbox.network.addresses import OPERATOR, ROUTER
 from sandbox.network.paths import End, trace
@@ -26,16 +26,20 @@ class Passage:
     """What the groups at both ends let the source open."""
     answered: bool
     """Whether the routes also lead back."""
+    s3_only: bool = False
+    """It leads through a gateway endpoint, and so to none of AWS's other services."""
 
 
 def passages(topology: Topology) -> Iterator[Passage]:
     ends = _ends(topology)
-    between = _Judge(topology).passage
-    for source, destination in [*permutations(ends, 2), *((end, INTERNET) for end in ends)]:
-        if passage := between(source, destination):
-            yield passage
+    judge = _Judge(topology)
+    between = judge.passage
+    yield from filter(None, starmap(between, permutations(ends, 2)))
+    yield from filter(None, map(judge.to_aws, ends))
 
-    if vpn := next(iter(topology.vpns.values()), None):
+    # AWS picks any subnet that works. The oldest keeps a client where it is as others are added.
+    working = (vpn for vpn in topology.vpns.values() if vpn.interface.subnet in topology.subnets)
+    if vpn := next(working, None):
         for end in ends:
             admitted = all(
                 any(map(end.block.subnet_of, ranges)) for ranges in (vpn.routed, vpn.authorized)
@@ -68,6 +72,7 @@ def _ends(topology: Topology) -> list[End]:
 class _Judge:
     def __init__(self, topology: Topology) -> None:
         self._groups = topology.groups
+        self._with_endpoint = {id_ for id_, each in topology.subnets.items() if each.s3_endpoint}
         self._trace = cache(partial(trace, topology))
 
     def passage(self, source: End, destination: End) -> Passage | None:
@@ -86,6 +91,21 @@ class _Judge:
                 shared for out in outbound for in_ in inbound if (shared := out.shared_with(in_))
             ),
             answered=all(self._answers(b, a) for a, b in pairwise([*senders, destination])),
+        )
+
+    def to_aws(self, source: End) -> Passage | None:
+        """Through a NAT gateway, or failing that to S3 alone, through its endpoint."""
+        passage = self.passage(source, INTERNET)
+        has_endpoint = source.interface and source.interface.subnet in self._with_endpoint
+        if (passage and passage.answered) or not has_endpoint:
+            return passage
+        return Passage(
+            source=source.block,
+            destination=INTERNET.block,
+            seen_as=source.block,
+            services=frozenset(self._allowed("outbound", source, INTERNET, direct=False)),
+            answered=True,
+            s3_only=True,
         )
 
     def _answers(self, receiver: End, sender: End) -> bool:

@@ -58,7 +58,8 @@ def _rules(passage: Passage) -> Iterator[tuple[str, str, IPv4Network]]:
     """Each rule has a gap for a block, so that those which differ only there become one."""
     source, seen_as, to = _short(passage.source), _short(passage.seen_as), passage.destination
     if to == INTERNET.block:
-        for server in (_API, _REGISTRY) if passage.answered else ():
+        servers = (_API,) if passage.s3_only else (_API, _REGISTRY)
+        for server in servers if passage.answered else ():
             yield "input", f"ip saddr {{}} {server} ct state established accept", passage.source
             if any(map(HTTPS.shared_with, passage.services)):
                 yield "input", f"ip saddr {{}} {server} accept", passage.source

@@ -3,6 +3,7 @@
 The account may change between two calls, so an id in one answer may be missing from another.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 from typing import TYPE_CHECKING, Any
@@ -52,16 +53,16 @@ class _Survey:
             for each in self._list("nat_gateways", "NatGateways[?State=='available']")
             if (id_ := each["NatGatewayAddresses"][0]["NetworkInterfaceId"]) in interfaces
         }
-        landings: dict[str, Interface] = {}
+        landings: defaultdict[str, dict[str, Interface]] = defaultdict(dict)
         for each in described:
             if each.get("Description", "").startswith(VPN_INTERFACE) and each["RequesterManaged"]:
                 endpoint = each["Description"].removeprefix(VPN_INTERFACE)
-                # AWS picks any subnet. The oldest keeps a client where it is as others are added.
-                landings.setdefault(endpoint, interfaces.pop(each["NetworkInterfaceId"]))
+                id_ = each["NetworkInterfaceId"]
+                landings[endpoint][id_] = interfaces.pop(id_)
         return Topology(
             interfaces=interfaces,
             nats=nats,
-            vpns={id_: self._vpn(id_, interface) for id_, interface in landings.items()},
+            vpns=dict(vpn for each in landings.items() for vpn in self._vpns(*each)),
             subnets=dict(self._subnets()),
             attachments=dict(self._attachments()),
             groups={
@@ -87,6 +88,8 @@ class _Survey:
 
     def _subnets(self) -> Iterator[tuple[str, Subnet]]:
         subnets = self._list("subnets", "Subnets[]")
+        s3 = self._list("vpc_endpoints", "VpcEndpoints[?ends_with(ServiceName, '.s3')]")
+        endpoints = {each["VpcEndpointId"] for each in s3}
         tables = {}  # by subnet, and the main ones by VPC
         for table in self._list("route_tables", "RouteTables[]"):
             routes = tuple(
@@ -98,12 +101,13 @@ class _Survey:
                     each.get("DestinationCidrBlock"), each.get("DestinationPrefixListId")
                 )
             )
+            to_s3 = any(each.get("GatewayId") in endpoints for each in table["Routes"])
             for each in table.get("Associations", []):
-                tables[table["VpcId"] if each.get("Main") else each.get("SubnetId")] = routes
+                tables[table["VpcId"] if each.get("Main") else each.get("SubnetId")] = routes, to_s3
         for each in subnets:
-            id_, vpc = each["SubnetId"], each["VpcId"]
-            routes = tables.get(id_, tables.get(vpc, ()))
-            yield id_, Subnet(vpc=vpc, zone=each["AvailabilityZone"], routes=routes)
+            id_, vpc, zone = each["SubnetId"], each["VpcId"], each["AvailabilityZone"]
+            routes, to_s3 = tables.get(id_, tables.get(vpc, ((), False)))
+            yield id_, Subnet(vpc=vpc, zone=zone, routes=routes, s3_endpoint=to_s3)
 
     def _attachments(self) -> Iterator[tuple[str, Attachment]]:
         associated = {
@@ -137,22 +141,19 @@ class _Survey:
             for block in self._ranges(each.get("DestinationCidrBlock"), each.get("PrefixListId")):
                 yield Route(block, target)
 
-    def _vpn(self, endpoint: str, interface: Interface) -> Vpn:
-        def destinations(kind: str, query: str) -> tuple[IPv4Network, ...]:
-            found = self._list(kind, f"{query}.DestinationCidr", ClientVpnEndpointId=endpoint)
-            return tuple(block for cidr in found for block in self._ranges(cidr))
+    def _vpns(self, endpoint: str, landings: dict[str, Interface]) -> Iterator[tuple[str, Vpn]]:
+        def active(kind: str, key: str) -> list[Any]:
+            return self._list(kind, f"{key}[?Status.Code=='active']", ClientVpnEndpointId=endpoint)
 
-        active = "Status.Code=='active'"
-        return Vpn(
-            interface=interface,
-            routed=destinations(
-                "client_vpn_routes", f"Routes[?{active} && TargetSubnet=='{interface.subnet}']"
-            ),
-            # The operator counts as a member of every group, so any rule will do.
-            authorized=destinations(
-                "client_vpn_authorization_rules", f"AuthorizationRules[?{active}]"
-            ),
-        )
+        def destinations(found: list[Any]) -> tuple[IPv4Network, ...]:
+            return tuple(block for each in found for block in self._ranges(each["DestinationCidr"]))
+
+        routes = active("client_vpn_routes", "Routes")
+        # The operator counts as a member of every group, so any rule will do.
+        authorized = destinations(active("client_vpn_authorization_rules", "AuthorizationRules"))
+        for id_, interface in landings.items():
+            routed = destinations([r for r in routes if r["TargetSubnet"] == interface.subnet])
+            yield id_, Vpn(interface=interface, routed=routed, authorized=authorized)
 
     def _rules(self, permissions: list[dict[str, Any]]) -> Iterator[Rule]:
         for each in permissions:

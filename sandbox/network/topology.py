@@ -1,7 +1,7 @@
 """An account's network as plain data. What is deleted, detached or not yet ready is left out."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, fields, replace
 from ipaddress import IPv4Network
 from typing import Self
 
@@ -49,6 +49,8 @@ class Subnet:
     vpc: str
     zone: str
     routes: tuple[Route, ...]
+    s3_endpoint: bool = False
+    """Whether its route table names a gateway endpoint for S3."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +101,12 @@ class Topology:
     """The two VPCs of each."""
     attachments: dict[str, Attachment] = field(default_factory=dict)
     vpns: dict[str, Vpn] = field(default_factory=dict)
+    """One for each subnet of each endpoint, by its interface there."""
+
+    def without(self, zones: Collection[str]) -> Self:
+        """No packet starts in these zones, ends there or passes a gateway there."""
+        left = {id_: subnet for id_, subnet in self.subnets.items() if subnet.zone not in zones}
+        return replace(self, subnets=left)
 
     @classmethod
     def joined(cls, regions: Iterable[Self]) -> Self:

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from moto.autoscaling.exceptions import ValidationError
@@ -19,7 +20,7 @@ from sandbox.cloud.autoscaling.model import (
     Settings,
     Template,
 )
-from sandbox.cloud.ec2.instances import launch
+from sandbox.cloud.ec2.instances import NoCapacityError, launch
 from sandbox.cloud.mending import Original, mend
 from sandbox.cloud.observations import OBSERVED
 
@@ -59,24 +60,31 @@ class Scaler:
         return self._acted
 
     def launch(self, template: Template) -> tuple[str, str]:
-        """In the zone that has the fewest. The group's tags win over the template's."""
+        """In the zone that has the fewest, or the next. The group's tags beat the template's."""
         record, outdated = self._record, self.group.refresh.outdated if self.group.refresh else ()
         kept = [m for m in self.group.staying if not m.fault and m.id not in outdated]
         in_zone = Counter(member.zone for member in kept)
         in_subnet = Counter(self._instances[member.id].subnet_id for member in kept)
         tags = record.get_propagated_tags() | {ASG_NAME_TAG: record.name}
         tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
+        request = {
+            "LaunchTemplate": {"LaunchTemplateId": template.id, "Version": template.version},
+            "TagSpecifications": [{"ResourceType": "instance", "Tags": tag_list}],
+        }
         try:
-            subnets = map(self._ec2.get_subnet, record.vpc_zone_identifier.split(","))
-            subnet = min(subnets, key=lambda it: (in_zone[it.availability_zone], in_subnet[it.id]))
-            request = {
-                "LaunchTemplate": {"LaunchTemplateId": template.id, "Version": template.version},
-                "TagSpecifications": [{"ResourceType": "instance", "Tags": tag_list}],
-                "SubnetId": subnet.id,
-            }
-            (instance,) = launch(self._ec2, request).instances
+            *preferred, last = sorted(
+                map(self._ec2.get_subnet, record.vpc_zone_identifier.split(",")),
+                key=lambda it: (in_zone[it.availability_zone], in_subnet[it.id]),
+            )
+            for subnet in preferred:
+                with suppress(NoCapacityError):
+                    return self._launch_in(subnet, request)
+            return self._launch_in(last, request)
         except ServiceException as error:
             raise LaunchError(error.message) from error
+
+    def _launch_in(self, subnet: Any, request: dict[str, Any]) -> tuple[str, str]:
+        (instance,) = launch(self._ec2, request | {"SubnetId": subnet.id}).instances
         self._instances[instance.id] = instance
         self._acted = True
         return instance.id, subnet.availability_zone

@@ -19,9 +19,15 @@ from sandbox.cloud.ec2.placement_groups import find_placement_group
 from sandbox.cloud.ec2.prefixes import free_prefixes
 from sandbox.cloud.ec2.volumes import add_launch_volumes
 from sandbox.cloud.mending import Original, mend
+from sandbox.cloud.observations import OBSERVED
 
 Request = dict[str, Any]
 """The parameters of RunInstances, whose names a launch template shares."""
+
+
+class NoCapacityError(EC2ClientError):
+    def __init__(self, zone: str) -> None:
+        super().__init__("InsufficientInstanceCapacity", f"There is no capacity in {zone}")
 
 
 @mend(InstanceResponse)
@@ -108,10 +114,12 @@ def _interface(ec2: Any, request: Request, spec: Request, tags: dict[str, str]) 
     if "NetworkInterfaceId" in spec:
         interface = ec2.get_network_interface(spec["NetworkInterfaceId"])
         require_free(interface)
+        _require_capacity(interface.subnet)
         return interface
     zone = request.get("Placement", {}).get("AvailabilityZone", f"{ec2.region_name}a")
     subnet_id = spec.get("SubnetId") or request.get("SubnetId")
     subnet = ec2.get_subnet(subnet_id) if subnet_id else ec2.get_default_subnets()[zone]
+    _require_capacity(subnet)
     interface = ec2.create_network_interface(
         subnet,
         spec.get("PrivateIpAddress") or request.get("PrivateIpAddress"),
@@ -130,6 +138,11 @@ def _interface(ec2: Any, request: Request, spec: Request, tags: dict[str, str]) 
         ec2.delete_network_interface(interface.id)
         raise
     return interface
+
+
+def _require_capacity(subnet: Any) -> None:
+    if subnet.availability_zone in OBSERVED.lost_zones:
+        raise NoCapacityError(subnet.availability_zone)
 
 
 @mend(Instance)

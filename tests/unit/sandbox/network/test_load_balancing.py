@@ -35,6 +35,8 @@ def balancer(listener=LISTENER):
 
 def test_the_name_has_the_address_of_each_zone():
     assert dns.records([balancer()]) == "10.0.0.4 api.example\n10.0.1.4 api.example\n"
+    first, _ = balancer().addresses
+    assert dns.records([balancer()], withdrawn=[first]) == "10.0.1.4 api.example\n"
 
 
 def test_it_listens_on_each_address_and_fails_open():

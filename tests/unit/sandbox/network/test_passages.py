@@ -204,12 +204,38 @@ def test_the_internet_needs_a_rule_a_nat_gateway_and_an_internet_gateway(net, fa
     assert not opens(net, ALPHA, ROUTER)
 
 
+def test_a_lost_zone_takes_its_nat_gateway_along_and_leaves_only_s3s_endpoint(net):
+    add_nat(net, "alpha", "10.64.2.4")
+    route(net.subnets, "alpha", ANYWHERE, "nat")
+    change(net.subnets, "alpha-public", zone="b")
+    assert passage(net.without(["b"]), ALPHA, ROUTER) is None
+    change(net.subnets, "alpha", s3_endpoint=True)
+    assert not passage(net, ALPHA, ROUTER).s3_only
+    assert passage(net.without(["b"]), ALPHA, ROUTER).s3_only
+    change(net.groups, ALPHA, outbound=())
+    assert not opens(net.without(["b"]), ALPHA, ROUTER)
+
+
+def test_nothing_enters_or_leaves_a_lost_zone(net):
+    change(net.subnets, "alpha", s3_endpoint=True)
+    assert list(passages(net.without(["a"]))) == []
+
+
 @pytest.fixture
 def vpn(net):
     spokes = (Net(SPOKES),)
     net.vpns["vpn"] = Vpn(
         interface=interface(net, "hub", "10.0.0.4"), routed=spokes, authorized=spokes
     )
+
+
+def test_the_operator_lands_in_the_next_zone_when_the_first_is_lost(net, vpn):
+    net.subnets["hub-b"] = replace(net.subnets["hub"], zone="b")
+    change(net.attachments, "hub", subnets=("hub-transit", "hub-b"))
+    first = replace(net.vpns["vpn"], interface=interface(net, "hub-b", "10.0.1.4"))
+    lands = replace(net, vpns={"first": first, **net.vpns})
+    assert passage(lands, OPERATOR, ALPHA).seen_as == Net("10.0.1.4")
+    assert passage(lands.without(["b"]), OPERATOR, ALPHA).seen_as == Net("10.0.0.4")
 
 
 def test_the_operator_arrives_as_the_vpns_interface_and_cannot_be_reached(net, vpn):

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from ipaddress import IPv4Network as Net
 
 import pytest
@@ -72,6 +73,11 @@ def test_the_account_and_the_registry_are_opened_by_port_443_and_not_by_their_ow
         f"ip saddr {{ {A} }} ip daddr {ROUTER} tcp dport 5000 accept",
         f"ip saddr {{ {A}, {B} }} ip daddr {ROUTER} tcp dport 5000 ct state established accept",
     ]
+
+
+def test_s3s_endpoint_does_not_lead_to_the_registry():
+    rules = added("input", replace(passage(A, ROUTER, Service()), s3_only=True))
+    assert {re.search(r"dport (\d+)", rule)[1] for rule in rules} == {"4566"}
 
 
 def subnet_with(*addresses):

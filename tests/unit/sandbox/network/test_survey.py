@@ -52,6 +52,21 @@ def test_a_subnet_has_its_own_table_or_else_the_main_one(ec2):
     assert nat not in read_topology(ec2).nats
 
 
+def test_only_a_subnet_whose_table_names_s3s_endpoint_has_it(ec2):
+    vpc, own, plain = new_vpc(ec2)
+    table = ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"]
+    ec2.associate_route_table(RouteTableId=table, SubnetId=own)
+    made = ec2.create_vpc_endpoint(
+        VpcId=vpc, ServiceName="com.amazonaws.us-east-1.s3", VpcEndpointType="Gateway"
+    )
+    endpoint = {"VpcEndpointId": made["VpcEndpoint"]["VpcEndpointId"]}
+    ec2.modify_vpc_endpoint(**endpoint, AddRouteTableIds=[table])
+    subnets = read_topology(ec2).subnets
+    assert (subnets[own].s3_endpoint, subnets[plain].s3_endpoint) == (True, False)
+    ec2.modify_vpc_endpoint(**endpoint, RemoveRouteTableIds=[table])
+    assert not read_topology(ec2).subnets[own].s3_endpoint
+
+
 def test_rules_are_read_by_range_group_and_prefix_list(ec2):
     vpc, *_ = new_vpc(ec2)
     group = ec2.create_security_group(VpcId=vpc, GroupName="g", Description="g")["GroupId"]
@@ -102,7 +117,7 @@ def test_a_peering_counts_once_it_is_accepted(ec2):
     assert read_topology(ec2).peerings[peering] == {one, other}
 
 
-def test_a_vpn_client_lands_in_the_oldest_subnet_and_has_only_its_routes(aws, ec2):
+def test_a_vpn_client_may_land_in_each_subnet_oldest_first_and_has_only_its_routes(aws, ec2):
     _, first, second = new_vpc(ec2)
     certificate = aws("acm").request_certificate(DomainName="vpn.example")["CertificateArn"]
     mutual = {"MutualAuthentication": {"ClientRootCertificateChainArn": certificate}}
@@ -112,7 +127,7 @@ def test_a_vpn_client_lands_in_the_oldest_subnet_and_has_only_its_routes(aws, ec
         AuthenticationOptions=[{"Type": "certificate-authentication"} | mutual],
         ConnectionLogOptions={"Enabled": False},
     )["ClientVpnEndpointId"]
-    assert id_ not in read_topology(ec2).vpns
+    assert not read_topology(ec2).vpns
     endpoint = {"ClientVpnEndpointId": id_}
     for subnet, cidr in ((first, "10.64.0.0/16"), (second, "10.65.0.0/16")):
         ec2.associate_client_vpn_target_network(**endpoint, SubnetId=subnet)
@@ -120,6 +135,7 @@ def test_a_vpn_client_lands_in_the_oldest_subnet_and_has_only_its_routes(aws, ec
     ec2.authorize_client_vpn_ingress(
         **endpoint, TargetNetworkCidr=ANYWHERE, AuthorizeAllGroups=True
     )
-    vpn = read_topology(ec2).vpns[id_]
+    vpn, other = read_topology(ec2).vpns.values()
+    assert (other.interface.subnet, Net("10.65.0.0/16") in other.routed) == (second, True)
     assert (vpn.interface.subnet, vpn.authorized) == (first, (Net(ANYWHERE),))
     assert set(vpn.routed) == {Net("10.0.0.0/16"), Net("10.64.0.0/16")}
