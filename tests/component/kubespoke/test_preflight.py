@@ -54,10 +54,10 @@ def test_7500_nodes_need_these_quotas_raised_and_then_pass(account):
     text = run(LARGE).stdout
     requests = re.findall(r"--service-code (\S+) --quota-code (\S+) --desired-value (\d+)", text)
     wanted = {code: int(value) for _, code, value in requests}
-    assert wanted.keys() == {"L-1216C47A", "L-417A185B", "L-DF5E4CA3", "L-7A658B76"}
+    assert wanted.keys() == {"L-1216C47A", "L-417A185B", "L-DF5E4CA3", "L-7A658B76", "L-0263D0A3"}
     assert wanted["L-417A185B"] == 192 * (46 + 2480 + 4900 + 2570)
     assert wanted["L-DF5E4CA3"] > 20 + 2480 + 2570
-    assert text.endswith(" ok, 4 failed, 0 not run\n")
+    assert text.endswith(" ok, 5 failed, 0 not run\n")
 
     request = account.session.client("service-quotas").request_service_quota_increase
     for service, code, value in requests:
@@ -76,7 +76,7 @@ def test_7500_nodes_need_these_quotas_raised_and_then_pass(account):
         ({f"{POOL}.efa_interfaces": 1}, "instance type", "has 0 EFA interfaces"),
         ({"zones": ["us-east-1a", "us-east-1b", "us-east-1e"]}, "instance type", "in us-east-1e"),
         ({f"{POOL}.spot": True}, "quota", "L-34B43A08: 16 vCPUs of spot standard"),
-        ({"defaults.nat": "per-zone"}, "quota", "L-0263D0A3: 6 Elastic IPs"),
+        ({"clusters.beta.nat": None}, "quota", "L-0263D0A3: 6 Elastic IPs"),
     ],
 )
 def test_what_aws_would_refuse_is_named(account, tmp_path, edits, check, said):

@@ -30,7 +30,8 @@ def test_private_subnets_reach_the_hub_the_spokes_own_nat_and_s3(hub, alpha, sub
     assert routes.keys() == {"10.0.0.0/20", "10.64.0.0/10", "0.0.0.0/0"}
     assert routes["10.0.0.0/20"]["transitGatewayId"] == hub.outputs["transit_gateway_id"]
     assert routes["10.64.0.0/10"]["transitGatewayId"] == hub.outputs["transit_gateway_id"]
-    assert routes["0.0.0.0/0"]["natGatewayId"] == alpha.one("ec2.NatGateway").id
+    nat = alpha.one("ec2.NatGateway", f"alpha-{subnet[-10:]}")
+    assert routes["0.0.0.0/0"]["natGatewayId"] == nat.id
     table = routes["0.0.0.0/0"]["routeTableId"]
     endpoint = alpha.one("ec2.VpcEndpointRouteTableAssociation", routeTableId=table)
     assert alpha.by_id(endpoint["vpcEndpointId"])["serviceName"] == "com.amazonaws.us-east-1.s3"
@@ -47,13 +48,6 @@ def test_a_spoke_that_fills_the_spokes_range_has_no_route_to_other_spokes(tmp_pa
     edits = {"spokes_cidr": "10.64.0.0/16", "clusters.beta": None}
     routes = routes_of(deploy("alpha", edited(tmp_path, edits)), "alpha-control-us-east-1a")
     assert routes.keys() == {"10.0.0.0/20", "0.0.0.0/0"}
-
-
-def test_with_a_nat_in_each_zone_no_zone_depends_on_another(tmp_path):
-    stack = deploy("alpha", edited(tmp_path, {"defaults.nat": "per-zone"}))
-    for zone in ("us-east-1a", "us-east-1b", "us-east-1c"):
-        nat = stack.by_id(routes_of(stack, f"alpha-control-{zone}")["0.0.0.0/0"]["natGatewayId"])
-        assert stack.by_id(nat["subnetId"])["availabilityZone"] == zone
 
 
 def test_a_range_larger_than_a_vpc_block_is_split(frontier):
@@ -79,6 +73,8 @@ def test_adding_a_zone_changes_only_what_spans_all_zones(tmp_path, hub, alpha):
     changed = {r.kind for r in alpha.all if r.type.startswith("aws:") and after[r.urn] != r.inputs}
     assert changed == {"ec2transitgateway.VpcAttachment", "lb.LoadBalancer", "autoscaling.Group"}
     assert all(
-        urn.endswith(("1d", "1d-to-hub", "1d-to-spokes", "1d-to-internet", "1d-to-s3"))
+        urn.endswith(
+            ("1d", "1d-to-hub", "1d-to-spokes", "1d-to-internet", "1d-to-s3", "1d-ZoneDown")
+        )
         for urn in after.keys() - aws_resources(alpha).keys()
     )

@@ -32,7 +32,8 @@ def test_dns_grows_with_the_cluster_and_keeps_off_its_gpus():
     small, large = rendered(), rendered("frontier", LARGE)
     assert [each["Deployment coredns"]["spec"]["replicas"] for each in (small, large)] == [2, 30]
     assert "nodeAffinity" not in dns_pod(small)["affinity"]
-    assert '"values": ["system"]' in json.dumps(dns_pod(large)["affinity"]["nodeAffinity"])
+    allowed = json.dumps(dns_pod(large)["affinity"]["nodeAffinity"])
+    assert '"values": ["system", "system-b"]' in allowed
 
 
 def test_dns_runs_on_tainted_gpus_if_there_is_nothing_else(tmp_path):
