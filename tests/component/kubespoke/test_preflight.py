@@ -76,7 +76,11 @@ def test_7500_nodes_need_these_quotas_raised_and_then_pass(account):
         ({f"{POOL}.efa_interfaces": 1}, "instance type", "has 0 EFA interfaces"),
         ({"zones": ["us-east-1a", "us-east-1b", "us-east-1e"]}, "instance type", "in us-east-1e"),
         ({f"{POOL}.spot": True}, "quota", "L-34B43A08: 16 vCPUs of spot standard"),
-        ({"clusters.beta.nat": None}, "quota", "L-0263D0A3: 6 Elastic IPs"),
+        (
+            {"zones": [f"us-east-1{letter}" for letter in "abcdf"], "clusters.beta.nat": None},
+            "quota",
+            "L-0263D0A3: 10 Elastic IPs",
+        ),
     ],
 )
 def test_what_aws_would_refuse_is_named(account, tmp_path, edits, check, said):
