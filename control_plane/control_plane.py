@@ -11,6 +11,7 @@ from control_plane.etcd import EtcdStore
 from control_plane.monitor.host import Monitor
 from control_plane.release import Release
 from control_plane.site import Site
+from control_plane.zone_alarms import ZoneAlarms
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
@@ -39,6 +40,7 @@ class ControlPlane(Component):
         if plan.cache:
             CacheGroup(f"{name}-cache", plan, plan.cache, site, release, balancer, self.child())
         monitor = Monitor(f"{name}-monitor", plan, site, release, balancer, self.child())
+        ZoneAlarms(name, plan, balancer, monitor.outputs["alerts_topic"], self.child())
 
         self.outputs: dict[str, pulumi.Input[str]] = {
             "api_url": pulumi.Output.concat("https://", balancer.dns_name),

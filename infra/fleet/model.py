@@ -130,8 +130,9 @@ class Cluster(Section):
     timers: values.Timers = "safe"
     """`fast` shortens [probes, healing and rolling](healing.md#timers) and
     [alerts' windows](monitoring.md#alerts), for rehearsals."""
-    nat: values.Nat = "single"
-    """One NAT gateway in the first etcd zone, or one in each zone."""
+    nat: values.Nat = "per-zone"
+    """A NAT gateway in each zone, or a single one in the first etcd zone, whose
+    [loss then ends sign-in, healing and joins](aws.md#when-a-zone-is-lost)."""
     vpn_groups: tuple[people.SamlGroup, ...] = ()
     """The SAML groups that the VPN lets through to this cluster. Needs `hub.saml_provider`."""
     access: MayBeBlank[dict[people.Principal, people.KubernetesGroups]] = Field(

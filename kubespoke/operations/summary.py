@@ -107,6 +107,11 @@ def _cautions_for(hub: Hub, plan: ClusterPlan) -> Iterator[str]:
         yield "the image is a placeholder; set a Debian 13 AMI id before you deploy."
     if 2 * max(Counter(m.zone for m in plan.etcd.members).values()) > len(plan.etcd.members):
         yield "losing one zone can stop etcd; three members in three zones would survive it."
+    elif len(plan.nat_zones) == 1:
+        yield f"losing {plan.nat_zones[0]} ends sign-in, healing and joins; remove `nat: single`."
+    steady = {pool.zone for pool in plan.pools if pool.min and not pool.gpu}
+    if len(steady) == 1 and (others := {pool.zone for pool in plan.pools} - steady):
+        yield f"CoreDNS runs only in {min(steady)}; give {min(others)} a CPU pool with a `min`."
     for pool in plan.pools:
         if pool.gpu and pool.image == plan.image:
             yield f"pool {pool.name} has GPUs, but no `image` of its own with NVIDIA's drivers."

@@ -96,7 +96,8 @@ def _unready(view: View) -> list[str]:
 
 
 def _healing(view: View, since: Mapping[str, float], threshold: float) -> Verdict:
-    servers = view.group.servers
+    # A host in a lost zone may take hours to terminate. Once it has a successor, nothing waits.
+    servers = [each for each in view.group.servers if not each.lifecycle.startswith("Terminating")]
     if len(servers) < view.group.size or any(server.in_transit for server in servers):
         return Verdict("watching", "in-transit", "a host is coming or going, so the next must wait")
     if not since:

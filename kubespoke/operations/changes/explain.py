@@ -91,6 +91,9 @@ def _danger(step: Step) -> Danger | None:
         return "cuts access"
     if step.removes and step.kind == "Role" and step.owner != "HostRole":
         return "cuts access"
+    # Open connections end, and new ones come from an address that an allow-list may not know.
+    if step.kind == "Route" and step.changes("natGatewayId"):
+        return "cuts access"
     if step.kind in _RULES and step.changes("cidrIpv4"):
         return "cuts access"
     before, after = step.old.get("subjects", ()), step.new.get("subjects", ())

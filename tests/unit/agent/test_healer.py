@@ -117,6 +117,11 @@ def test_a_second_host_waits_until_the_first_has_been_replaced(other):
     assert healer.patience(view(c=UNREADY)) == 0
 
 
+def test_a_host_that_a_lost_zone_cannot_terminate_holds_up_nothing_once_it_has_a_successor():
+    stuck = {"lifecycle": "Terminating", "condemned": True, "target": "draining"}
+    assert Healer().watch(view(b=stuck, c=UNREADY, d=READY)) == ("replacing", "unready", "c")
+
+
 def test_healers_that_started_at_different_times_never_name_different_hosts():
     for broken_first, seconds in product("bc", range(STEP, THRESHOLD, STEP)):
         healer = Healer()

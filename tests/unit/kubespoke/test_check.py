@@ -61,6 +61,8 @@ def test_json_holds_each_clusters_sizes():
             "vpn_cidr: 10.2.0.0/22, saml_provider: 'arn:aws:iam::012345678901:saml-provider/A'",
             "canary, vision, frontier: the VPN lets no one through",
         ),
+        ("wave: 3", "nat: single", "frontier: losing us-east-1a ends sign-in"),
+        ("24.0/21, min: 3", "24.0/21, min: 0", "frontier: CoreDNS runs only in us-east-1a"),
         ("max_nodes: 7500", "max_nodes: 9000", "frontier: sizes beyond 7,500 nodes"),
     ],
 )

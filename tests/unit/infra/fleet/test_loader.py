@@ -20,7 +20,7 @@ def test_defaults_merge_key_by_key_and_a_clusters_own_value_wins(file):
 
 def test_unset_keys_take_their_documented_defaults(file):
     beta = file.beta("pools:").beta("control_plane:").load().clusters["beta"]
-    assert (beta.binaries, beta.timers, beta.nat, beta.wave) == ("upstream", "safe", "single", 1)
+    assert (beta.binaries, beta.timers, beta.nat, beta.wave) == ("upstream", "safe", "per-zone", 1)
     assert (beta.gang_scheduling, str(beta.service_cidr), beta.pools) == (True, "172.20.0.0/16", {})
 
 

@@ -67,12 +67,12 @@ def test_reordering_or_adding_zones_and_growing_move_no_member():
 
 def test_etcd_zones_keep_members_in_place_when_an_earlier_zone_is_added():
     pinned = {"etcd_zones": ["us-east-1d", "us-east-1b", "us-east-1c"]}
-    before, after = plan("bcd"), plan("abcd", control_plane=pinned)
+    before, after = plan("bcd"), plan("abcd", control_plane=pinned, nat="single")
     assert (after.etcd, after.nat_zones) == (before.etcd, ("us-east-1b",))
 
 
-def test_nat_can_be_in_every_zone():
-    assert plan("ba", nat="per-zone").nat_zones == ("us-east-1a", "us-east-1b")
+def test_every_zone_has_a_nat_gateway():
+    assert plan("ba").nat_zones == ("us-east-1a", "us-east-1b")
 
 
 def test_fewer_nodes_never_shrink_a_disk():
