@@ -24,7 +24,7 @@ FORMAT = 1
 REPEAT_SECONDS = 300
 
 parser = argparse.ArgumentParser(description=__doc__)
-for name in ("address", "region", "group", "hook", "target-group", "etcd", "events-etcd"):
+for name in ("address", "region", "group", "hook", "target-group", "etcd"):
     parser.add_argument(f"--{name}", required=True)
 for name in ("probe-port", "issuer-port", "timeout", "interval", "threshold"):
     parser.add_argument(f"--{name}", type=int, required=True)
@@ -56,7 +56,6 @@ def look() -> View:
         me=me,
         serving=serving(own_checks, options.timeout),
         etcd=has_quorum(options.etcd.split(","), options.timeout),
-        events_etcd=has_quorum(options.events_etcd.split(","), options.timeout),
         maintenance=read_marker(s3, bucket) is not None,
         # Last, so that it is fresh: another healer may have acted while we waited for etcd.
         group=scaling.describe(),

@@ -67,8 +67,6 @@ def _outage(view: View) -> Verdict | None:
         return Verdict("held", "maintenance", "a restore of etcd has stopped every API server")
     if not view.etcd:
         return Verdict("held", "etcd-down", "etcd has no quorum, so no server can be ready")
-    if not view.events_etcd:
-        return Verdict("held", "events-etcd-down", "no server can start without the events etcd")
     return None
 
 

@@ -51,7 +51,6 @@ class View:
     serving: bool
     """This host's API server is ready and its issuer answers, by this host's own asking."""
     etcd: bool
-    """The store has a quorum, as far as this host can tell."""
-    events_etcd: bool
+    """The main etcd has a quorum, as far as this host can tell. Servers need no other."""
     maintenance: bool = False
     """etcd is being restored, and every API server is stopped on purpose."""

@@ -91,9 +91,9 @@ def test_a_group_of_one_heals_itself(demo):
 
 
 @pytest.mark.slow
-def test_with_the_events_etcd_down_pods_are_created_only_its_alert_fires_and_no_host_goes(demo):
+def test_with_the_events_etcd_down_pods_are_created_only_its_alert_fires_and_hosts_heal(demo):
     before = demo.settled("alpha")
-    broken, peer, _ = before
+    broken, *peers = before
     with steady_client(demo, "alpha") as traffic:
         with (
             alerting(demo, "alpha", "EventsEtcdDown") as fires_alone,
@@ -103,14 +103,33 @@ def test_with_the_events_etcd_down_pods_are_created_only_its_alert_fires_and_no_
             demo.kubectl("alpha", "run", "without-events", "--image=none")
             assert_left_alone(demo, "alpha", before, 2 * THRESHOLD)
             fires_alone()
-            demo.on(broken, "systemctl", "stop", "kube-apiserver")
-            assert_left_alone(demo, "alpha", before, 1.5 * THRESHOLD)
-            assert verdicts(demo, peer)[-1] == ("held", "events-etcd-down", None)
+            demo.on(broken, "systemctl", "stop", "--no-block", "kube-apiserver")
+            healed = demo.settled("alpha", without=[broken])
+            assert healed > set(peers)
+            traffic.wait_until_served_by(api_hosts(demo))
             demo.kubectl("alpha", "delete", "pod", "without-events", "--wait=false")
-        assert traffic.failures() == []
-        demo.on(broken, "systemctl", "start", "kube-apiserver")
         traffic.wait_until_served_by(api_hosts(demo))
-    assert demo.settled("alpha") == before
+    assert traffic.failures() == []
+    assert demo.settled("alpha") == healed
+
+
+@pytest.mark.slow
+def test_the_only_host_is_replaced_without_the_events_etcd_and_uses_it_once_it_is_back(demo):
+    [lost] = demo.settled("beta")
+    with frozen(demo, "demo-beta-events-etcd-0"):
+        demo.run("fault", "kill", lost)
+        [successor] = demo.settled("beta", without=[lost])
+        # Only a running controller manager gives a deleted default ServiceAccount back.
+        eventually(lambda: demo.kubectl("beta", "delete", "serviceaccount", "default"))
+        eventually(lambda: demo.kubectl("beta", "get", "serviceaccount", "default"), seconds=120)
+    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "back"}}
+    stdin = json.dumps(event | {"involvedObject": {"namespace": "default"}})
+    demo.kubectl("beta", "create", "-f", "-", stdin=stdin)
+    keys = ("etcdctl-local", "get", "--keys-only", "/registry/events/default/back")
+    assert demo.on("demo-beta-events-etcd-0", *keys).strip()
+    assert not demo.on("demo-beta-etcd-0", *keys).strip()
+    restarts = ("systemctl", "show", "--value", "-p", "NRestarts", "kube-apiserver")
+    assert demo.on(successor, *restarts) == "0\n"
 
 
 @pytest.mark.slow
@@ -128,16 +147,16 @@ def test_etcd_without_quorum_costs_no_api_host_and_all_recover(demo, cluster, me
 
 
 @pytest.mark.slow
-def test_a_new_host_waits_for_a_store_beyond_its_launch_timeout(demo):
+def test_a_new_host_waits_for_etcd_beyond_its_launch_timeout(demo):
     def waiting():
         listed = demo.group("beta")["Instances"]
         return [host["InstanceId"] for host in listed if host["LifecycleState"] == "Pending:Wait"]
 
     [lost] = demo.settled("beta")
-    with frozen(demo, "demo-beta-events-etcd-0"):
+    with frozen(demo, "demo-beta-etcd-0"):
         demo.run("fault", "kill", lost)
         [successor] = eventually(waiting, interval=1)
         time.sleep(TIMERS["fast"].launch_timeout + 10)
         assert waiting() == [successor]
-        assert verdicts(demo, successor)[-1] == ("extending", "events-etcd-down", successor)
+        assert verdicts(demo, successor)[-1] == ("extending", "etcd-down", successor)
     assert demo.settled("beta") == {successor}

@@ -13,7 +13,7 @@ PENDING = {"lifecycle": "Pending:Wait", "target": "unused"}
 OLD = {"current": False}
 
 
-def view(*, me="a", size=3, serving=True, etcd=True, events_etcd=True, maintenance=False, **hosts):
+def view(*, me="a", size=3, serving=True, etcd=True, maintenance=False, **hosts):
     well = {"lifecycle": "InService", "condemned": False, "current": True, "target": "healthy"}
     hosts = dict.fromkeys("abc"[:size], READY) | hosts
     servers = tuple(Server(id=k, **well | v) for k, v in hosts.items() if v is not None)
@@ -24,7 +24,6 @@ def view(*, me="a", size=3, serving=True, etcd=True, events_etcd=True, maintenan
         group=group,
         serving=serving,
         etcd=etcd,
-        events_etcd=events_etcd,
         maintenance=maintenance,
     )
 
@@ -53,11 +52,9 @@ class Healer:
     ("seen", "verdict"),
     [
         (view(a=PENDING), ("admitting", "ready", "a")),
-        (view(a=PENDING, events_etcd=False), ("admitting", "ready", "a")),
         (view(a=PENDING, serving=False), ("waiting", "starting", None)),
         (view(a=PENDING, serving=False, etcd=False), ("extending", "etcd-down", "a")),
         (view(a=PENDING, serving=False, maintenance=True), ("extending", "maintenance", "a")),
-        (view(a=PENDING, serving=False, events_etcd=False), ("extending", "events-etcd-down", "a")),
         (view(a={"lifecycle": "Pending"}), ("waiting", "not-in-service", None)),
         (view(a={"lifecycle": "Standby"}, b=UNREADY), ("waiting", "not-in-service", None)),
         (view(a=None, b=UNREADY), ("waiting", "not-in-service", None)),
@@ -82,13 +79,11 @@ def test_a_host_whose_probes_do_not_fail_is_left_alone(target):
     ("seen", "reason"),
     [
         (view(b=UNREADY, etcd=False), "etcd-down"),
-        (view(b=UNREADY, events_etcd=False), "events-etcd-down"),
         (view(a=OLD, b=OLD | UNREADY, c=OLD), "template-unproven"),
         (view(a=OLD, b=OLD | UNREADY, c=OLD, d=PENDING), "template-unproven"),
         (view(a=OLD, b=OLD, c=OLD, d={"lifecycle": "Terminating"}), "template-unproven"),
         (view(a=UNREADY, b=UNREADY, c=UNREADY, serving=False), "none-ready"),
         (view(size=1, a=UNREADY, serving=False, etcd=False), "etcd-down"),
-        (view(size=1, a=UNREADY, serving=False, events_etcd=False), "events-etcd-down"),
         (view(size=1, a=OLD | UNREADY, serving=False), "template-unproven"),
     ],
 )
