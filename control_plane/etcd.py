@@ -8,6 +8,7 @@ from control_plane.etcd_guard import member_tags, volume_tags
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.component import Component
+from infra.aws.host_parts import VPC_TAG
 from infra.aws.host_role import HostRole
 from infra.plan.cluster import ClusterPlan, StorePlan
 
@@ -44,7 +45,7 @@ class EtcdStore(Component):
                 size=store.disk_gib,
                 iops=store.disk_iops,
                 encrypted=True,
-                tags=tags | volume_tags(plan),
+                tags={**tags, **volume_tags(plan), VPC_TAG: site.vpc_id},
                 opts=self.child(protect=True),
             )
             interface = aws.ec2.NetworkInterface(

@@ -1,9 +1,9 @@
-"""Whole previews, updates and destroys of one stack, and recovery from one that was cut short."""
+"""Previews, updates and destroys of one stack, and recovery from one that was cut short."""
 
 import os
 import re
 import socket
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +32,7 @@ class Saved:
 
     inputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By URN."""
+    ids: frozenset[str] = frozenset()
     settings: str | None = None
     unfinished: tuple[str, ...] = ()
     """The URNs whose creation began and was never recorded as done."""
@@ -40,7 +41,7 @@ class Saved:
 class Engine:
     def __init__(self, fleet_file: Path, name: str) -> None:
         self.name = name
-        self._stack = open_stack(fleet_file, name).pulumi
+        self._stack = open_stack(fleet_file, name)
         self._workspace = self._stack.workspace
         self._workspace.pulumi_command = ShelteredCommand(self._workspace.pulumi_command)
 
@@ -64,6 +65,7 @@ class Engine:
         roots = (each for each in resources if each["type"] == "pulumi:pulumi:Stack")
         return Saved(
             inputs={each["urn"]: each.get("inputs") or {} for each in resources},
+            ids=frozenset(each["id"] for each in resources if "id" in each),
             settings=next(((root.get("outputs") or {}).get(OUTPUT) for root in roots), None),
             unfinished=tuple(op["resource"]["urn"] for op in pending if op["type"] == "creating"),
         )
@@ -74,11 +76,47 @@ class Engine:
             self._stack.preview(refresh=refresh or None, color="never", on_event=listen)
         return steps
 
-    def up(self, watch: Watch, *, refresh: bool = False) -> None:
-        with self._listening("update", _telling(watch)) as listen:
-            self._stack.up(refresh=refresh or None, color="never", on_event=listen)
+    def up(
+        self,
+        watch: Watch,
+        *,
+        refresh: bool = False,
+        only: str | None = None,
+        replace: Sequence[str] = (),
+    ) -> None:
+        """`only` is a name, which several resources may have."""
+        ops, tell = set[str](), _telling(watch)
+
+        def on_step(step: automation.StepEventMetadata) -> None:
+            ops.add(step.op.value)
+            tell(step)
+
+        def update(*, refresh: bool, replace: Sequence[str]) -> None:
+            with self._listening("update", on_step) as listen:
+                self._stack.up(
+                    refresh=refresh or None,
+                    target=[_named(only)] if only else None,
+                    target_dependents=bool(only),
+                    replace=list(replace) or None,
+                    color="never",
+                    on_event=listen,
+                )
+
+        update(refresh=refresh, replace=replace)
+        if "delete-replaced" in ops:
+            self._drop_replaced()
+        # What a killed update left is adopted as it is, which may not be as the fleet file has it.
+        if ops & {"import", "import-replacement"}:
+            update(refresh=False, replace=())
+
+    def unprotect(self, urn: str) -> None:
+        """Until the next update that includes it."""
+        self._drop_replaced()
+        with pulumi_errors(self.name, "unprotect"):
+            self._run("state", "unprotect", urn, "--yes")
 
     def destroy(self, watch: Watch) -> None:
+        self._drop_replaced()
         with pulumi_errors(self.name, "unprotect"):
             self._run("state", "unprotect", "--all", "--yes")
         with self._listening("destroy", _telling(watch)) as listen:
@@ -91,27 +129,41 @@ class Engine:
             state.deployment = {**(state.deployment or {}), "resources": []}
             self._stack.import_stack(state)
 
-    def recover(self, wait: Watch) -> tuple[str, ...]:
+    def recover(self, wait: Watch, only: str | None = None) -> tuple[str, ...]:
         """After a kill. Gives the URNs that may have been made without the state knowing.
 
         `wait` is called, and should pause, for as long as the killed run's engine is still at it.
         """
+        refresh = ["refresh", "--yes", "--skip-preview"]
+        refresh += ["--target", _named(only)] if only else []
         with pulumi_errors(self.name, "refresh"):
-            while pids := self._refresh_unless_locked_here():
+            while pids := self._unless_locked_here(*refresh, "--skip-pending-creates"):
                 if alive := [pid for pid in pids if _is_running(pid)]:
                     wait(
                         f"the last run's pulumi (process {alive[0]}) is still updating {self.name}"
                     )
                 else:
                     self._run("cancel", "--yes")
-            if unfinished := self.saved().unfinished:
-                self._run("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
+            unfinished = self.saved().unfinished
+            # Pulumi forgets all of them or none.
+            if unfinished and (not only or all(urn.endswith(f"::{only}") for urn in unfinished)):
+                self._run(*refresh, "--clear-pending-creates")
         return unfinished
 
-    def _refresh_unless_locked_here(self) -> list[int]:
+    def _drop_replaced(self) -> None:
+        """Pulumi 3.125 keeps a deleted resource for ever, if an import took its place."""
+        with pulumi_errors(self.name, "tidy"):
+            state = self._stack.export_stack()
+            resources = (state.deployment or {}).get("resources") or []
+            kept = [r for r in resources if not (r.get("delete") and r.get("pendingReplacement"))]
+            if kept != resources:
+                state.deployment = {**(state.deployment or {}), "resources": kept}
+                self._stack.import_stack(state)
+
+    def _unless_locked_here(self, *arguments: str) -> list[int]:
         """The processes that hold its lock. Whether another machine's still run, we cannot see."""
         try:
-            self._run("refresh", "--yes", "--skip-preview", "--skip-pending-creates")
+            self._run(*arguments)
         except automation.CommandError as error:
             holders = _HOLDER.findall(str(error))
             if {host for host, _ in holders} != {socket.gethostname()}:
@@ -151,6 +203,10 @@ class Engine:
                     raise
                 lines = [f"cannot {verb} the stack {self.name}:", *dict.fromkeys(errors)]
                 raise KubespokeError("\n  ".join(lines)) from None
+
+
+def _named(name: str) -> str:
+    return f"**::{name}"
 
 
 def _telling(watch: Watch) -> Callable[[automation.StepEventMetadata], None]:

@@ -106,7 +106,7 @@ class Care:
 
     def renew_host(self, store: str, name: str) -> Store:
         self.step(f"giving {name} a new host, through Pulumi")
-        self.hardware.renew(store, name, self.reporter.progress)
+        self.hardware.renew(name, self.reporter.progress)
         return self.wait_until_reached(store, name)
 
     def require_a_way_in(self, seen: Store) -> None:

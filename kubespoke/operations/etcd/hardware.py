@@ -1,5 +1,6 @@
 """Members' instances and volumes: what EC2 has, and how Pulumi makes a member a new host."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +8,14 @@ from typing import Any
 
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
+from infra.aws.host_parts import INSTANCE
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG
 from kubespoke.operations.hosts import FleetHost, cluster_hosts
 
 _MEMBER_TAG = "kubespoke:member"
-_INSTANCE = "aws:ec2/instance:Instance"
+_LOCK_POLL_SECONDS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,32 +52,27 @@ class Hardware:
             volume_gib=next(sizes, None),
         )
 
-    def renew(self, store: str, member: str, watch: Callable[[str], None]) -> None:
+    def renew(self, member: str, watch: Callable[[str], None]) -> None:
         """A new host as the fleet file has it, on the old volume if that is still there."""
-        from kubespoke.operations.stack import open_stack  # Pulumi is slow to import
+        from kubespoke.operations.engine import Engine  # Pulumi is slow to import
 
-        stack = open_stack(self.fleet_file, self.plan.name)
+        cluster = self.plan.name
+        engine, name = Engine(self.fleet_file, cluster), f"{cluster}-{member}"
 
-        def urns() -> dict[str, str]:
-            return {
-                each["type"]: each["urn"]
-                for each in stack.resources()
-                if each["urn"].endswith(f"::{self.plan.name}-{member}") and each["custom"]
-            }
+        def wait(why: str) -> None:
+            watch(why)
+            time.sleep(_LOCK_POLL_SECONDS)
 
-        known, parts = urns(), self.parts(store, member)
-        if not known:
+        if not any(urn.endswith(f"::{name}") for urn in engine.saved().inputs):
             raise KubespokeError(
-                f"the stack {self.plan.name} has no {member}; run `pulumi up -s {self.plan.name}`"
+                f"the stack {cluster} has no {member}; run `pulumi up -s {cluster}`"
             )
-        # Those that are gone leave the state, and are named like the rest.
-        some_type, some_urn = next(iter(known.items()))
-        kinds = (_INSTANCE, "aws:ebs/volume:Volume", "aws:ec2/networkInterface:NetworkInterface")
-        targets = [some_urn.replace(some_type, kind) for kind in kinds]
-        if parts.image is None or parts.volume_gib is None:
-            stack.refresh(list(known.values()), watch)
-            known = urns()
-        old = [known[_INSTANCE]] if _INSTANCE in known else []
+        engine.recover(wait, only=name)  # parts that are gone leave the state
+        saved, parts = engine.saved(), self.account.host_parts(self.plan.names)
+        if any((p.type, p.host) == (INSTANCE, member) and p.id not in saved.ids for p in parts):
+            engine.up(watch, only=name)  # Pulumi cannot adopt a host and replace it in one update
+            saved = engine.saved()
+        old = [urn for urn in saved.inputs if urn.endswith(f"${INSTANCE}::{name}")]
         for urn in old:
-            stack.unprotect(urn)  # its successor is protected again
-        stack.up(watch, only=targets, replace=old)
+            engine.unprotect(urn)  # its successor is protected again
+        engine.up(watch, only=name, replace=old)

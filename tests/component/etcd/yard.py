@@ -195,7 +195,7 @@ class Yard:
             return Parts(image=plan.image, instance_type=plan.etcd.instance_type, volume_gib=64)
         return Parts(volume_gib=64 if member in self.machines else None)
 
-    def renew(self, store, member, watch):
+    def renew(self, member, watch):
         self.launch(member)
 
     # As Channels

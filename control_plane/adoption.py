@@ -1,0 +1,83 @@
+"""Imports the instances, volumes and interfaces that a killed update created but never recorded.
+
+Each holds a fixed address or a member's place, so a second one cannot be made. Nor may it be
+deleted: an etcd host that Pulumi does not know still boots, and votes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from infra.aws.account import Account
+from infra.aws.host_parts import VOLUME, HostPart
+from infra.errors import KubespokeError
+from infra.plan.cluster import ClusterPlan
+
+_READ_STATE = "pulumi:pulumi:readStackResourceOutputs"
+
+Key = tuple[str, str]
+"""A resource's type and name."""
+
+
+def adopting(name: str, plan: ClusterPlan, account: Account) -> pulumi.ResourceOptions:
+    """Options for the control plane of this name, which its resources inherit."""
+    parts = account.host_parts(plan.names)
+    ids = dict(orphans(name, plan, parts, _recorded())) if parts else {}
+
+    def adopt(
+        args: pulumi.ResourceTransformationArgs,
+    ) -> pulumi.ResourceTransformationResult | None:
+        if (id_ := ids.get((args.type_, args.name))) is None:
+            return None
+        pulumi.warn(
+            f"{args.name}: adopting {id_} as it is, since an interrupted update left it "
+            "unrecorded; if you have changed the fleet file since, run `pulumi up` once more"
+        )
+        # Pulumi refuses an import that would have to change or replace what it imports.
+        given = [key for key, value in args.props.items() if value is not None]
+        options = pulumi.ResourceOptions(import_=id_, ignore_changes=given)
+        return pulumi.ResourceTransformationResult(args.props, args.opts.merge(options))
+
+    return pulumi.ResourceOptions(transformations=[adopt] if ids else None)
+
+
+def orphans(
+    name: str, plan: ClusterPlan, parts: Sequence[HostPart], recorded: Mapping[Key, str]
+) -> Iterator[tuple[Key, str]]:
+    """Only in a VPC that the state holds, so that no stack takes what is another's."""
+    members = (*plan.etcd.members, *plan.events_etcd.members)
+    places = {member.name: (member.zone, str(member.address)) for member in members}
+    places["monitor"] = plan.monitor.zone, str(plan.monitor.address)
+    known, found = set(recorded.values()), dict[Key, list[str]]()
+    for part in parts:
+        key = part.type, f"{name}-{part.host}"
+        if part.id in known or part.vpc not in known or part.place not in places.get(part.host, ()):
+            continue
+        # An import in the place of a recorded resource deletes that one.
+        if not (part.type == VOLUME and key in recorded):
+            found.setdefault(key, []).append(part.id)
+    for key, ids in found.items():
+        if len(ids) > 1:
+            raise KubespokeError(
+                f"the stack has no volume for {key[1]}, and {' and '.join(sorted(ids))} have its "
+                "tags; remove the tags of all but the one with its data"
+            )
+        yield key, ids[0]
+
+
+def _recorded() -> dict[Key, str]:
+    """The ids in this stack's own state. Its outputs would not do: a killed update stores none."""
+    stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+    try:
+        answer: Any = pulumi.runtime.invoke(_READ_STATE, {"stackName": stack}).value
+    except Exception as error:  # the SDK raises nothing narrower
+        # The engine's function is undocumented. Its loss must not stop every update.
+        pulumi.warn(f"cannot look for what an interrupted update left: {error}")
+        return {}
+    return {
+        (each["type"], urn.split("::", 3)[3]): id_
+        for urn, each in answer["outputs"].items()
+        if "kubespoke:index:" in urn  # a project's own resource may have one of our names
+        and isinstance(id_ := (each.get("outputs") or {}).get("id"), str)
+    }

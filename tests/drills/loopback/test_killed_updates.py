@@ -1,0 +1,204 @@
+"""Pulumi is killed between AWS making a resource and the state recording it. No host boots.
+
+The tests share one account, and go in order.
+"""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from infra.errors import KubespokeError
+from kubespoke.operations.engine import Engine
+from kubespoke.operations.etcd.hardware import Hardware
+from loadtest.account import emulated_account
+from sandbox.toolchain import builds
+from tests.drills.driver import KUBESPOKE
+from tests.drills.loopback.test_plan_and_destroy import OURS, Project
+from tests.engine import new_project
+from tests.fleets import plan_of
+from tests.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+UP = ("pulumi", "up", "-s", "beta", "--yes", "--skip-preview")
+INSTANCE, INTERFACE, VOLUME = "Instance", "NetworkInterface", "Volume"
+HOSTS = ("etcd-0", "events-etcd-0", "monitor")
+
+
+class Beta(Project):
+    def __init__(self, directory):
+        super().__init__(directory)
+        self.state = directory / ".pulumi/stacks/test/beta.json"
+
+    def live(self, host):
+        filters = [*OURS, {"Name": "tag:Name", "Values": [f"demo-beta-{host}"]}]
+        interfaces = self.ec2.describe_network_interfaces(Filters=filters)["NetworkInterfaces"]
+        volumes = self.ec2.describe_volumes(Filters=filters)["Volumes"]
+        return {
+            INSTANCE: sorted(self.hosts(host.removesuffix("-0"))),
+            INTERFACE: [each["NetworkInterfaceId"] for each in interfaces],
+            VOLUME: [each["VolumeId"] for each in volumes],
+        }
+
+    def resources(self, host):
+        resources = json.loads(self.state.read_text())["checkpoint"]["latest"]["resources"]
+        return [r for r in resources if r["urn"].endswith(f"::beta-{host}") and r["custom"]]
+
+    def recorded(self, host):
+        found = {INSTANCE: [], INTERFACE: [], VOLUME: []}
+        for each in self.resources(host):
+            found.get(each["type"].rpartition(":")[2], []).append(each["id"])
+        return found
+
+    def unrecord(self, host, *kinds):
+        """Leaves the state as a kill would that came just before these were recorded."""
+        gone = [r for r in self.resources(host) if r["type"].rpartition(":")[2] in kinds]
+        state = json.loads(self.state.read_text())
+        latest = state["checkpoint"]["latest"]
+        latest["resources"] = [each for each in latest["resources"] if each not in gone]
+        self.state.write_text(json.dumps(state))
+
+    def kill_while_it_launches(self, host, *flags):
+        """The provider waits seconds before it first asks whether a new instance runs."""
+        before = self.live(host)[INSTANCE]
+        argv, silent = [*UP, *flags], subprocess.DEVNULL
+        with subprocess.Popen(argv, stdout=silent, start_new_session=True) as engine:
+            try:
+                eventually(lambda: self.live(host)[INSTANCE] not in ([], before), seconds=900)
+            finally:
+                kill_session(engine.pid)
+        assert self.recorded(host)[INSTANCE] != self.live(host)[INSTANCE]
+
+    def kill_a_replacement(self, host):
+        [urn] = (r["urn"] for r in self.resources(host) if r["type"].endswith(INSTANCE))
+        self.run("pulumi", "state", "unprotect", urn, "-s", "beta", "--yes")
+        self.kill_while_it_launches(host, "--replace", urn, "--target", urn)
+
+    def renew(self):
+        plan = plan_of("beta", self.fleet)
+        hardware = Hardware(account=self.account, plan=plan, fleet_file=self.fleet)
+        hardware.renew("etcd-0", print)
+
+    def assert_in_order(self):
+        for host in HOSTS:
+            assert self.recorded(host) == self.live(host)
+            assert list(map(len, self.live(host).values())) == [1, 1, 1]
+        assert all(each["protect"] for each in self.resources("etcd-0"))
+
+
+def kill_session(pid):
+    """As a lost machine would. Pulumi gives each of its plugins a process group of its own."""
+    for each in (pid, *(int(entry.name) for entry in Path("/proc").glob("[0-9]*"))):
+        with suppress(ProcessLookupError):
+            if os.getsid(each) == pid:
+                os.kill(each, signal.SIGKILL)
+
+
+@pytest.fixture(scope="module", params=["packaged", "built"])
+def beta(request, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("project")
+    with (
+        emulated_account() as account,
+        mock.patch.dict(os.environ, account | new_project(directory)),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.chdir(directory)
+        if request.param == "built":  # the current Pulumi imports in another way
+            patch.setenv("PATH", str(builds.PULUMI.make(print)), prepend=os.pathsep)
+        beta = Beta(directory)
+        for stack in ("hub", "beta"):
+            Engine(beta.fleet, stack).create()
+        beta.up("hub")
+        yield beta
+
+
+def test_a_first_up_that_is_killed_goes_on_with_the_host_that_it_launched(beta):
+    beta.kill_while_it_launches("etcd-0")
+    left = beta.live("etcd-0")
+    beta.run("pulumi", "cancel", "-s", "beta", "--yes")
+    beta.run(*UP)
+    assert beta.live("etcd-0") == left
+    beta.assert_in_order()
+    assert beta.up("beta") == set()
+
+
+def test_unrecorded_volumes_interfaces_and_hosts_are_planned_and_adopted(beta):
+    before = {host: beta.live(host) for host in HOSTS}
+    for host in ("events-etcd-0", "monitor"):
+        beta.unrecord(host, INSTANCE, INTERFACE, VOLUME)
+    plan = json.loads(beta.run(KUBESPOKE, "plan", "beta", "--json"))
+    assert {effect["code"] for effect in plan["effects"]} == {"adopted", "nodes-kept"}
+    beta.run(*UP)
+    assert {op for op, _ in beta.up("beta")} <= {"update"}
+    assert {host: beta.live(host) for host in HOSTS} == before
+    beta.assert_in_order()
+
+
+def test_a_plain_up_keeps_the_host_of_a_killed_replacement(beta):
+    beta.kill_a_replacement("etcd-0")
+    left = beta.live("etcd-0")
+    beta.run("pulumi", "cancel", "-s", "beta", "--yes")
+    beta.run(*UP)
+    assert beta.live("etcd-0") == left
+    Engine(beta.fleet, "beta").up(print)  # Pulumi 3.125 still lists the old host until then
+    assert beta.live("etcd-0") == left
+    beta.assert_in_order()
+
+
+def test_a_replacement_that_is_killed_is_simply_run_again(beta):
+    beta.kill_a_replacement("etcd-0")
+    left = beta.live("etcd-0")
+    beta.renew()
+    assert beta.live("etcd-0")[INSTANCE] != left[INSTANCE]
+    assert beta.live("etcd-0")[VOLUME] == left[VOLUME]
+    beta.assert_in_order()
+
+
+def test_an_adopted_monitor_ends_as_the_fleet_file_has_it(beta):
+    before = beta.live("monitor")
+    beta.unrecord("monitor", INSTANCE)
+    beta.edit({"defaults.image": "ami-0fedcba9876543210"})
+    Engine(beta.fleet, "beta").up(print)
+    [host] = beta.live("monitor")[INSTANCE]
+    [batch] = beta.ec2.describe_instances(InstanceIds=[host])["Reservations"]
+    assert batch["Instances"][0]["ImageId"] == "ami-0fedcba9876543210"
+    assert beta.live("monitor")[VOLUME] == before[VOLUME]
+    beta.assert_in_order()
+
+
+def test_a_failure_names_its_cause_and_a_strangers_host_is_left_alone(beta):
+    left = beta.live("etcd-0")
+    beta.ec2.terminate_instances(InstanceIds=left[INSTANCE])
+    primary = [{"DeviceIndex": 0, "NetworkInterfaceId": left[INTERFACE][0]}]
+    eventually(lambda: "Attachment" not in interface(beta, left[INTERFACE]))
+    launch = {"ImageId": "ami-0fedcba9876543210", "MinCount": 1, "MaxCount": 1}
+    [stranger] = beta.ec2.run_instances(**launch, NetworkInterfaces=primary)["Instances"]
+    with pytest.raises(KubespokeError, match=r"InvalidNetworkInterface\.InUse") as failure:
+        beta.renew()
+    assert "settings" not in str(failure.value)
+    assert interface(beta, left[INTERFACE])["Attachment"]["InstanceId"] == stranger["InstanceId"]
+
+    beta.ec2.terminate_instances(InstanceIds=[stranger["InstanceId"]])
+    eventually(lambda: "Attachment" not in interface(beta, left[INTERFACE]))
+    beta.renew()
+    assert beta.live("etcd-0")[VOLUME] == left[VOLUME]
+    beta.assert_in_order()
+
+
+def interface(beta, ids):
+    return beta.ec2.describe_network_interfaces(NetworkInterfaceIds=ids)["NetworkInterfaces"][0]
+
+
+def test_destroy_removes_orphans_that_block_it_and_lists_their_volume(beta):
+    [volume] = beta.live("etcd-0")[VOLUME]
+    beta.unrecord("etcd-0", INSTANCE, INTERFACE, VOLUME)
+    report = json.loads(beta.run(KUBESPOKE, "destroy", "beta", "--json", "--confirm", "beta"))
+    assert beta.ec2.describe_vpcs(Filters=OURS)["Vpcs"] == []
+    assert beta.live("etcd-0") == {INSTANCE: [], INTERFACE: [], VOLUME: [volume]}
+    assert volume in {each["name"] for each in report["left"]}
