@@ -5,16 +5,14 @@ deleted: an etcd host that Pulumi does not know still boots, and votes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import pulumi
 
 from infra.aws.account import Account
+from infra.aws.deployed import Deployed
 from infra.aws.host_parts import VOLUME, HostPart
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
-
-_READ_STATE = "pulumi:pulumi:readStackResourceOutputs"
 
 Key = tuple[str, str]
 """A resource's type and name."""
@@ -67,17 +65,11 @@ def orphans(
 
 
 def _recorded() -> dict[Key, str]:
-    """The ids in this stack's own state. Its outputs would not do: a killed update stores none."""
-    stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
-    try:
-        answer: Any = pulumi.runtime.invoke(_READ_STATE, {"stackName": stack}).value
-    except Exception as error:  # the SDK raises nothing narrower
-        # The engine's function is undocumented. Its loss must not stop every update.
-        pulumi.warn(f"cannot look for what an interrupted update left: {error}")
-        return {}
+    """The ids in this stack's own state."""
+    split = ((urn.split("::", 3), values) for urn, values in Deployed.read().resources.items())
     return {
-        (each["type"], urn.split("::", 3)[3]): id_
-        for urn, each in answer["outputs"].items()
-        if "kubespoke:index:" in urn  # a project's own resource may have one of our names
-        and isinstance(id_ := (each.get("outputs") or {}).get("id"), str)
+        (types.rpartition("$")[2], name): values["id"]
+        for (_, _, types, name), values in split
+        if "kubespoke:index:" in types  # a project's own resource may have one of our names
+        and isinstance(values.get("id"), str)
     }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pulumi
 
+from control_plane.adoption import adopting
 from control_plane.api_group import ApiGroup
 from control_plane.balancer import Balancer
 from control_plane.cache.group import CacheGroup
@@ -30,6 +31,7 @@ class ControlPlane(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         """`nodes` are the pools' specs and what those need, which share the release."""
+        opts = pulumi.ResourceOptions.merge(opts, adopting(name, plan, account))
         super().__init__("ControlPlane", name, opts)
         release = self.release = Release(name, plan, account, nodes, self.child())
         for store in (plan.etcd, plan.events_etcd):

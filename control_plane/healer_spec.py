@@ -23,7 +23,6 @@ def with_healer(spec: HostSpec, plan: ClusterPlan) -> HostSpec:
             "hook": LAUNCH_HOOK,
             "target-group": plan.names.target_group,
             "etcd": ",".join(map(client_url, plan.etcd.members)),
-            "events-etcd": ",".join(map(client_url, plan.events_etcd.members)),
             "probe-port": str(ports.API_PROBE),
             "issuer-port": str(ports.ISSUER),
             "timeout": str(timers.probe_timeout),

@@ -5,6 +5,7 @@ from control_plane.cache.spec import cache_spec
 from control_plane.channel_spec import with_channel
 from control_plane.etcd_backups import with_backups
 from control_plane.etcd_spec import etcd_spec
+from control_plane.events_fallback_spec import with_events_fallback
 from control_plane.gang_spec import with_gang_scheduler, with_gangs
 from control_plane.healer_spec import with_healer
 from control_plane.issuer_spec import with_issuer
@@ -30,6 +31,7 @@ def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], 
     for_etcd = role_release("etcd", programs.etcd, mirror)
     api = with_healer(with_issuer(api_spec(plan, for_api), plan, account), plan)
     api = with_watchers(with_oidc_issuer(api, OidcIssuer(plan.names, account)))
+    api = with_events_fallback(api)
     specs = {"api": finished(with_gangs(api, plan), "api", "api")}
     for store in (plan.etcd, plan.events_etcd):
         for member in store.members:

@@ -154,7 +154,7 @@ def _etcd(plan: ClusterPlan) -> Iterator[Alert]:
         "warning",
         'absent(etcd_server_has_leader{store="events-etcd"} == 1)',
         windows.brief,
-        "The events etcd is down: Events are lost, and no API server can start",
+        "The events etcd is down: Events are lost",
     )
     # A store that comes back from a hang reports the hang as one slow write.
     yield Alert(

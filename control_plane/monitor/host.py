@@ -9,6 +9,7 @@ from control_plane.monitor.policy import monitor_statements
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.component import Component
+from infra.aws.host_parts import VPC_TAG
 from infra.aws.host_role import HostRole
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
@@ -39,7 +40,7 @@ class Monitor(Component):
             type="gp3",
             size=monitor.disk_gib,
             encrypted=True,
-            tags=tags,
+            tags={**tags, VPC_TAG: site.vpc_id},
             opts=self.child(),
         )
         interface = aws.ec2.NetworkInterface(

@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 
 from infra.aws.failures import credentials_of, plain_errors
+from infra.aws.host_parts import HostPart, list_host_parts
 from infra.aws.images import find_image
 from infra.aws.lasting_buckets import create_backup_bucket, keep_logs_bucket
 from infra.aws.session import SharedSession
@@ -48,6 +49,8 @@ class Account(Protocol):
 
     def cluster_cidrs(self, fleet: str) -> list[tuple[str, IPv4Network]]:
         """Each live cluster's name, with its VPC's primary CIDR."""
+
+    def host_parts(self, names: ClusterNames) -> list[HostPart]: ...
 
     def root_device(self, image: str) -> str: ...
 
@@ -153,6 +156,10 @@ class LiveAccount:
                 for tag in vpc["Tags"]
                 if tag["Key"] == CLUSTER_TAG
             ]
+
+    def host_parts(self, names: ClusterNames) -> list[HostPart]:
+        with plain_errors(f"list the hosts, volumes and interfaces of {names.cluster}"):
+            return list(list_host_parts(self.session.client("ec2", config=PATIENT), names))
 
     def root_device(self, image: str) -> str:
         with plain_errors(f"describe the image {image}"):

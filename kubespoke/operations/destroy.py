@@ -16,6 +16,7 @@ from kubespoke.operations.etcd.care import Reporter, caring
 from kubespoke.operations.hosts import cluster_hosts
 from kubespoke.operations.leftovers import Leftover, attached_spokes, left_of_cluster, left_of_hub
 from kubespoke.operations.lock import LockedError
+from kubespoke.operations.orphans import remove_orphans
 from kubespoke.operations.rollout.live import fleet_lock
 from kubespoke.operations.rollout.live_stacks import copies_of
 from kubespoke.operations.rollout.record import Records
@@ -72,6 +73,8 @@ class _Demolition:
         if through_api:
             self._destroy(addons)
         if self.sizes[name]:
+            recorded = Engine(self.file, name).saved().ids
+            remove_orphans(self.account, names, recorded, self.reporter.note)
             self._destroy(name)
         if self.sizes.get(addons) and not through_api:
             Engine(self.file, addons).forget()  # its objects have gone with etcd

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from infra.errors import KubespokeError
+from kubespoke.operations.diagnostics import cause_of_failure
 
 
 class Command(Protocol):
@@ -58,7 +59,8 @@ class Shell:
                 if watch:
                     watch(line)
         if process.returncode:
-            raise KubespokeError(f"`{shlex.join(argv)}` failed:\n{''.join(lines[-40:]).rstrip()}")
+            cause = cause_of_failure("".join(lines))
+            raise KubespokeError("\n".join([f"`{shlex.join(argv)}` failed:", *cause]))
         return "".join(lines)
 
     def kubectl(self, cluster: str, *argv: str, stdin: str = "") -> str:

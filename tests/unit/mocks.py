@@ -56,6 +56,9 @@ class FakeAccount:
         live = [t for t in self.live if t["kubespoke:cluster"] == cluster and having in t]
         return [tags for tags in live if value in ("", tags[having])]
 
+    def host_parts(self, names):
+        return []
+
     def root_device(self, image):
         return "/dev/xvda" if image in ("ami-0123456789abcdef0", *DEBIAN.values()) else "/dev/sda1"
 

@@ -8,7 +8,13 @@ from kubespoke.operations.changes.steps import Step
 
 Danger = Literal["loses data", "cuts access", "ends pods"]
 
-DONE = {"create": "created", "update": "updated", "replace": "replaced", "delete": "deleted"}
+DONE = {
+    "create": "created",
+    "update": "updated",
+    "replace": "replaced",
+    "delete": "deleted",
+    "import": "adopted",
+}
 _CAUSES = 6
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Op = Literal["create", "update", "replace", "delete"]
+Op = Literal["create", "update", "replace", "delete", "import"]
 Values = Mapping[str, Any]
 
 _COMPONENT = "kubespoke:index:"
@@ -15,6 +15,8 @@ _OPS: dict[str, Op] = {
     "update": "update",
     "delete": "delete",
     "replace": "replace",
+    "import": "import",
+    "import-replacement": "import",
 }
 
 
@@ -76,6 +78,8 @@ def steps_of(events: Iterable[Any], saved: Mapping[str, Values], *, refreshed: b
         op = _OPS.get(event.op.value)
         if op is None or (op == "delete" and event.urn in steps):
             continue
+        if event.urn in steps and steps[event.urn].op == "import":
+            continue  # what it replaces is a host that is gone already
         old, new = ((side and side.inputs) or {} for side in (event.old, event.new))
         keys = tuple(event.diffs or ())
         # A difference that the program did not ask for can only have come with the refresh.
@@ -84,7 +88,7 @@ def steps_of(events: Iterable[Any], saved: Mapping[str, Values], *, refreshed: b
         unasked = before is not None and (
             op == "create" or all(before.get(key) == new.get(key) for key in asked)
         )
-        drifted = refreshed and op != "delete" and unasked
+        drifted = refreshed and op not in ("delete", "import") and unasked
         retained = op == "delete" and bool(event.old.retain_on_delete)
         steps[event.urn] = Step(
             op=op, urn=event.urn, old=old, new=new, keys=keys, drifted=drifted, retained=retained

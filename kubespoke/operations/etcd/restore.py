@@ -52,11 +52,6 @@ def restore(care: Care, wanted: str | None, *, missing_keys: bool = False) -> So
     with plain_errors("end the maintenance"):
         s3 = care.account.session.client("s3", config=PATIENT)
         s3.delete_object(Bucket=care.plan.names.bucket(care.account.id), Key=maintenance.KEY)
-    if not care.look("events-etcd").has_quorum:
-        raise KubespokeError(
-            f"etcd is restored, but no API server can start while the events store is down; "
-            f"run `kubespoke etcd reset-events {cluster}`"
-        )
     _await_api_servers(care)
     _bring_back_nodes(care)
     return source

@@ -49,8 +49,8 @@ class Turn:
             names = some([urn.rpartition("::")[2] for urn in unfinished])
             self.enter(
                 "resume",
-                f"it was creating {names}. They are created again; if AWS says that one exists "
-                "or is in use, delete the one that the last run left",
+                f"it was creating {names}. etcd's and the monitor's are adopted, and the rest "
+                "created again; if AWS says that one exists, delete the one that the last run left",
                 unfinished=unfinished,
             )
         self._unmark(stack)

@@ -73,7 +73,7 @@ def test_extra_flags_are_passed_as_typed(tmp_path):
 
 
 def test_a_7500_node_server_may_use_most_of_its_host():
-    assert server(plan_of("frontier", LARGE)).environment == {"GOMEMLIMIT": "196608MiB"}
+    assert server(plan_of("frontier", LARGE)).environment["GOMEMLIMIT"] == "196608MiB"
 
 
 def test_the_issuer_lets_all_that_its_rate_admits_wait_for_sts():
