@@ -37,9 +37,7 @@ class Hardware:
         return cluster_hosts(self.account, self.plan.names, roles)
 
     def parts(self, store: str, member: str) -> Parts:
-        tags = {FLEET_TAG: self.plan.fleet, CLUSTER_TAG: self.plan.name}
-        tags |= {ROLE_TAG: store, _MEMBER_TAG: member}
-        filters: Any = [{"Name": f"tag:{key}", "Values": [value]} for key, value in tags.items()]
+        filters = self._filters(store, member)
         with plain_errors(f"describe the host and volume of {member}"):
             ec2 = self.account.session.client("ec2", config=PATIENT)
             batches = ec2.describe_instances(Filters=filters)["Reservations"]
@@ -51,6 +49,17 @@ class Hardware:
             instance_type=hosts[0]["InstanceType"] if hosts else None,
             volume_gib=next(sizes, None),
         )
+
+    def snapshot(self, member: str) -> list[str]:
+        """Of a main member's volume. EBS fixes the content at once, and copies it afterwards."""
+        tags = [{"Key": key, "Value": tag} for key, tag in self.plan.names.tags(member).items()]
+        tagged: Any = [{"ResourceType": "snapshot", "Tags": tags}]
+        with plain_errors(f"take an EBS snapshot of {member}"):
+            ec2 = self.account.session.client("ec2", config=PATIENT)
+            volumes = ec2.describe_volumes(Filters=self._filters("etcd", member))["Volumes"]
+            ids = (each["VolumeId"] for each in volumes if each["State"] == "in-use")
+            made = (ec2.create_snapshot(VolumeId=id_, TagSpecifications=tagged) for id_ in ids)
+            return [each["SnapshotId"] for each in made]
 
     def renew(self, member: str, watch: Callable[[str], None]) -> None:
         """A new host as the fleet file has it, on the old volume if that is still there."""
@@ -76,3 +85,8 @@ class Hardware:
         for urn in old:
             engine.unprotect(urn)  # its successor is protected again
         engine.up(watch, only=name, replace=old)
+
+    def _filters(self, store: str, member: str) -> Any:
+        tags = {FLEET_TAG: self.plan.fleet, CLUSTER_TAG: self.plan.name}
+        tags |= {ROLE_TAG: store, _MEMBER_TAG: member}
+        return [{"Name": f"tag:{key}", "Values": [value]} for key, value in tags.items()]

@@ -34,7 +34,9 @@ def restore(care: Care, wanted: str | None, *, missing_keys: bool = False) -> So
         with plain_errors(f"upload {source.name}"):
             catalog.upload(source.upload[0], source.key)
             catalog.verify(source.key, source.upload[1])
+    with_volume = [m.name for m in seen.members if care.hardware.parts("etcd", m.name).volume_gib]
     hosts, store = _hosts(care, seen), _new_store(seen)
+    _keep_damaged_volumes(care, with_volume)
     care.step("verifying the snapshot and unpacking it on each member")
     snapshot = {"key": source.key, "sha256": source.sha256, "taken_at": source.revision}
     care.run_on_all(hosts, "stage_backup", bucket=catalog.bucket, **snapshot, store=store)
@@ -76,6 +78,15 @@ def _consequences(seen: Store) -> list[str]:
         "Each member's data is set aside on its disk; a disk that cannot be mounted is formatted.",
         *([f"Those that do not answer get a new host: {silent}."] if silent else []),
     ]
+
+
+def _keep_damaged_volumes(care: Care, members: list[str]) -> None:
+    """Without a quorum, one that is about to be formatted may hold the only recent data."""
+    seen = care.look("etcd")
+    for name in () if seen.has_quorum else members:
+        if care.run(seen[name], "inspect")["content"] in ("unformatted", "damaged"):
+            for snapshot in care.hardware.snapshot(name):
+                care.reporter.note(f"{name}'s volume cannot be mounted, and is kept as {snapshot}.")
 
 
 def _keep_a_way_back(care: Care) -> None:

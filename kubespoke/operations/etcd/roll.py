@@ -65,6 +65,11 @@ def _survey(care: Care, store: str, specs: dict[str, HostSpec], downtime: bool) 
     seen = care.look(store)
     care.require_a_way_in(seen)
     check_version_step([m.status.version for m in seen.members if m.status], care.plan.etcd_version)
+    if seen.size_bytes > care.store_plan(store).quota_bytes:
+        raise RefusedError(
+            f"{store} holds {seen.size_bytes / 2**20:,.0f} MiB, and would take no write under this "
+            f"`etcd_quota_mib`; raise it, or run `kubespoke etcd defrag {care.plan.name}` first"
+        )
     # An interrupted roll leaves one member down at the most, so only a lone one has no quorum.
     if len(seen.members) > 1 and seen.voters != 1:
         require_quorum(seen, care.plan.name)

@@ -84,6 +84,7 @@ BY_PURPOSE = {
         ec2:ExportClientVpnClient* ImportClientVpnClientCertificateRevocationList
         TerminateClientVpnConnections""",
     "scale": "autoscaling:SetDesiredCapacity TerminateInstanceInAutoScalingGroup",
+    "restore": "ec2:CreateSnapshot",
     "status": "ec2:GetConsoleOutput",
     "alerts": "sns:Subscribe GetSubscriptionAttributes ListSubscriptionsByTopic Unsubscribe",
     "destroy": "secretsmanager:DescribeSecret",

@@ -195,6 +195,9 @@ class Yard:
             return Parts(image=plan.image, instance_type=plan.etcd.instance_type, volume_gib=64)
         return Parts(volume_gib=64 if member in self.machines else None)
 
+    def snapshot(self, member):
+        return [f"snap-{member}"]
+
     def renew(self, member, watch):
         self.launch(member)
 

@@ -62,6 +62,7 @@ def test_with_all_three_wiped_nothing_comes_up_until_a_restore(demo):
         assert backup["name"] in etcd(demo, "restore", "--latest", "--yes")
         eventually(lambda: "must-list-again" in said())
     assert before <= written(demo)
+    assert len(demo.tagged("snapshots", cluster="alpha")) == len(MEMBERS)
     assert "after-the-backup" not in kubectl(demo, "get", "configmaps")
     assert take_the_secret(demo) == "kept"
     assert store(demo)[1] == 3

@@ -122,6 +122,10 @@ def test_a_roll_waits_for_pulumi_up_and_stops_a_lone_member_only_if_allowed(yard
     yard.cluster.update(etcd_quota_mib=17)
     with pytest.raises(RefusedError, match="--allow-downtime"):
         yard.do(roll)
+    tiny = replace(yard.cluster.plan.etcd, quota_bytes=1)
+    yard.cluster.deploy(replace(yard.cluster.plan, etcd=tiny))
+    with pytest.raises(RefusedError, match="would take no write under this `etcd_quota_mib`"):
+        yard.do(roll, downtime=True)
     yard.cluster.update(etcd_quota_mib=deployed.etcd.quota_bytes >> 20)
 
 
