@@ -32,9 +32,8 @@ HOSTS = ("etcd-0", "events-etcd-0", "monitor")
 
 
 class Beta(Project):
-    def __init__(self, directory):
-        super().__init__(directory)
-        self.state = directory / ".pulumi/stacks/test/beta.json"
+    def state(self):
+        return json.loads(self.run("pulumi", "stack", "export", "-s", "beta"))
 
     def live(self, host):
         filters = [*OURS, {"Name": "tag:Name", "Values": [f"demo-beta-{host}"]}]
@@ -47,7 +46,7 @@ class Beta(Project):
         }
 
     def resources(self, host):
-        resources = json.loads(self.state.read_text())["checkpoint"]["latest"]["resources"]
+        resources = self.state()["deployment"]["resources"]
         return [r for r in resources if r["urn"].endswith(f"::beta-{host}") and r["custom"]]
 
     def recorded(self, host):
@@ -59,26 +58,35 @@ class Beta(Project):
     def unrecord(self, host, *kinds):
         """Leaves the state as a kill would that came just before these were recorded."""
         gone = [r for r in self.resources(host) if r["type"].rpartition(":")[2] in kinds]
-        state = json.loads(self.state.read_text())
-        latest = state["checkpoint"]["latest"]
+        state = self.state()
+        latest = state["deployment"]
         latest["resources"] = [each for each in latest["resources"] if each not in gone]
-        self.state.write_text(json.dumps(state))
+        self.run("pulumi", "stack", "import", "-s", "beta", stdin=json.dumps(state))
 
-    def kill_while_it_launches(self, host, *flags):
-        """The provider waits seconds before it first asks whether a new instance runs."""
-        before = self.live(host)[INSTANCE]
-        argv, silent = [*UP, *flags], subprocess.DEVNULL
-        with subprocess.Popen(argv, stdout=silent, start_new_session=True) as engine:
-            try:
-                eventually(lambda: self.live(host)[INSTANCE] not in ([], before), seconds=900)
-            finally:
-                kill_session(engine.pid)
-        assert self.recorded(host)[INSTANCE] != self.live(host)[INSTANCE]
+    def kill_while_it_launches(self, prepare):
+        """`prepare` gives the flags of an update that launches a host for etcd-0."""
+        for _ in range(5):
+            old, argv = self.hosts("etcd"), [*UP, *prepare()]
+            with subprocess.Popen(argv, stdout=subprocess.DEVNULL, start_new_session=True) as up:
+                try:
+                    new = eventually(lambda old=old: self.hosts("etcd") - old, seconds=900)
+                finally:
+                    kill_session(up.pid)
+            if new.isdisjoint(self.recorded("etcd-0")[INSTANCE]):
+                return
+            self.run("pulumi", "cancel", "-s", "beta", "--yes")
+        pytest.fail("each kill came after Pulumi had recorded the host")
 
-    def kill_a_replacement(self, host):
-        [urn] = (r["urn"] for r in self.resources(host) if r["type"].endswith(INSTANCE))
+    def lose_the_host(self):
+        self.ec2.terminate_instances(InstanceIds=list(self.hosts("etcd")))
+        ids = self.live("etcd-0")[INTERFACE]
+        eventually(lambda: "Attachment" not in interface(self, ids))
+        return ["--refresh", "--target", "**::beta-etcd-0"]
+
+    def unprotect_the_host(self):
+        [urn] = (r["urn"] for r in self.resources("etcd-0") if r["type"].endswith(INSTANCE))
         self.run("pulumi", "state", "unprotect", urn, "-s", "beta", "--yes")
-        self.kill_while_it_launches(host, "--replace", urn, "--target", urn)
+        return ["--replace", urn, "--target", urn]
 
     def renew(self):
         plan = plan_of("beta", self.fleet)
@@ -114,12 +122,12 @@ def beta(request, tmp_path_factory):
         beta = Beta(directory)
         for stack in ("hub", "beta"):
             Engine(beta.fleet, stack).create()
-        beta.up("hub")
+            beta.up(stack)
         yield beta
 
 
-def test_a_first_up_that_is_killed_goes_on_with_the_host_that_it_launched(beta):
-    beta.kill_while_it_launches("etcd-0")
+def test_an_up_that_is_killed_goes_on_with_the_host_that_it_launched(beta):
+    beta.kill_while_it_launches(beta.lose_the_host)
     left = beta.live("etcd-0")
     beta.run("pulumi", "cancel", "-s", "beta", "--yes")
     beta.run(*UP)
@@ -141,7 +149,7 @@ def test_unrecorded_volumes_interfaces_and_hosts_are_planned_and_adopted(beta):
 
 
 def test_a_plain_up_keeps_the_host_of_a_killed_replacement(beta):
-    beta.kill_a_replacement("etcd-0")
+    beta.kill_while_it_launches(beta.unprotect_the_host)
     left = beta.live("etcd-0")
     beta.run("pulumi", "cancel", "-s", "beta", "--yes")
     beta.run(*UP)
@@ -152,7 +160,7 @@ def test_a_plain_up_keeps_the_host_of_a_killed_replacement(beta):
 
 
 def test_a_replacement_that_is_killed_is_simply_run_again(beta):
-    beta.kill_a_replacement("etcd-0")
+    beta.kill_while_it_launches(beta.unprotect_the_host)
     left = beta.live("etcd-0")
     beta.renew()
     assert beta.live("etcd-0")[INSTANCE] != left[INSTANCE]
@@ -174,9 +182,8 @@ def test_an_adopted_monitor_ends_as_the_fleet_file_has_it(beta):
 
 def test_a_failure_names_its_cause_and_a_strangers_host_is_left_alone(beta):
     left = beta.live("etcd-0")
-    beta.ec2.terminate_instances(InstanceIds=left[INSTANCE])
+    beta.lose_the_host()
     primary = [{"DeviceIndex": 0, "NetworkInterfaceId": left[INTERFACE][0]}]
-    eventually(lambda: "Attachment" not in interface(beta, left[INTERFACE]))
     launch = {"ImageId": "ami-0fedcba9876543210", "MinCount": 1, "MaxCount": 1}
     [stranger] = beta.ec2.run_instances(**launch, NetworkInterfaces=primary)["Instances"]
     with pytest.raises(KubespokeError, match=r"InvalidNetworkInterface\.InUse") as failure:
