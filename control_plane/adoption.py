@@ -20,8 +20,13 @@ Key = tuple[str, str]
 
 def adopting(name: str, plan: ClusterPlan, account: Account) -> pulumi.ResourceOptions:
     """Options for the control plane of this name, which its resources inherit."""
-    parts = account.host_parts(plan.names)
-    ids = dict(orphans(name, plan, parts, _recorded())) if parts else {}
+    recorded = _recorded()
+    ids = dict(orphans(name, plan, account.host_parts(plan.names), recorded))
+    # Launch templates are created at the same moment as these hosts. One that was read back does
+    # not pass the provider's validation, so it cannot be imported; but nothing uses it yet.
+    if recorded and not pulumi.runtime.is_dry_run():
+        for id_ in account.delete_unused_templates(plan.names, keep=set(recorded.values())):
+            pulumi.warn(f"deleted {id_}, which an interrupted update left unrecorded and unused")
 
     def adopt(
         args: pulumi.ResourceTransformationArgs,

@@ -15,7 +15,7 @@ from spokes.pod_roles import PodRoles
 
 
 class Spoke(Component):
-    """Call `control_plane.guard_etcd` first, before any resource is registered."""
+    """Call `kubespoke.guards.guard_stack` first, before any resource is registered."""
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ import boto3
 from botocore.config import Config
 
 from infra.aws.failures import credentials_of, plain_errors
-from infra.aws.host_parts import HostPart, list_host_parts
+from infra.aws.host_parts import HostPart, list_host_parts, unused_templates
 from infra.aws.images import find_image
 from infra.aws.lasting_buckets import create_backup_bucket, keep_logs_bucket
 from infra.aws.session import SharedSession
@@ -51,6 +51,8 @@ class Account(Protocol):
         """Each live cluster's name, with its VPC's primary CIDR."""
 
     def host_parts(self, names: ClusterNames) -> list[HostPart]: ...
+
+    def delete_unused_templates(self, names: ClusterNames, keep: set[str]) -> list[str]: ...
 
     def root_device(self, image: str) -> str: ...
 
@@ -160,6 +162,14 @@ class LiveAccount:
     def host_parts(self, names: ClusterNames) -> list[HostPart]:
         with plain_errors(f"list the hosts, volumes and interfaces of {names.cluster}"):
             return list(list_host_parts(self.session.client("ec2", config=PATIENT), names))
+
+    def delete_unused_templates(self, names: ClusterNames, keep: set[str]) -> list[str]:
+        with plain_errors(f"clear away the unused launch templates of {names.cluster}"):
+            ec2 = self.session.client("ec2", config=PATIENT)
+            scaling = self.session.client("autoscaling", config=PATIENT)
+            for id_ in (unused := sorted(unused_templates(ec2, scaling, names) - keep)):
+                ec2.delete_launch_template(LaunchTemplateId=id_)
+        return unused
 
     def root_device(self, image: str) -> str:
         with plain_errors(f"describe the image {image}"):

@@ -55,3 +55,14 @@ def list_host_parts(ec2: Any, names: ClusterNames) -> Iterator[HostPart]:
                 vpc=tags.get(VPC_TAG) if type_ == VOLUME else each.get("VpcId"),
                 place=each.get("AvailabilityZone" if type_ == VOLUME else "PrivateIpAddress", ""),
             )
+
+
+def unused_templates(ec2: Any, scaling: Any, names: ClusterNames) -> set[str]:
+    """The ids of a cluster's launch templates that lack the Auto Scaling group of their name."""
+    wanted = {FLEET_TAG: names.fleet, CLUSTER_TAG: names.cluster}
+    filters = [{"Name": f"tag:{key}", "Values": [value]} for key, value in wanted.items()]
+    templates = ec2.get_paginator("describe_launch_templates").paginate(Filters=filters)
+    groups = scaling.get_paginator("describe_auto_scaling_groups").paginate(Filters=filters)
+    used = set(groups.search("AutoScalingGroups[].AutoScalingGroupName"))
+    listed = templates.search("LaunchTemplates[].[LaunchTemplateName, LaunchTemplateId]")
+    return {id_ for name, id_ in listed if name not in used}

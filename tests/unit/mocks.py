@@ -56,6 +56,9 @@ class FakeAccount:
         live = [t for t in self.live if t["kubespoke:cluster"] == cluster and having in t]
         return [tags for tags in live if value in ("", tags[having])]
 
+    def delete_unused_templates(self, names, keep):
+        return []
+
     def host_parts(self, names):
         return []
 

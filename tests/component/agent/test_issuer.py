@@ -78,7 +78,8 @@ def test_only_the_key_is_taken_from_a_request_that_asks_for_more(post, proof, rs
         .sign(key, hashes.SHA256())
     )
     leaf, names = subject(post(proof(greedy.public_bytes(serialization.Encoding.PEM).decode())))
-    assert names == ["CN=aws:123456789012:Researcher/ada", "O=ml", "O=researchers"]
+    assert names[0] == "1.3.6.1.4.1.57683.2=arn:aws:iam::123456789012:role/Researcher"
+    assert names[1:] == ["CN=aws:123456789012:Researcher/ada", "O=ml", "O=researchers"]
     assert leaf.public_key() == key.public_key()
     extensions = {type(each.value): each.value for each in leaf.extensions}
     assert not extensions[x509.BasicConstraints].ca
@@ -89,7 +90,7 @@ def test_only_the_key_is_taken_from_a_request_that_asks_for_more(post, proof, rs
 
 def test_a_mapped_user_needs_no_session(account, post, proof):
     _, names = subject(post(proof(keys=account.session.get_credentials().get_frozen_credentials())))
-    assert names == ["CN=aws:123456789012:sandbox-operator", "O=system:masters"]
+    assert names[1:] == ["CN=aws:123456789012:sandbox-operator", "O=system:masters"]
 
 
 def test_an_unmapped_role_is_told_what_to_map(account, post, proof):

@@ -148,6 +148,16 @@ def test_unrecorded_volumes_interfaces_and_hosts_are_planned_and_adopted(beta):
     beta.assert_in_order()
 
 
+def test_a_launch_template_that_was_created_beside_the_hosts_does_not_block_the_next_up(beta):
+    before, pool = beta.hosts("api"), plan_of("beta", beta.fleet).names.pool_group("work")
+    beta.unrecord("work", "LaunchTemplate", "Group")
+    scaling = beta.account.session.client("autoscaling")
+    scaling.delete_auto_scaling_group(AutoScalingGroupName=pool, ForceDelete=True)
+    eventually(lambda: pool not in str(scaling.describe_auto_scaling_groups()))
+    assert "unrecorded and unused" in beta.run(*UP)
+    assert (beta.up("beta"), beta.hosts("api")) == (set(), before)
+
+
 def test_a_plain_up_keeps_the_host_of_a_killed_replacement(beta):
     beta.kill_while_it_launches(beta.unprotect_the_host)
     left = beta.live("etcd-0")

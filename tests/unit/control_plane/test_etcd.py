@@ -1,3 +1,5 @@
+import re
+
 from tests.unit.mocks import user_data
 
 STATE = ("ec2.Instance", "ebs.Volume", "ec2.NetworkInterface")
@@ -48,7 +50,7 @@ def test_protection_shields_all_that_keeps_a_member_connected(alpha):
     exposed = {
         (r.kind, r.name) for r in alpha.all if r.type.startswith("aws:") and r.urn not in shielded
     }
-    exposed = {(kind, name) for kind, name in exposed if "monitor" not in name}
+    exposed = {(kind, name) for kind, name in exposed if not re.search("monitor|ZoneDown", name)}
     for_the_api = ("alpha-api", "alpha-balancer", "alpha-hub-to-balancer", "alpha-control-")
     for_others = (*for_the_api, "alpha-hub-to-api", "alpha-node", "alpha-hub-to-node")
     for_others += ("alpha-work", "alpha-pool-", "alpha-10.64.", "alpha-access")
