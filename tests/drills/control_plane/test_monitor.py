@@ -76,6 +76,7 @@ def test_every_process_of_its_own_cluster_is_scraped(demo, cluster):
     expected = dict.fromkeys(on_api, hosts("api")) | {
         "etcd": hosts("etcd", "events-etcd"),
         "etcd-backup": hosts("etcd"),
+        "logs": {h["id"] for h in demo.hosts(cluster=cluster) if h["role"] != "node"},
         "node": hosts("node"),
         "prometheus": {"monitor"},
         "certificate": hosts("api", "etcd", "events-etcd", "node") | {"monitor"},
