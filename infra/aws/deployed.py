@@ -21,10 +21,12 @@ class Deployed:
     @classmethod
     def read(cls) -> Self:
         """In the program. A StackReference would give only the stack's outputs, and too late."""
-        asked = {"stackName": pulumi.get_stack()}
-        state = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", asked).value
-        # A user's own mocks answer with nothing.
-        found = (state or {}).get("outputs", {})
+        stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+        # The engine crashes if asked for the resources of a stack that has no state yet, which an
+        # update gives it at once. A preview knows of a state only by its outputs.
+        if pulumi.runtime.is_dry_run() and not _ask_engine("readStackOutputs", name=stack):
+            return cls()
+        found = _ask_engine("readStackResourceOutputs", stackName=stack)
         resources = {urn: each.get("outputs", {}) for urn, each in found.items()}
         roots = cls(resources).of("pulumi:pulumi:Stack").values()
         return cls(resources, next((root.get(OUTPUT) for root in roots), None))
@@ -33,3 +35,8 @@ class Deployed:
         """By name. `kind` is the end of a URN's chain of types, such as `:Vpc$aws:ec2/vpc:Vpc`."""
         split = ((urn.split("::", 3), values) for urn, values in self.resources.items())
         return {name: values for (_, _, types, name), values in split if types.endswith(kind)}
+
+
+def _ask_engine(function: str, **arguments: str) -> Values:
+    answer = pulumi.runtime.invoke(f"pulumi:pulumi:{function}", arguments).value
+    return dict((answer or {}).get("outputs", {}))  # a user's own mocks answer with nothing

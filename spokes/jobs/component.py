@@ -80,6 +80,8 @@ class TrainingJob(Component):
         )
         register(members, options)
         self.checkpoint = plan.spec.checkpoint
+        # Without any output, a preview could not read the deployed digest.
+        pulumi.export(f"{spec.namespace}/{name}", {"checkpoint": self.checkpoint})
         self.register_outputs({"checkpoint": self.checkpoint})
 
 

@@ -183,8 +183,11 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
             return response
 
     def call(self, args):
+        if args.token == "pulumi:pulumi:readStackOutputs":
+            return {"outputs": self.before.outputs if self.before else {}}
         assert args.token == "pulumi:pulumi:readStackResourceOutputs", f"no need for {args.token}"
         if not self.before:
+            assert not pulumi.runtime.is_dry_run(), "the engine would crash"
             return {"outputs": {}}
         state = {each.urn: each.inputs for each in self.before.all}
         state[self.make_urn("", "pulumi:pulumi:Stack", "root")] = self.before.outputs

@@ -93,7 +93,7 @@ def a_training_job_is_created_changed_and_deleted(sandbox, project):
     (project / "__main__.py").write_text(JOBS_PROGRAM % IMAGE)
     pulumi("stack", "init", "jobs")
     for word in ("first", "second"):
-        pulumi("up", "--yes", "--skip-preview", f"--config=word={word}")
+        pulumi("up", "--yes", f"--config=word={word}")
         eventually(lambda word=word: job(sandbox, "logs", "llm") == f"{word}\n", seconds=120)
     pulumi("up", "--yes", "--skip-preview", "--expect-no-changes")
     pulumi("destroy", "--yes", "--skip-preview")

@@ -19,6 +19,7 @@ from control_plane.monitor.dashboard import dashboard
 from control_plane.monitor.scrapes import KEPT
 from control_plane.monitor.spec import rules
 from infra.errors import BadInputError
+from infra.plan.spec import INSTANCE_ID_FILE, LOG_SHIPPER
 from infra.release.catalog import node_programs
 from infra.release.downloads import unpack
 from kubespoke.operations.grafana import GRAFANA, write_grafana
@@ -100,6 +101,13 @@ def as_grafana(cluster, monitor):
     return source, tls
 
 
+def start_log_shipper(machine):
+    """Loopback has no journal."""
+    machine.host.write("/bin/journalctl", "#!/bin/sh\n", 0o755)
+    machine.host.write(INSTANCE_ID_FILE, machine.host.instance_id)
+    machine.start_daemon(LOG_SHIPPER, PATH=str(machine.host.path("bin")))
+
+
 @pytest.fixture(scope="module")
 def plane(new_cluster):
     cluster = new_cluster(api_servers=1, etcd_members=1, kubernetes=NEWEST)
@@ -119,6 +127,9 @@ def plane(new_cluster):
     api.boot_api("kube-controller-manager", "kube-scheduler", "kubespoke-watchers")
     start_issuer(cluster, machine=api)
     certify(monitor, api)
+    cluster.account.prepare_logs(cluster.plan.names, 1)
+    for host in (api, monitor):
+        start_log_shipper(host)
     start_node_exporter(cluster)
     metrics = metrics_of(cluster.account, cluster.plan.names)
     source, grafana_tls = as_grafana(cluster, monitor)

@@ -3,6 +3,7 @@
 import pytest
 from kubernetes.client import ApiException
 
+from agent.api.jobs.status import OCCUPANCY
 from control_plane.gang_spec import GANGS, JOBS
 from infra.plan import ports
 from infra.plan.gangs import GANG_LABEL
@@ -20,6 +21,9 @@ from tests.waiting import eventually
 def running(account, tmp_path_factory):
     with gang_plane(account, tmp_path_factory.mktemp("native")) as plane, plane.scheduler():
         plane.nodes(4)
+        plane.api.start(JOBS)  # it tells `why` who holds the nodes
+        occupancy = f"/api/v1/namespaces/kube-system/configmaps/{OCCUPANCY}"
+        eventually(lambda: plane.cluster.api(plane.api, occupancy)[0] == 200)
         yield plane
 
 

@@ -92,6 +92,7 @@ def project(tmp_path_factory):
         assert "pass --create" in project.run(KUBESPOKE, "rollout", code=2)
         for stack in ("hub", "beta"):
             Engine(project.fleet, stack).create()
+            project.run("pulumi", "preview", "-s", stack)  # of a stack that has no state yet
             project.up(stack)
         yield project
 
