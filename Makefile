@@ -12,7 +12,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Containers often set this, and then every process that a test starts compiles our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-lowest lint format cache builds drills drills-full bench
+.PHONY: setup demo test test-lowest lint format cache drills drills-full bench
 
 setup: $(READY)
 
@@ -51,17 +51,14 @@ format: setup
 	$(BIN)/python scripts/document_fleet.py
 
 cache: setup
-	$(BIN)/python -u scripts/fill_cache.py
-
-builds: setup
 	@# With a rarer garbage collection, Go's compiler trades memory for time.
-	GOGC=400 $(BIN)/python -u scripts/build_newest.py
+	GOGC=400 $(BIN)/python scripts/fill_cache.py
 
 drills: CHOICE := -m "not slow"
 drills drills-full: setup
-	$(BIN)/pytest tests/drills --ignore tests/drills/loopback -v --durations=10 $(CHOICE)
 	@# Only one sandbox runs at a time, but the drills on loopback need none.
 	$(BIN)/pytest tests/drills/loopback -n 2 --dist loadfile -v --durations=10 $(CHOICE)
+	$(BIN)/pytest tests/drills --ignore tests/drills/loopback -v --durations=10 $(CHOICE)
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
