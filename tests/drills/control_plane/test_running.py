@@ -66,7 +66,7 @@ def test_api_servers_and_members_are_spread_over_the_zones(demo):
         assert len({host["Placement"]["AvailabilityZone"] for host in hosts}) == 3
 
 
-@pytest.mark.parametrize("stack", ["hub", "alpha", "beta"])
+@pytest.mark.parametrize("stack", ["hub", "alpha", pytest.param("beta", marks=pytest.mark.slow)])
 def test_a_second_up_with_a_refresh_changes_nothing(demo, stack):
     assert " unchanged" in demo.up(stack, "--refresh", "--expect-no-changes")
 

@@ -32,7 +32,9 @@ def test_from_the_vpn_only_the_api_the_issuer_the_agents_and_nodes_answer(demo, 
     assert reached == {*product(hosts, [9440]), *product(balancer, [443, 8443]), *nodes}
 
 
-@pytest.mark.parametrize(("source", "target"), [("alpha", "beta"), ("beta", "alpha")])
+@pytest.mark.parametrize(
+    ("source", "target"), [pytest.param("alpha", "beta", marks=pytest.mark.slow), ("beta", "alpha")]
+)
 def test_no_host_reaches_the_other_cluster_or_the_hub(demo, source, target):
     hosts, balancer = addresses(demo, target)
     hub = [each["PrivateIpAddress"] for each in interfaces(demo, "demo-hub-vpc")]
