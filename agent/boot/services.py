@@ -62,6 +62,7 @@ def render_unit(unit: Unit, address: str) -> str:
         f"ExecStart={command}",
         *(f"Environment={_quote(f'{name}={value}')}" for name, value in unit.environment.items()),
         *_given("EnvironmentFile", unit.environment_file and f"-{unit.environment_file}"),
+        "SyslogIdentifier=%N",  # or all that Python starts would log as python3
         "Restart=always",
         "RestartSec=2",
         f"TimeoutStopSec={unit.stop_seconds}",
