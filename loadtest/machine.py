@@ -45,9 +45,9 @@ class Machine:
         return text
 
     def install(self) -> None:
-        install(self.host)
-        for path, text in self.host.spec.files.items():
-            self.host.path(path).write_text(self.localize(text))
+        # Before they are written: a unit that already runs may read its files at any moment.
+        files = {path: self.localize(text) for path, text in self.host.spec.files.items()}
+        install(replace(self.host, spec=replace(self.host.spec, files=files)))
 
     def start(self, name: str, *extra: str, **variables: str) -> subprocess.Popen[bytes]:
         unit = self.host.spec.units[name]
