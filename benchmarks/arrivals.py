@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from infra.aws.account import LiveAccount
 from infra.plan.names import ClusterNames
+from kubespoke.operations.clients.api_group import api_group
 from kubespoke.operations.pools.groups import Groups
-from kubespoke.operations.settling import api_group
 
 NAMES = ClusterNames("bench", "alpha", "us-east-1")
 _READY = 'jsonpath={.status.conditions[?(@.type=="Ready")].status}'

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.loadtest.account import loopback_account
 from benchmarks.measuring import Figure
 from infra.plan.gangs import GANG_LABEL
-from loadtest.account import loopback_account
 from tests.component.gangs import gang_plane
 
 SIZE = 500

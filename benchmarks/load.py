@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from benchmarks.loadtest.parts import PARTS, Bench
 from benchmarks.measuring import ROOT, Benchmark, Figure
 from infra.errors import KubespokeError
-from loadtest.parts import PARTS, Bench
 
 
 def _figures(part: str, _: Path) -> Iterator[Figure]:

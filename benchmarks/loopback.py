@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from loadtest.account import loopback_account
+from benchmarks.loadtest.account import loopback_account
 from tests.component.loopback import Cluster
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from loadtest.report import Figure as Figure
+from benchmarks.loadtest.report import Figure as Figure
 
 ROOT = Path(__file__).parent.parent
 

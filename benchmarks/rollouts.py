@@ -40,7 +40,7 @@ def _smoke_tests() -> float:
     """One cluster after the other, as their waves are."""
     from infra.aws.account import LiveAccount
     from infra.fleet import load_fleet
-    from kubespoke.operations.rehearsal import plans_by_wave
+    from kubespoke.operations.demo.deploy import plans_by_wave
     from kubespoke.operations.smoke import smoke_test_all
 
     fleet = load_fleet()

@@ -1,7 +1,7 @@
 """A cluster's control plane: two etcd stores and a group of API servers, on hosts of their own."""
 
 from control_plane.control_plane import ControlPlane
-from control_plane.etcd_guard import guard_etcd
+from control_plane.etcd.guard import guard_etcd
 from control_plane.site import SecurityGroup, Site
 
 __all__ = ["ControlPlane", "SecurityGroup", "Site", "guard_etcd"]

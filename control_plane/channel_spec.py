@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from control_plane.daemon import daemon
+from control_plane.units import daemon
 from infra.keys.joining import PROFILES, SERVING
 from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
 from infra.plan import ports

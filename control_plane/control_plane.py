@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import pulumi
 
 from control_plane.adoption import adopting
-from control_plane.api_group import ApiGroup
+from control_plane.api.group import ApiGroup
 from control_plane.balancer import Balancer
 from control_plane.cache.group import CacheGroup
-from control_plane.etcd import EtcdStore
+from control_plane.etcd.store import EtcdStore
 from control_plane.monitor.host import Monitor
+from control_plane.monitor.zone_alarms import ZoneAlarms
 from control_plane.release import Release
 from control_plane.site import Site
-from control_plane.zone_alarms import ZoneAlarms
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan

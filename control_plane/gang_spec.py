@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from control_plane.api_configs import LOCAL_API
+from control_plane.api.configs import LOCAL_API
 from infra.aws.account import Account
 from infra.errors import KubespokeError
 from infra.keys.names import KUBERNETES_CA

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from control_plane.etcd_spec import client_url
+from control_plane.etcd.spec import client_url
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import LAUNCH_HOOK

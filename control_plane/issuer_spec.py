@@ -3,8 +3,8 @@
 import json
 from dataclasses import replace
 
-from control_plane.api_configs import ACCESS_SECONDS, LOCAL_API
-from control_plane.daemon import daemon
+from control_plane.api.configs import ACCESS_SECONDS, LOCAL_API
+from control_plane.units import daemon
 from infra.keys.joining import PROFILES
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import cluster_id

@@ -21,10 +21,10 @@ class Site:
     """By zone."""
     security_groups: Mapping[str, SecurityGroup]
     """For `balancer`, `api`, `etcd`, `events-etcd`, `monitor`, and `cache` if there is one."""
-    lifelines: Sequence[pulumi.Resource]
+    routes: Sequence[pulumi.Resource]
     """The routes that hosts need."""
     root_device: str = "/dev/xvda"
     """As the cluster's image names it. The default is Debian's."""
 
     def needs_of(self, group: str) -> list[pulumi.Resource]:
-        return [*self.lifelines, *self.security_groups[group].rules]
+        return [*self.routes, *self.security_groups[group].rules]

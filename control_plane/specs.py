@@ -1,10 +1,10 @@
 """The specs of all of a control plane's hosts, and what they need in the bucket."""
 
-from control_plane.api_spec import api_spec
+from control_plane.api.spec import api_spec
 from control_plane.cache.spec import cache_spec
 from control_plane.channel_spec import with_channel
-from control_plane.etcd_backups import with_backups
-from control_plane.etcd_spec import etcd_spec
+from control_plane.etcd.backups import with_backups
+from control_plane.etcd.spec import etcd_spec
 from control_plane.events_fallback_spec import with_events_fallback
 from control_plane.gang_spec import with_gang_scheduler, with_gangs
 from control_plane.healer_spec import with_healer

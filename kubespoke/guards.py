@@ -27,8 +27,8 @@ def guard_stack(
         return
 
     from control_plane import guard_etcd
+    from control_plane.api.version_guard import guard_versions
     from control_plane.gang_spec import require_buildable
-    from control_plane.version_guard import guard_versions
     from spokes.pool_guard import guard_pools
 
     plan = plan_cluster(fleet, stack)
@@ -80,7 +80,7 @@ def _twins(plan: ClusterPlan, account: Account, deployed: Deployed) -> Iterator[
 
 
 def _services(plan: ClusterPlan, deployed: Deployed) -> Iterator[str]:
-    from control_plane.etcd_guard import SERVICE_CIDR_TAG
+    from control_plane.etcd.guard import SERVICE_CIDR_TAG
 
     # The tag is there even if the first update failed. Earlier releases left only the settings.
     volumes = deployed.of(f":EtcdStore{_VOLUME}").values()

@@ -22,9 +22,9 @@ from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
 from kubespoke.guards import guard_stack
-from kubespoke.operations.access import balancer_name
-from kubespoke.operations.stack_access import reachable_kubeconfig
-from kubespoke.operations.toolchain import pin_toolchain
+from kubespoke.operations.clients.credentials.access import balancer_name
+from kubespoke.operations.clients.credentials.stack import reachable_kubeconfig
+from kubespoke.operations.clients.project import pin_toolchain
 
 HUB_STACK = "hub"
 

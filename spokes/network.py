@@ -26,7 +26,7 @@ class SpokeNetwork(Component):
         # All else waits for the VPC, so an edit that would replace it stops before any change.
         self.vpc = Vpc(name, plan.vpc_blocks, self._tags, protect=True, opts=self.child())
 
-        self.lifelines: list[pulumi.Resource] = []
+        self.routes: list[pulumi.Resource] = []
         """What keeps a host connected, beyond its own subnet and rules."""
         self.control_subnet_ids: dict[str, pulumi.Output[str]] = {}
         self.etcd_subnet_ids: dict[str, pulumi.Output[str]] = {}
@@ -68,7 +68,7 @@ class SpokeNetwork(Component):
             hub.transit_gateway_id,
             [self.vpc.subnet("transit", z.name, z.transit, arrivals) for z in self._plan.zones],
         )
-        self.lifelines += [
+        self.routes += [
             transit.RouteTableAssociation(
                 name,
                 transit_gateway_attachment_id=attachment.id,
@@ -121,7 +121,7 @@ class SpokeNetwork(Component):
         s3: aws.ec2.VpcEndpoint,
     ) -> aws.ec2.RouteTable:
         routes = self.vpc.route_table(f"private-{zone.name}")
-        self.lifelines += [
+        self.routes += [
             aws.ec2.Route(
                 f"{name}-to-{target}",
                 route_table_id=routes.id,
@@ -131,7 +131,7 @@ class SpokeNetwork(Component):
             )
             for target, cidr in _behind_gateway(self._plan).items()
         ]
-        self.lifelines += [
+        self.routes += [
             aws.ec2.Route(
                 f"{name}-to-internet",
                 route_table_id=routes.id,

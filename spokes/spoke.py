@@ -35,7 +35,7 @@ class Spoke(Component):
             control_subnet_ids=network.control_subnet_ids,
             etcd_subnet_ids=network.etcd_subnet_ids,
             security_groups=firewall.groups,
-            lifelines=network.lifelines,
+            routes=network.routes,
             root_device=devices[plan.image],
         )
         control_plane = ControlPlane(

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from control_plane.daemon import daemon
+from control_plane.units import daemon
 from infra.keys.joining import CACHE, CACHE_AUDIENCE, CACHE_SERVING
 from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports

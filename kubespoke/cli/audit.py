@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from kubespoke.cli.escaping import escaped
-from kubespoke.cli.options import FleetOption
+from kubespoke.cli.options import FleetOption, parse_duration
 
 
 def audit(
@@ -29,8 +29,7 @@ def audit(
     from infra.aws.failures import plain_errors
     from infra.fleet import load_fleet
     from infra.plan.names import ClusterNames
-    from kubespoke.operations.durations import parse_duration
-    from kubespoke.operations.log_archive import LogArchive
+    from kubespoke.operations.clients.log_archive import LogArchive
 
     seconds = parse_duration("--since", since, least="1s", most="3650d")
     fleet = load_fleet(file)

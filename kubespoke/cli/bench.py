@@ -37,7 +37,7 @@ def bench(
     from rich.console import Console
     from rich.text import Text
 
-    from loadtest.parts import PARTS, Bench
+    from benchmarks.loadtest.parts import PARTS, Bench
 
     if unknown := [part for part in parts or () if part not in PARTS]:
         raise BadInputError(f"there is no part {unknown[0]!r}; choose from {', '.join(PARTS)}")

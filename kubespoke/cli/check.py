@@ -36,7 +36,7 @@ _POOL_COLUMNS = {
 def check(file: FleetOption = None, as_json: JsonOption = False) -> None:
     """Validate the fleet file offline and show the plan."""
     from infra.fleet import FleetError, load_fleet
-    from kubespoke.operations.summary import summarize
+    from kubespoke.operations.check import summarize
 
     try:
         summary = summarize(load_fleet(file))

@@ -13,9 +13,9 @@ def credential(
 ) -> None:
     """Give kubectl a certificate. `kubespoke kubeconfig` writes the context that runs this."""
     from infra.plan import ports
-    from kubespoke.operations.credentials.credential import Source
-    from kubespoke.operations.credentials.plugin import current_credential
-    from kubespoke.operations.proxy import proxy_fault
+    from kubespoke.operations.clients.credentials.credential import Source
+    from kubespoke.operations.clients.credentials.plugin import current_credential
+    from kubespoke.operations.clients.proxy import proxy_fault
 
     source = Source.parse(cluster, issuer, trust, profile)
     print(json.dumps(current_credential(source).for_kubectl()))

@@ -19,7 +19,7 @@ from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
     from agent.etcd.backups.catalog import Backup
-    from kubespoke.operations.etcd.care import Care
+    from kubespoke.operations.etcd.session import EtcdSession
 
 app = typer.Typer(
     help="Back up and repair a cluster's etcd. An interrupted command can be run again.",
@@ -163,11 +163,11 @@ def reset_events(cluster: Cluster, yes: Yes = False, file: FleetOption = None) -
 
 
 @contextmanager
-def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterator[Care]:
+def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterator[EtcdSession]:
     from rich.console import Console
 
     from kubespoke.cli.console import ConsoleReporter
-    from kubespoke.operations.etcd.care import caring
+    from kubespoke.operations.etcd.session import etcd_session
 
     # On standard error, which leaves standard output to the result.
     console = Console(soft_wrap=True, stderr=True)
@@ -181,7 +181,7 @@ def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterat
 
         try:
             reporter = ConsoleReporter(console, status)
-            with caring(file, cluster, f"etcd {command}", reporter, ask) as care:
+            with etcd_session(file, cluster, f"etcd {command}", reporter, ask) as care:
                 yield care
         except KeyboardInterrupt:
             print("Interrupted. Run the same command again to finish.", file=sys.stderr)

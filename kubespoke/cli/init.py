@@ -11,7 +11,7 @@ def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="Created if it is missing.")],
 ) -> None:
     """Write a fleet file, its schema and a Pulumi project. Your files are kept."""
-    from kubespoke.operations.project import init_project
+    from kubespoke.operations.init import init_project
 
     written = init_project(directory)
     for name, is_new in written.items():

@@ -193,7 +193,7 @@ def _cluster(file: Path | None, name: str) -> ClusterPlan:
 
 @contextmanager
 def _api(context: str, namespace: str, name: str | None = None) -> Iterator[Objects]:
-    from kubespoke.operations.api import context_api
+    from kubespoke.operations.clients.kubernetes import context_api
     from kubespoke.operations.jobs.objects import Objects
     from spokes.jobs.plan import check_name
 

@@ -31,8 +31,8 @@ def kubeconfig(
     from infra.aws.account import LiveAccount
     from infra.fleet import load_fleet
     from infra.plan.cluster import plan_cluster
-    from kubespoke.operations.access import break_glass_access, issued_access
-    from kubespoke.operations.kubeconfig import merge
+    from kubespoke.operations.clients.credentials.access import break_glass_access, issued_access
+    from kubespoke.operations.clients.credentials.kubeconfig import merge
 
     fleet = load_fleet(file)
     plans = [plan_cluster(fleet, name) for name in clusters or fleet.clusters]

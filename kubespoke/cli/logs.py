@@ -24,7 +24,7 @@ def logs(
     """Show a host's units and journal, also with the API and etcd down, or the host gone."""
     from agent.channel.protocol import LogQuery
     from infra.fleet import load_fleet
-    from kubespoke.operations.host_logs import host_logs
+    from kubespoke.operations.logs import host_logs
 
     query = LogQuery(lines=lines, unit=unit)
     report = host_logs(load_fleet(file), host, query, archived=archived)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.options import FleetOption, JsonOption, parse_duration
 from kubespoke.cli.status_text import printable
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def query(
     as_json: JsonOption = False,
 ) -> None:
     """Show the present value of each series of a query. It works while the API is down."""
-    from kubespoke.operations.metrics import metrics_of
+    from kubespoke.operations.clients.prometheus import metrics_of
 
     plan = _plan(file, cluster)
     metrics = metrics_of(_account(plan), plan.names)
@@ -60,8 +60,7 @@ def silence(
     file: FleetOption = None,
 ) -> None:
     """Keep an alert from the topic and the receivers for a while."""
-    from kubespoke.operations.durations import parse_duration
-    from kubespoke.operations.silences import silence_labels
+    from kubespoke.operations.monitor import silence_labels
 
     plan = _plan(file, cluster)
     labels = silence_labels(plan, alert, host)
@@ -77,7 +76,7 @@ def unsilence(
     file: FleetOption = None,
 ) -> None:
     """End a silence now."""
-    from kubespoke.operations.silences import silence_labels
+    from kubespoke.operations.monitor import silence_labels
 
     plan = _plan(file, cluster)
     _show(_silences(plan, {"labels": silence_labels(plan, alert, host), "seconds": 0}))
@@ -94,8 +93,8 @@ def silences(
 @app.command()
 def reload(cluster: ClusterArgument, file: FleetOption = None) -> None:
     """Have the monitor read its receivers' secrets again."""
-    from kubespoke.operations.channel import Channels
-    from kubespoke.operations.metrics import find_monitor
+    from kubespoke.operations.clients.agent import Channels
+    from kubespoke.operations.clients.prometheus import find_monitor
 
     plan = _plan(file, cluster)
     account = _account(plan)
@@ -114,7 +113,7 @@ def grafana(
     from infra.aws.account import LiveAccount
     from infra.fleet import load_fleet
     from infra.plan.cluster import plan_cluster
-    from kubespoke.operations.grafana import write_grafana
+    from kubespoke.operations.monitor import write_grafana
 
     fleet = load_fleet(file)
     plans = [plan_cluster(fleet, name) for name in clusters or fleet.clusters]
@@ -137,9 +136,9 @@ def _account(plan: "ClusterPlan") -> "LiveAccount":
 
 def _silences(plan: "ClusterPlan", change: dict[str, Any] | None = None) -> dict[str, Any]:
     from agent.monitor.routes import SILENCES
-    from kubespoke.operations.authorities import operator_name
-    from kubespoke.operations.channel import channel_to
-    from kubespoke.operations.metrics import find_monitor
+    from kubespoke.operations.clients.agent import channel_to
+    from kubespoke.operations.clients.credentials.cas import operator_name
+    from kubespoke.operations.clients.prometheus import find_monitor
 
     account = _account(plan)
     body = change and change | {"by": operator_name(account)}

@@ -9,8 +9,7 @@ from typing import Annotated
 import typer
 
 from infra.errors import BadInputError
-from kubespoke.cli.options import FleetOption
-from kubespoke.operations.durations import parse_duration
+from kubespoke.cli.options import FleetOption, parse_duration
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _STOPPED = 130
@@ -56,8 +55,8 @@ def rollout(
         )
 
     from kubespoke.cli.rollout_view import View
+    from kubespoke.operations.rollout.interfaces import Options
     from kubespoke.operations.rollout.live import Request, run
-    from kubespoke.operations.rollout.seams import Options
 
     options = Options(
         dry_run=dry_run,

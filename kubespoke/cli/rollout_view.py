@@ -16,7 +16,7 @@ from rich.text import Text
 from kubespoke.cli.escaping import escaped
 
 if TYPE_CHECKING:
-    from kubespoke.operations.rollout.seams import Event
+    from kubespoke.operations.rollout.interfaces import Event
 
 FORMAT = 1
 _STYLES = {"done": "green", "unchanged": "green", "failed": "red", "failure": "red"}

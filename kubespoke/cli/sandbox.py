@@ -69,9 +69,9 @@ def up(
 def demo(file: FleetOption = None, build: BuildOption = False) -> None:
     """Do what `up` does, then check the clusters and suggest what to try next."""
     from kubespoke.cli.console import reporting
-    from kubespoke.operations.rehearsal import plans_by_wave
-    from kubespoke.operations.shell import Shell
-    from kubespoke.operations.tour import suggestions, tour
+    from kubespoke.operations.demo.checks import suggestions, tour
+    from kubespoke.operations.demo.deploy import plans_by_wave
+    from kubespoke.operations.demo.shell import Shell
 
     with reporting() as reporter:
         fleet, running = _up(file, reporter, hosts=True, deploy=True, build=build)
@@ -214,8 +214,8 @@ def _up(
     from infra.release.downloads import MIRROR_VARIABLE
     from infra.release.programs import upstream_of
     from infra.release.support import minor_of
-    from kubespoke.operations import rehearsal
-    from kubespoke.operations.shell import Shell
+    from kubespoke.operations.demo import deploy as deployment
+    from kubespoke.operations.demo.shell import Shell
     from sandbox.toolchain import mirror
     from sandbox.toolchain.images import debian_tree, host_image
 
@@ -224,7 +224,7 @@ def _up(
     if hosts and (reason := sandbox.why_hosts_cannot_boot()):
         reporter.note(f"Running as --no-hosts: {reason}")
         hosts = False
-    running, plans = sandbox.current(), rehearsal.plans_by_wave(fleet)
+    running, plans = sandbox.current(), deployment.plans_by_wave(fleet)
     build = build or bool(running and MIRROR_VARIABLE in running.environment)
     environment = {"KUBESPOKE_FLEET": str(path)}
     environment |= {MIRROR_VARIABLE: mirror.mirror_url()} if build else {}
@@ -234,12 +234,12 @@ def _up(
     # The sandbox has no uplink, so all that hosts and the prepare step need must be here first.
     built = [plan for plan in plans if build and plan.binaries == "upstream"]
     mirror.publish([each for plan in built for each in upstream_of(plan)], reporter.note)
-    rehearsal.stock_cache(fleet, reporter, with_upstream=not build)
+    deployment.stock_cache(fleet, reporter, with_upstream=not build)
     amis = {plan.image for plan in plans} | {pool.image for plan in plans for pool in plan.pools}
     for tree in set(map(host_image, amis if hosts else ())):
         debian_tree(tree, reporter.note)
     running = running or sandbox.start(
-        project=rehearsal.project_for(path),
+        project=deployment.project_for(path),
         environment=environment,
         hosts=hosts,
         report=reporter.note,
@@ -248,11 +248,11 @@ def _up(
     )
     if deploy:
         shell = Shell(running.command)
-        rehearsal.deploy_fleet(fleet, shell, reporter)
+        deployment.deploy_fleet(fleet, shell, reporter)
         if hosts and not fleet.hub.vpn:
             reporter.note("hub.vpn is off, so the operator's machine cannot reach the clusters.")
         elif hosts:
             for plan in plans:
-                rehearsal.wait_until_serving(plan, shell, reporter)
-                rehearsal.deploy_addons(plan, shell, reporter)
+                deployment.wait_until_serving(plan, shell, reporter)
+                deployment.deploy_addons(plan, shell, reporter)
     return fleet, running

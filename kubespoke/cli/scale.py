@@ -44,7 +44,7 @@ def scale(
         raise BadInputError("give CLUSTER POOL N, or [CLUSTER [POOL]] --refresh [--no-wait]")
 
     from infra.fleet import load_fleet
-    from kubespoke.operations.scaling.choice import check_size, chosen_pools
+    from kubespoke.operations.pools.choice import check_size, chosen_pools
 
     fleet = load_fleet(file)
     chosen = chosen_pools(fleet, cluster, pool)
@@ -52,8 +52,8 @@ def scale(
         check_size(*chosen[0], nodes)
 
     from infra.aws.account import LiveAccount
-    from kubespoke.operations.scaling.pacing import pursue
-    from kubespoke.operations.scaling.scaler import Scaler
+    from kubespoke.operations.pools.pacing import pursue
+    from kubespoke.operations.pools.scaler import Scaler
 
     account = LiveAccount.of(fleet)
     scalers = [Scaler.of(account, plan, each.name, _note, step) for plan, each in chosen]

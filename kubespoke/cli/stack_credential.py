@@ -14,7 +14,7 @@ def stack_credential(
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="An AWS profile.")] = None,
 ) -> None:
     """Give Pulumi a certificate. The state of an add-ons stack holds the call of this."""
-    from kubespoke.operations import stack_access
+    from kubespoke.operations.clients.credentials import stack
 
     names = ClusterNames(fleet, cluster, region)
-    print(json.dumps(stack_access.stack_credential(account, names, profile).for_kubectl()))
+    print(json.dumps(stack.stack_credential(account, names, profile).for_kubectl()))

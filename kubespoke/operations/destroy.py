@@ -10,17 +10,22 @@ from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet, find_fleet_file, load_fleet
 from infra.plan.addons import addons_stack
 from infra.plan.names import ClusterNames, HubNames
-from kubespoke.operations.engine import HUB, Engine
+from kubespoke.operations.clients.credentials.stack import reachable_kubeconfig
+from kubespoke.operations.clients.hosts import cluster_hosts
+from kubespoke.operations.clients.lock import LockedError
+from kubespoke.operations.clients.pulumi import HUB, Engine
 from kubespoke.operations.etcd.backups import back_up, list_backups
-from kubespoke.operations.etcd.care import Reporter, caring
-from kubespoke.operations.hosts import cluster_hosts
-from kubespoke.operations.leftovers import Leftover, attached_spokes, left_of_cluster, left_of_hub
-from kubespoke.operations.lock import LockedError
-from kubespoke.operations.orphans import remove_orphans
+from kubespoke.operations.etcd.session import Reporter, etcd_session
+from kubespoke.operations.leftovers import (
+    Leftover,
+    attached_spokes,
+    left_of_cluster,
+    left_of_hub,
+    remove_orphans,
+)
 from kubespoke.operations.rollout.live import fleet_lock
 from kubespoke.operations.rollout.live_stacks import copies_of
 from kubespoke.operations.rollout.record import Records
-from kubespoke.operations.stack_access import reachable_kubeconfig
 from kubespoke.operations.status.finding import counted
 
 
@@ -34,13 +39,13 @@ def destroy(
     if name not in sizes or "." in name:
         known = ", ".join(stack for stack in sizes if "." not in stack) or "none"
         raise BadInputError(f"Pulumi has no cluster or hub named {name} here; it has {known}")
-    work = _Demolition(account, fleet, file, sizes, reporter, ask)
+    work = _Destroy(account, fleet, file, sizes, reporter, ask)
     with fleet_lock(account, fleet, f"destroy {name}"):
         return work.hub() if name == HUB else work.cluster(name, without_api=without_api)
 
 
 @dataclass(frozen=True)
-class _Demolition:
+class _Destroy:
     account: LiveAccount
     fleet: Fleet
     file: Path
@@ -108,7 +113,7 @@ class _Demolition:
             file = self.file
             if settings := Engine(file, name).saved().settings:
                 file = held.enter_context(copies_of(file)).file(settings)
-            care = held.enter_context(caring(file, name, "destroy", self.reporter))
+            care = held.enter_context(etcd_session(file, name, "destroy", self.reporter))
             return back_up(care).name
 
     def _destroy(self, stack: str) -> None:

@@ -1,6 +1,6 @@
 """What the account still holds of a cluster or of the hub, once its stacks are empty."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from botocore.exceptions import ClientError
 from agent.etcd.backups.catalog import Catalog
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
+from infra.aws.host_parts import INSTANCE, INTERFACE
 from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from kubespoke.operations.status.finding import counted
@@ -94,3 +95,24 @@ def _secrets(
                 raise
         else:
             yield Leftover("secret", prefix + key, why)
+
+
+def remove_orphans(
+    account: LiveAccount,
+    names: ClusterNames,
+    recorded: Collection[str],
+    note: Callable[[str], None],
+) -> None:
+    """Only in a VPC that is `recorded`. Volumes block nothing, so they stay and are listed."""
+    parts = [p for p in account.host_parts(names) if p.vpc in recorded and p.id not in recorded]
+    ec2 = account.session.client("ec2", config=PATIENT)
+    with plain_errors(f"remove what an interrupted update of {names.cluster} left"):
+        if hosts := [part.id for part in parts if part.type == INSTANCE]:
+            note(f"- terminating {', '.join(hosts)}, which an interrupted update left")
+            ec2.terminate_instances(InstanceIds=hosts)
+            ec2.get_waiter("instance_terminated").wait(
+                InstanceIds=hosts, WaiterConfig={"Delay": 3, "MaxAttempts": 200}
+            )
+        for interface in (part.id for part in parts if part.type == INTERFACE):
+            note(f"- deleting {interface}, which an interrupted update left")
+            ec2.delete_network_interface(NetworkInterfaceId=interface)

@@ -1,7 +1,7 @@
 """Manifests on a loopback API server."""
 
-from kubespoke.operations.kubeconfig import Access
-from loadtest.objects import apply_manifests, provider_settings, server_entry, user_entry
+from benchmarks.loadtest.objects import apply_manifests, provider_settings, server_entry, user_entry
+from kubespoke.operations.clients.credentials.kubeconfig import Access
 from sandbox.plugins.kubernetes.cluster import Cluster
 
 

@@ -4,10 +4,10 @@ import http.client
 import json
 from urllib.parse import urlencode
 
+from benchmarks.loadtest.cluster import without_issuer
 from control_plane.cache.spec import cache_spec
 from infra.plan.cache import CachePlan
 from infra.release.contents import role_release
-from loadtest.cluster import without_issuer
 from spokes.addons import cache
 from spokes.addons.manifests import manifest
 from tests.component.addons import apply_all

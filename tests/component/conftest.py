@@ -4,8 +4,8 @@ from unittest import mock
 
 import pytest
 
+from benchmarks.loadtest.account import emulated_account
 from infra.aws.account import LiveAccount
-from loadtest.account import emulated_account
 from tests.component.loopback import Cluster
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from agent.api.shared_keys import install_shared_keys
 from agent.boot import joining
-from kubespoke.operations.certs import health, uptake
-from kubespoke.operations.hosts import cluster_hosts
+from kubespoke.operations.certs import distribute, health
+from kubespoke.operations.clients.hosts import cluster_hosts
 from tests.component.instances import ISSUER, joiner, role_keys, start_issuer
 from tests.component.loopback import request
 from tests.component.people import sign_in
@@ -55,5 +55,5 @@ def unready(monkeypatch):
     """What the balancer holds against API hosts. On loopback there is none."""
     said = {}
     monkeypatch.setattr(health, "unready_servers", lambda account, names: dict(said))
-    monkeypatch.setattr(uptake, "RETRY_SECONDS", 0.1)
+    monkeypatch.setattr(distribute, "RETRY_SECONDS", 0.1)
     return said

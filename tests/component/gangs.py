@@ -8,14 +8,14 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from control_plane.api_configs import SCHEDULER, kubeconfig_file
+from control_plane.api.configs import SCHEDULER, kubeconfig_file
 from control_plane.gang_spec import GANGS
 from infra.files import write_file
 from infra.plan.gangs import COSCHEDULING_API, GANG_LABEL
 from infra.release.programs import programs_of
-from kubespoke.operations.api import api_through
+from kubespoke.operations.clients.credentials.kubeconfig import merge
+from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.jobs.objects import NATIVE_GROUPS, Objects, path
-from kubespoke.operations.kubeconfig import merge
 from spokes.addons import catalog
 from tests.built import NEWEST
 from tests.component.addons import access_to, apply_all

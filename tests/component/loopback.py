@@ -7,9 +7,9 @@ import subprocess
 import urllib.error
 import urllib.request
 
+from benchmarks.loadtest import cluster, machine
 from infra.client_tls import present
 from infra.release.catalog import PACKAGED_KUBERNETES
-from loadtest import cluster, machine
 from tests.built import from_built
 from tests.fleets import edited, plan_of
 

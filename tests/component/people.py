@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from infra.release.downloads import cache_directory
 from kubespoke.cli.kubeconfig import kubeconfig
-from kubespoke.operations import access
+from kubespoke.operations.clients.credentials import access
 from sandbox.cloud.clients import ACCOUNT_ID, OPERATOR_ARN
 
 ACCESS = {

@@ -10,7 +10,7 @@ from kubernetes.client import ApiClient, ApiException, CoreV1Api
 
 from infra.errors import KubespokeError
 from infra.keys.tokens import signer_id
-from kubespoke.operations.api import api_errors
+from kubespoke.operations.clients.kubernetes import api_errors
 
 _PAGE = 200
 _AT_ONCE = 8

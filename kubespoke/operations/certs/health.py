@@ -5,13 +5,13 @@ from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames
-from kubespoke.operations.channel import Channels
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.api_group import api_group
+from kubespoke.operations.clients.hosts import cluster_hosts
 from kubespoke.operations.etcd.state import read_store
-from kubespoke.operations.hosts import cluster_hosts
-from kubespoke.operations.settling import api_group
 
 
-def unwell(
+def unhealthy_hosts(
     account: LiveAccount, plan: ClusterPlan, role: str, channels: Channels
 ) -> dict[str, str]:
     """What ails the hosts of a role that stand in for each other, by instance id."""

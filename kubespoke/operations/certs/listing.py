@@ -14,8 +14,8 @@ from infra.keys.names import CLUSTER_KEYS, HOST_AUTHORITIES
 from infra.keys.orders import CERTIFICATES
 from infra.keys.ring import Ring
 from infra.plan.names import ClusterNames
-from kubespoke.operations.channel import Channels
-from kubespoke.operations.hosts import FleetHost, cluster_hosts
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
 
 AT_ONCE = 64
 ASK_SECONDS = 15

@@ -17,16 +17,16 @@ from infra.keys.ring import Ring, Stage
 from infra.keys.tokens import key_id
 from infra.plan.cluster import ClusterPlan
 from infra.release.bucket import Bucket, bundle_key
-from kubespoke.operations.api import operator_api
 from kubespoke.operations.certs.contents import refuse_lasting_tokens, rewrite_secrets
+from kubespoke.operations.certs.distribute import Distribution
 from kubespoke.operations.certs.explanation import ROLES
 from kubespoke.operations.certs.health import refuse_stopped_hosts
-from kubespoke.operations.certs.uptake import Uptake
-from kubespoke.operations.channel import Channels
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.hosts import FleetHost
+from kubespoke.operations.clients.kubernetes import operator_api
+from kubespoke.operations.clients.lock import Lock, operator_lock
+from kubespoke.operations.demo.shell import Reporter
 from kubespoke.operations.etcd.backups import needed_keys
-from kubespoke.operations.hosts import FleetHost
-from kubespoke.operations.lock import Lock, operator_lock
-from kubespoke.operations.shell import Reporter
 
 # client-go reads its token's file again once a minute.
 TOKEN_READ_SECONDS = 70
@@ -111,7 +111,7 @@ class Rotation:
             bucket.write(bundle_key(self.name), self.keyring.bundle(self.name).encode())
         elif self.name == SERVICE_ACCOUNT_KEY:
             self.account.publish_oidc(self.plan.names)
-        uptake = self._uptake()
+        uptake = self._distribution()
         for role in ROLES[self.name]:
             uptake.bring(role, self.name, self.ring, f"at the stage {stage}")
         self._store(self.ring.taken_up())
@@ -129,7 +129,7 @@ class Rotation:
             self._refresh_tokens(leaving)
 
     def _refresh_tokens(self, leaving: str) -> None:
-        uptake, refreshed = self._uptake(), []
+        uptake, refreshed = self._distribution(), []
 
         def refresh(node: FleetHost) -> None:
             refreshed.append(uptake.channels.run(node, REFRESH_TOKENS, leaving=leaving)["tokens"])
@@ -139,9 +139,9 @@ class Rotation:
             self.reporter.progress(f"giving pods {TOKEN_READ_SECONDS} s to read their new tokens")
             time.sleep(TOKEN_READ_SECONDS)
 
-    def _uptake(self) -> Uptake:
+    def _distribution(self) -> Distribution:
         # New channels, since a stage may change what they trust and who signs for us.
-        return Uptake(
+        return Distribution(
             account=self.account,
             plan=self.plan,
             lock=self.lock,

@@ -16,7 +16,7 @@ from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.changes.explain import explain, explain_cluster
 from kubespoke.operations.changes.losses import losses
 from kubespoke.operations.changes.steps import steps_of
-from kubespoke.operations.engine import HUB, Engine, Saved
+from kubespoke.operations.clients.pulumi import HUB, Engine, Saved
 
 
 def plan_stack(fleet: Fleet, file: Path, stack: str, *, refresh: bool) -> Changes:

@@ -7,8 +7,8 @@ from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
-from kubespoke.operations.etcd.care import Care
 from kubespoke.operations.etcd.quorum import troubles
+from kubespoke.operations.etcd.session import EtcdSession
 from kubespoke.operations.etcd.state import Store
 
 
@@ -32,14 +32,14 @@ def needed_keys(account: LiveAccount, names: ClusterNames) -> dict[str, set[str]
     return needed
 
 
-def back_up(care: Care) -> Backup:
+def back_up(care: EtcdSession) -> Backup:
     """Also without a quorum, when what one member still has may be all there is."""
     care.require_no_restore()
     care.require_a_way_in(seen := care.look("etcd"))
     return save_snapshot(care, seen)
 
 
-def save_snapshot(care: Care, seen: Store, **marks: bool) -> Backup:
+def save_snapshot(care: EtcdSession, seen: Store, **marks: bool) -> Backup:
     able = [(m.healthy, m.status.raft_index, m.name) for m in seen.members if m.status and m.peer]
     if not able:
         raise KubespokeError(

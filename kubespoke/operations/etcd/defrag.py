@@ -1,15 +1,15 @@
 """`etcd defrag`: free space back to the disk, and a full store back to taking writes."""
 
 from infra.errors import KubespokeError
-from kubespoke.operations.etcd.care import Care
-from kubespoke.operations.etcd.members import make_way
+from kubespoke.operations.etcd.members import prepare_to_stop
 from kubespoke.operations.etcd.quorum import next_of, require_quorum, require_spare
+from kubespoke.operations.etcd.session import EtcdSession
 from kubespoke.operations.etcd.state import Store
 
 FULL = "NOSPACE"
 
 
-def defragment(care: Care, store: str) -> tuple[int, int]:
+def defragment(care: EtcdSession, store: str) -> tuple[int, int]:
     """The size of the largest member's database, before and after."""
     cluster = care.plan.name
     care.require_no_restore()
@@ -29,7 +29,7 @@ def defragment(care: Care, store: str) -> tuple[int, int]:
         care.run(before.healthy[0], "compact")
     while todo:
         todo.remove(name := next_of(care.look(store), todo))
-        member = make_way(care, store, name, downtime=True, avoid=todo)
+        member = prepare_to_stop(care, store, name, downtime=True, avoid=todo)
         care.step(f"defragmenting {name}")
         care.run(member, "defragment")
         care.wait_until_healthy(store, name)
@@ -41,7 +41,7 @@ def defragment(care: Care, store: str) -> tuple[int, int]:
     return before.size_bytes, after.size_bytes
 
 
-def _require_room(care: Care, store: Store) -> None:
+def _require_room(care: EtcdSession, store: Store) -> None:
     quota, cluster = care.store_plan(store.name).quota_bytes, care.plan.name
     if store.size_bytes >= quota:
         raise KubespokeError(

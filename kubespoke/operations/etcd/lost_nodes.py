@@ -14,13 +14,13 @@ from agent.channel.protocol import LOGS, LogQuery
 from agent.node.settings import REGISTRATION_UNIT
 from infra.errors import KubespokeError
 from infra.plan.pool import PoolPlan
-from kubespoke.operations.api import api_errors, operator_api
-from kubespoke.operations.etcd.care import LOOK_SECONDS, Care
-from kubespoke.operations.hosts import FleetHost
+from kubespoke.operations.clients.hosts import FleetHost
+from kubespoke.operations.clients.https import UnavailableError
+from kubespoke.operations.clients.kubernetes import api_errors, operator_api
+from kubespoke.operations.etcd.session import LOOK_SECONDS, EtcdSession
 from kubespoke.operations.jobs.objects import Object, Objects, path
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.objects import Objects as Tables
-from kubespoke.operations.reach import UnavailableError
 
 API_TIMEOUT_SECONDS = 120
 """The NLB takes a few health checks to route to servers that have just become ready."""
@@ -28,7 +28,7 @@ _AT_ONCE = 32
 _SHOWN = 5
 
 
-def register_lost_nodes(care: Care, hosts: list[FleetHost]) -> None:
+def register_lost_nodes(care: EtcdSession, hosts: list[FleetHost]) -> None:
     care.step("looking for nodes that joined after the backup")
     groups = Groups(care.account, care.plan.names)
     # A group leaves out the instances that it is terminating.
@@ -72,7 +72,7 @@ def _node(name: str, pool: PoolPlan) -> Object:
     }
 
 
-def _node_names(care: Care) -> set[str]:
+def _node_names(care: EtcdSession) -> set[str]:
     deadline = time.monotonic() + API_TIMEOUT_SECONDS
     while True:
         try:
@@ -84,7 +84,7 @@ def _node_names(care: Care) -> set[str]:
             time.sleep(2)
 
 
-def _needs_its_node(care: Care, host: FleetHost) -> bool:
+def _needs_its_node(care: EtcdSession, host: FleetHost) -> bool:
     """A node that is still booting has no kubelet yet, and registers when it has."""
     query = LogQuery(lines=0).parameters()
     units = care.channels.to(host).ask(LOGS, query, seconds=LOOK_SECONDS)["units"]

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from kubespoke.operations.etcd.care import Care, label_for
 from kubespoke.operations.etcd.quorum import RefusedError, require_quorum, require_spare, troubles
+from kubespoke.operations.etcd.session import EtcdSession, label_for
 from kubespoke.operations.etcd.state import Member, Store
 
 
-def make_way(
-    care: Care, store: str, name: str, *, downtime: bool, avoid: Collection[str] = ()
+def prepare_to_stop(
+    care: EtcdSession, store: str, name: str, *, downtime: bool, avoid: Collection[str] = ()
 ) -> Member:
     """Before a member stops: the store can spare it, and it does not lead."""
     seen = care.look(store)
@@ -22,17 +22,17 @@ def make_way(
     return seen[name]
 
 
-def has_data(care: Care, member: Member) -> bool:
+def has_data(care: EtcdSession, member: Member) -> bool:
     return bool(care.run(member, "inspect")["content"] == "data")
 
 
-def join(care: Care, store: str, name: str) -> None:
+def join(care: EtcdSession, store: str, name: str) -> None:
     """As a new member: a learner, which counts for no quorum, until it has all of the data."""
     seen = care.look(store)
     require_quorum(seen, care.plan.name)
     for gone in _in_the_way(care, seen, name):
         assert gone.peer is not None
-        make_way(care, store, gone.name, downtime=False)
+        prepare_to_stop(care, store, gone.name, downtime=False)
         care.step(f"removing {gone.name} from the store")
         care.run(_helper(care, store, gone.name), "remove", member_id=gone.peer.id)
 
@@ -51,7 +51,7 @@ def join(care: Care, store: str, name: str) -> None:
     care.wait_until_healthy(store, name)
 
 
-def _in_the_way(care: Care, seen: Store, name: str) -> list[Member]:
+def _in_the_way(care: EtcdSession, seen: Store, name: str) -> list[Member]:
     """Who must leave first. etcd takes one learner, and only while every voter is connected."""
     listed = [member for member in seen.members if member.peer and not member.healthy]
     others = [member for member in listed if member.name != name and member.standing == "voter"]
@@ -63,7 +63,7 @@ def _in_the_way(care: Care, seen: Store, name: str) -> list[Member]:
     return listed + [member for member in seen.healthy if member.name == name]
 
 
-def _helper(care: Care, store: str, besides: str) -> Member:
+def _helper(care: EtcdSession, store: str, besides: str) -> Member:
     """A healthy member, through which the store is changed. An election may have to end first."""
 
     def lacking(seen: Store) -> str | None:

@@ -31,9 +31,9 @@ def require_spare(store: Store, name: str, cluster: str, *, downtime: bool = Fal
             f"{name} is the only member, so {store.name} of {cluster} would be down meanwhile; "
             "grow it to three members first, or pass --allow-downtime"
         )
-    unwell = (member for member in store.members if member.name != name)
+    unhealthy = (member for member in store.members if member.name != name)
     raise RefusedError(
-        f"stopping {name} would cost {store.name} of {cluster} its quorum:{troubles(unwell)}\n"
+        f"stopping {name} would cost {store.name} of {cluster} its quorum:{troubles(unhealthy)}\n"
         f"Mend those first, with `kubespoke etcd replace {cluster} MEMBER`"
     )
 
@@ -49,5 +49,5 @@ def troubles(members: Iterable[Member]) -> str:
 
 
 def next_of(store: Store, names: Iterable[str]) -> str:
-    """The unwell first, since they cost nothing, and the leader last, to move the lead once."""
+    """The unhealthy first, since they cost nothing, and the leader last, to move the lead once."""
     return min(names, key=lambda name: (store[name].healthy, name == store.leader, name))

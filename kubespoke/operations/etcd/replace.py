@@ -1,13 +1,13 @@
 """`etcd replace`: a new host on the old disk, or new data where the old is lost."""
 
-from kubespoke.operations.etcd.care import Care, store_of
-from kubespoke.operations.etcd.members import has_data, join, make_way
+from kubespoke.operations.etcd.members import has_data, join, prepare_to_stop
 from kubespoke.operations.etcd.quorum import RefusedError, require_quorum, require_spare
+from kubespoke.operations.etcd.session import EtcdSession, store_of
 from kubespoke.operations.etcd.state import Store
 
 
 def replace_member(
-    care: Care, name: str, *, discard_data: bool = False, downtime: bool = False
+    care: EtcdSession, name: str, *, discard_data: bool = False, downtime: bool = False
 ) -> Store:
     store, cluster = store_of(care.plan, name), care.plan.name
     care.require_no_restore()
@@ -38,14 +38,14 @@ def replace_member(
             + ("its old disk." if volume else "a new disk, since the old one is gone.")
             + f" If that holds no data to go on with, it joins {store} as a new member."
         )
-        make_way(care, store, name, downtime=downtime)
+        prepare_to_stop(care, store, name, downtime=downtime)
         if not needs_data(care.renew_host(store, name)):
             return _wait_for_it(care, store, name)
     join(care, store, name)
     return care.look(store)
 
 
-def _wait_for_it(care: Care, store: str, name: str) -> Store:
+def _wait_for_it(care: EtcdSession, store: str, name: str) -> Store:
     seen = care.look(store)
     # It alone may not be enough, and then there is nothing to wait for.
     able = [member for member in seen.members if member.reached and has_data(care, member)]

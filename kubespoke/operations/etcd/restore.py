@@ -11,14 +11,14 @@ from infra.aws.account import PATIENT
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.names import ENCRYPTION_KEY
+from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.etcd.backups import catalog_of, save_snapshot
-from kubespoke.operations.etcd.care import Care, label_for
+from kubespoke.operations.etcd.session import EtcdSession, label_for
 from kubespoke.operations.etcd.sources import Source, find_source
 from kubespoke.operations.etcd.state import Store
-from kubespoke.operations.hosts import FleetHost
 
 
-def restore(care: Care, wanted: str | None, *, missing_keys: bool = False) -> Source:
+def restore(care: EtcdSession, wanted: str | None, *, missing_keys: bool = False) -> Source:
     """`wanted` is a backup's name, a file, or None for the latest backup."""
     cluster, source = care.plan.name, find_source(care, wanted, missing_keys=missing_keys)
     care.require_a_way_in(seen := care.look("etcd"))
@@ -59,7 +59,7 @@ def restore(care: Care, wanted: str | None, *, missing_keys: bool = False) -> So
     return source
 
 
-def reset_events(care: Care) -> None:
+def reset_events(care: EtcdSession) -> None:
     care.require_a_way_in(seen := care.look("events-etcd"))
     care.announce(
         f"The events store of {care.plan.name} begins anew, and all Events are lost. "
@@ -80,7 +80,7 @@ def _consequences(seen: Store) -> list[str]:
     ]
 
 
-def _keep_damaged_volumes(care: Care, members: list[str]) -> None:
+def _keep_damaged_volumes(care: EtcdSession, members: list[str]) -> None:
     """Without a quorum, one that is about to be formatted may hold the only recent data."""
     seen = care.look("etcd")
     for name in () if seen.has_quorum else members:
@@ -89,7 +89,7 @@ def _keep_damaged_volumes(care: Care, members: list[str]) -> None:
                 care.reporter.note(f"{name}'s volume cannot be mounted, and is kept as {snapshot}.")
 
 
-def _keep_a_way_back(care: Care) -> None:
+def _keep_a_way_back(care: EtcdSession) -> None:
     """The API servers have stopped, so this backup has every write."""
     try:
         backup = save_snapshot(care, care.look("etcd"), before_restore=True)
@@ -101,7 +101,7 @@ def _keep_a_way_back(care: Care) -> None:
         care.reporter.note(f"`{undo}` undoes this restore.")
 
 
-def _hosts(care: Care, seen: Store) -> list[FleetHost]:
+def _hosts(care: EtcdSession, seen: Store) -> list[FleetHost]:
     for name in [member.name for member in seen.members]:
         if not seen[name].reached:
             seen = care.renew_host(seen.name, name)
@@ -119,7 +119,7 @@ def _new_store(seen: Store) -> dict[str, Any]:
     }
 
 
-def _switch(care: Care, seen: Store, hosts: list[FleetHost], token: str, label: str) -> None:
+def _switch(care: EtcdSession, seen: Store, hosts: list[FleetHost], token: str, label: str) -> None:
     care.step("stopping every member")
     care.run_on_all(hosts, "stop")
     care.step(f"setting the old data aside as {label}, and starting every member")
@@ -127,7 +127,7 @@ def _switch(care: Care, seen: Store, hosts: list[FleetHost], token: str, label: 
     care.wait_until_healthy(seen.name, *(member.name for member in seen.members))
 
 
-def _mark(care: Care, source: Source) -> str:
+def _mark(care: EtcdSession, source: Source) -> str:
     """Gives the label for the old data. That of an interrupted restore stays in use."""
     bucket = care.plan.names.bucket(care.account.id)
     with plain_errors("begin the maintenance"):
@@ -140,7 +140,7 @@ def _mark(care: Care, source: Source) -> str:
     return label
 
 
-def _hold_api_servers(care: Care) -> None:
+def _hold_api_servers(care: EtcdSession) -> None:
     """A host that starts after this listing finds the marker by itself."""
     hosts = care.hardware.hosts("api")
     try:
@@ -152,7 +152,7 @@ def _hold_api_servers(care: Care) -> None:
         ) from error
 
 
-def _await_api_servers(care: Care) -> None:
+def _await_api_servers(care: EtcdSession) -> None:
     care.reporter.progress("waiting for the API servers")
     try:
         care.run_on_all(care.hardware.hosts("api"), "await_ready")
@@ -162,7 +162,7 @@ def _await_api_servers(care: Care) -> None:
         ) from error
 
 
-def _bring_back_nodes(care: Care) -> None:
+def _bring_back_nodes(care: EtcdSession) -> None:
     try:
         if hosts := care.hardware.hosts("node"):
             # The Kubernetes client takes over a second to import.

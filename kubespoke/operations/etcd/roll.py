@@ -8,14 +8,14 @@ from infra.aws.account import PATIENT
 from infra.aws.failures import plain_errors
 from infra.plan.spec import HostSpec
 from infra.release.bucket import Bucket
-from kubespoke.operations.etcd.care import Care
 from kubespoke.operations.etcd.drift import (
     check_version_step,
     instance_is_current,
     volume_is_current,
 )
-from kubespoke.operations.etcd.members import join, make_way
+from kubespoke.operations.etcd.members import join, prepare_to_stop
 from kubespoke.operations.etcd.quorum import RefusedError, next_of, require_quorum, require_spare
+from kubespoke.operations.etcd.session import EtcdSession
 from kubespoke.operations.etcd.state import Member, Store
 
 STORES = ("events-etcd", "etcd")
@@ -28,7 +28,7 @@ class Need:
     new_host: bool = False
 
 
-def roll(care: Care, *, downtime: bool = False) -> list[str]:
+def roll(care: EtcdSession, *, downtime: bool = False) -> list[str]:
     """The names of the members that it changed."""
     care.require_no_restore()
     specs = _deployed_specs(care)
@@ -46,7 +46,7 @@ def roll(care: Care, *, downtime: bool = False) -> list[str]:
     return [name for each in needs.values() for name in each]
 
 
-def _deployed_specs(care: Care) -> dict[str, HostSpec]:
+def _deployed_specs(care: EtcdSession) -> dict[str, HostSpec]:
     """A roll updates members alone, so the rights and rules that they need must be there."""
     specs, name = render_specs(care.plan, care.account.id)[0], care.plan.name
     s3 = care.account.session.client("s3", config=PATIENT)
@@ -61,7 +61,9 @@ def _deployed_specs(care: Care) -> dict[str, HostSpec]:
     return specs
 
 
-def _survey(care: Care, store: str, specs: dict[str, HostSpec], downtime: bool) -> dict[str, Need]:
+def _survey(
+    care: EtcdSession, store: str, specs: dict[str, HostSpec], downtime: bool
+) -> dict[str, Need]:
     seen = care.look(store)
     care.require_a_way_in(seen)
     check_version_step([m.status.version for m in seen.members if m.status], care.plan.etcd_version)
@@ -79,7 +81,7 @@ def _survey(care: Care, store: str, specs: dict[str, HostSpec], downtime: bool) 
     return needs
 
 
-def _need(care: Care, seen: Store, member: Member, spec: HostSpec) -> Need | None:
+def _need(care: EtcdSession, seen: Store, member: Member, spec: HostSpec) -> Need | None:
     plan, parts = care.store_plan(seen.name), care.hardware.parts(seen.name, member.name)
     if parts.volume_gib is None:
         raise RefusedError(
@@ -117,10 +119,16 @@ def _next(seen: Store, todo: set[str]) -> str:
 
 
 def _bring_up(
-    care: Care, store: str, name: str, need: Need, spec: HostSpec, todo: set[str], downtime: bool
+    care: EtcdSession,
+    store: str,
+    name: str,
+    need: Need,
+    spec: HostSpec,
+    todo: set[str],
+    downtime: bool,
 ) -> None:
     if need.new_host:
-        make_way(care, store, name, downtime=downtime, avoid=todo)
+        prepare_to_stop(care, store, name, downtime=downtime, avoid=todo)
         care.renew_host(store, name)
     member = care.look(store)[name]
     content = care.run(member, "inspect")["content"]
@@ -129,7 +137,7 @@ def _bring_up(
     if content != "data" and not joining:
         raise RefusedError(f"{name} has lost its data; first {care.replace(member)}")
     if not volume_is_current(spec, care.channels.to(member.host).ask(HOST)):
-        make_way(care, store, name, downtime=downtime, avoid=todo)
+        prepare_to_stop(care, store, name, downtime=downtime, avoid=todo)
         care.step(f"restarting {name} on its new spec")
         care.run(member, "apply_spec")
     if joining:

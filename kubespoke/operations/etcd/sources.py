@@ -12,7 +12,7 @@ from infra.aws.failures import plain_errors
 from infra.errors import BadInputError
 from infra.keys.names import ENCRYPTION_KEY
 from kubespoke.operations.etcd.backups import catalog_of, list_backups
-from kubespoke.operations.etcd.care import Care
+from kubespoke.operations.etcd.session import EtcdSession
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class Source:
     upload: tuple[Path, Snapshot] | None = None
 
 
-def find_source(care: Care, wanted: str | None, *, missing_keys: bool) -> Source:
+def find_source(care: EtcdSession, wanted: str | None, *, missing_keys: bool) -> Source:
     """`wanted` is a backup's name, a file, or None for the latest backup."""
     catalog, cluster = catalog_of(care.account, care.plan.names), care.plan.name
     with plain_errors(f"read the backups of {cluster}"):
@@ -75,7 +75,7 @@ def latest(backups: list[Backup], cluster: str) -> Backup:
     return current[-1]
 
 
-def _file(care: Care, catalog: Catalog, file: Path, missing_keys: bool) -> Source:
+def _file(care: EtcdSession, catalog: Catalog, file: Path, missing_keys: bool) -> Source:
     care.reporter.progress(f"checking {file}")
     try:
         with file.open("rb") as content:
@@ -97,7 +97,7 @@ def _file(care: Care, catalog: Catalog, file: Path, missing_keys: bool) -> Sourc
     )
 
 
-def _require_own(care: Care, name: str, owners: Iterable[str], catalog: Catalog) -> None:
+def _require_own(care: EtcdSession, name: str, owners: Iterable[str], catalog: Catalog) -> None:
     if catalog.bucket not in owners:
         whose = f"the cluster whose backups are in {min(owners)}" if owners else "some other store"
         raise BadInputError(
@@ -106,7 +106,7 @@ def _require_own(care: Care, name: str, owners: Iterable[str], catalog: Catalog)
         )
 
 
-def _require_keys(care: Care, name: str, needed: Iterable[str], missing_keys: bool) -> None:
+def _require_keys(care: EtcdSession, name: str, needed: Iterable[str], missing_keys: bool) -> None:
     prefix = care.plan.names.secret_prefix
     with plain_errors(f"read the keys of {care.plan.name}"):
         ring = care.account.keyring(prefix).ring(ENCRYPTION_KEY)

@@ -7,11 +7,11 @@ from typing import Literal
 
 from agent.channel.protocol import ETCD_STATUS
 from agent.etcd.status import Peer, Status
-from control_plane.etcd_spec import peer_url
+from control_plane.etcd.spec import peer_url
 from infra.errors import KubespokeError
 from infra.plan.cluster import MemberPlan, StorePlan
-from kubespoke.operations.channel import Channels
-from kubespoke.operations.hosts import FleetHost
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.hosts import FleetHost
 
 Standing = Literal["voter", "learner", "outside", "unknown"]
 

@@ -11,7 +11,7 @@ from agent.api.jobs.view import Job
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.gangs import JOB_LABEL
 from infra.plan.names import POOL_LABEL
-from kubespoke.operations.api import api_errors
+from kubespoke.operations.clients.kubernetes import api_errors
 from kubespoke.operations.jobs.objects import Object, Objects, path
 from spokes.jobs.manifests import render, script_name, variables_name
 from spokes.jobs.plan import GPU, JobPlan

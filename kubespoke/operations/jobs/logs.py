@@ -8,10 +8,10 @@ from kubernetes.client import ApiException
 
 from agent.api.jobs.status import State, logs_name
 from agent.api.jobs.view import Job
-from kubespoke.operations.api import api_errors
+from kubespoke.operations.clients.https import UnavailableError
+from kubespoke.operations.clients.kubernetes import api_errors
 from kubespoke.operations.jobs.lifecycle import find_job
 from kubespoke.operations.jobs.objects import Objects, path
-from kubespoke.operations.reach import UnavailableError
 
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)")
 _POLL_SECONDS = 1

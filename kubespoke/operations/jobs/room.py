@@ -17,7 +17,7 @@ Amounts = Mapping[str, Decimal]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tenant:
+class BoundPod:
     """A pod that has a node."""
 
     node: str
@@ -33,10 +33,10 @@ class Verdict:
     words: str
 
 
-def tenant(node: str, pod: Occupant, seen_from: str) -> Tenant:
+def tenant(node: str, pod: Occupant, seen_from: str) -> BoundPod:
     """`seen_from` is the namespace whose jobs go by their names alone."""
     prefix = "" if pod.namespace == seen_from else f"{pod.namespace}/"
-    return Tenant(
+    return BoundPod(
         node=node,
         holder=f"job {prefix}{pod.gang}" if pod.gang else "other pods",
         whole_node=pod.whole_node,
@@ -52,7 +52,7 @@ def _total(requests: Iterable[tuple[str, str]]) -> Amounts:
 
 
 def survey(
-    template: Object, nodes: Iterable[Object], tenants: Iterable[Tenant]
+    template: Object, nodes: Iterable[Object], tenants: Iterable[BoundPod]
 ) -> Counter[Verdict]:
     """How many nodes get each verdict. `tenants` leaves out the gang's own pods."""
     by_node = defaultdict(list)
@@ -61,7 +61,7 @@ def survey(
     return Counter(_verdict(template, node, by_node[node["metadata"]["name"]]) for node in nodes)
 
 
-def _verdict(template: Object, node: Object, tenants: list[Tenant]) -> Verdict:
+def _verdict(template: Object, node: Object, tenants: list[BoundPod]) -> Verdict:
     conditions = {each["type"]: each["status"] for each in node["status"].get("conditions", ())}
     if conditions.get("Ready") != "True":
         return Verdict("not-ready", "not ready")

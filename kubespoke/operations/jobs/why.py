@@ -13,7 +13,7 @@ from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.gangs import GANG_LABEL, JOB_LABEL
 from infra.plan.names import POOL_LABEL
-from kubespoke.operations.api import api_errors
+from kubespoke.operations.clients.kubernetes import api_errors
 from kubespoke.operations.jobs import room
 from kubespoke.operations.jobs.lifecycle import find
 from kubespoke.operations.jobs.objects import NATIVE_GROUPS, Object, Objects, path

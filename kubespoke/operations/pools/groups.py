@@ -10,8 +10,8 @@ from botocore.exceptions import ConnectionError as NoConnectionError
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import code_of, plain_errors
 from infra.plan.names import ClusterNames
+from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.pools.view import Instance, PoolGroup
-from kubespoke.operations.reach import UnavailableError
 
 _PASSING = ("Throttling", "ResourceContention", "ScalingActivityInProgress")
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 
-from control_plane import api_group, etcd
+from control_plane.api import group
 from control_plane.cache import group as cache_group
+from control_plane.etcd import store as etcd_store
 from control_plane.monitor import host as monitor_host
 from infra.plan.cluster import ClusterPlan
 
@@ -48,7 +49,7 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
         image=plan.image,
         count=plan.api.servers + 1,
         zones=tuple(zone.name for zone in plan.zones),
-        root_gib=api_group.ROOT_DISK_GIB,
+        root_gib=group.ROOT_DISK_GIB,
         memory_mib=plan.api.memory_limit_mib,
     )
     for store in (plan.etcd, plan.events_etcd):
@@ -59,7 +60,7 @@ def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
             image=plan.image,
             count=len(store.members),
             zones=tuple(sorted({member.zone for member in store.members})),
-            root_gib=etcd.ROOT_DISK_GIB,
+            root_gib=etcd_store.ROOT_DISK_GIB,
             data_gib=store.disk_gib,
         )
     yield Hosts(

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from infra.errors import KubespokeError
-from kubespoke.operations.rollout.look import Fault, GateName, Look
+from kubespoke.operations.rollout.health import ClusterHealth, Fault, GateName
+from kubespoke.operations.rollout.interfaces import Cluster, RolloutContext
 from kubespoke.operations.rollout.record import Settings
-from kubespoke.operations.rollout.seams import Cluster, World
 
 INTERVAL = 5
 SERVING: tuple[GateName, ...] = ("refresh", "servers", "etcd")
@@ -21,12 +21,12 @@ class GateError(KubespokeError):
 
 @dataclass(frozen=True)
 class Gate:
-    world: World
+    world: RolloutContext
     cluster: Cluster
     settings: Settings
     known_alerts: Collection[str] = ()
 
-    def before(self) -> Look:
+    def before(self) -> ClusterHealth:
         look, problems = self._confirmed(lambda look: look.problems)
         if problems:
             name = self.cluster.name
@@ -78,14 +78,16 @@ class Gate:
                 raise self._failure(faults)
         self.smoke_test()
 
-    def _confirmed(self, wrong: Callable[[Look], Sequence[Fault]]) -> tuple[Look, Sequence[Fault]]:
+    def _confirmed(
+        self, wrong: Callable[[ClusterHealth], Sequence[Fault]]
+    ) -> tuple[ClusterHealth, Sequence[Fault]]:
         """One answer that comes late is no fault. Two in a row are."""
         if wrong(look := self._look()):
             self.world.clock.sleep(INTERVAL)
             look = self._look()
         return look, wrong(look)
 
-    def _look(self) -> Look:
+    def _look(self) -> ClusterHealth:
         return self.cluster.look(self.settings)
 
     def _failure(self, faults: Sequence[Fault]) -> GateError:

@@ -15,14 +15,20 @@ from infra.fleet import Fleet, find_fleet_file, load_fleet
 from infra.fleet.file import read_text
 from infra.plan.addons import addons_stack
 from infra.plan.names import ClusterNames, HubNames
-from kubespoke.operations.engine import HUB
-from kubespoke.operations.lock import Lock, LockedError, operator_lock
-from kubespoke.operations.rollout.back import roll_back
+from kubespoke.operations.clients.lock import Lock, LockedError, operator_lock
+from kubespoke.operations.clients.pulumi import HUB
+from kubespoke.operations.rollout.interfaces import (
+    Event,
+    Options,
+    Reporter,
+    RolloutContext,
+    StoppedError,
+)
 from kubespoke.operations.rollout.live_cluster import LiveCluster
 from kubespoke.operations.rollout.live_stacks import LiveStacks, copies_of
 from kubespoke.operations.rollout.record import Record, Records
-from kubespoke.operations.rollout.seams import Audience, Event, Options, StoppedError, World
-from kubespoke.operations.rollout.turn import Outcome, advance_hub
+from kubespoke.operations.rollout.rollback import roll_back
+from kubespoke.operations.rollout.stack_run import Outcome, advance_hub
 from kubespoke.operations.rollout.waves import choose, conclude, roll_out
 
 _READERS = 4  # each starts a `pulumi`
@@ -78,7 +84,7 @@ def fleet_lock(account: LiveAccount, fleet: Fleet, doing: str) -> Iterator[Lock]
         yield lock
 
 
-def run(request: Request, audience: Audience, stop: threading.Event) -> list[Outcome]:
+def run(request: Request, audience: Reporter, stop: threading.Event) -> list[Outcome]:
     file, options, clock = find_fleet_file(request.file), request.options, _Clock(stop)
     fleet, text = load_fleet(file), read_text(file)
     only = [request.rollback] if request.rollback else request.only
@@ -101,7 +107,7 @@ def run(request: Request, audience: Audience, stop: threading.Event) -> list[Out
         doing = f"rollout --rollback {request.rollback}" if request.rollback else "rollout"
         lock = None if options.dry_run else held.enter_context(fleet_lock(account, fleet, doing))
         journal = _Journal(Records(account, HubNames(fleet.name, fleet.region)), lock)
-        world = World(
+        world = RolloutContext(
             stacks=stacks, journal=journal, clock=clock, audience=audience, options=options
         )
         clusters = {name: LiveCluster(world, stacks, text, name) for name in names}

@@ -12,16 +12,22 @@ from infra.fleet.settings import settings_of
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan
 from kubespoke.operations.changes.losses import losses
-from kubespoke.operations.channel import Channels
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.lock import Lock, operator_lock
 from kubespoke.operations.etcd.backups import back_up
-from kubespoke.operations.etcd.care import Care
-from kubespoke.operations.etcd.hardware import Hardware
+from kubespoke.operations.etcd.instances import Instances
 from kubespoke.operations.etcd.roll import roll
-from kubespoke.operations.lock import Lock, operator_lock
+from kubespoke.operations.etcd.session import EtcdSession
+from kubespoke.operations.rollout.health import (
+    ClusterHealth,
+    Fault,
+    Timeouts,
+    health_for_gates,
+    timeouts_for,
+)
+from kubespoke.operations.rollout.interfaces import RolloutContext
 from kubespoke.operations.rollout.live_stacks import LiveStacks
-from kubespoke.operations.rollout.look import Fault, Look, Patience, look_at, patience_for
 from kubespoke.operations.rollout.record import Settings
-from kubespoke.operations.rollout.seams import World
 from kubespoke.operations.smoke import smoke_test_all
 from kubespoke.operations.status.asking import Inquiry
 from kubespoke.operations.status.gathering import gather
@@ -31,7 +37,7 @@ LOOK_SECONDS = 30
 
 
 class LiveCluster:
-    def __init__(self, world: World, stacks: LiveStacks, fleet: str, name: str) -> None:
+    def __init__(self, world: RolloutContext, stacks: LiveStacks, fleet: str, name: str) -> None:
         self.name, self._world, self._stacks, self._account = name, world, stacks, stacks.account
         text = settings_of(fleet, name)
         self.wanted = self._settings(text, text, stacks.copies.plan(text, name).etcd_version)
@@ -64,17 +70,17 @@ class LiveCluster:
             ways.append(good.model_copy(update={"cluster": cluster, "addons": addons}))
         return ways
 
-    def patience(self, settings: Settings) -> Patience:
-        return patience_for(self._plan(settings))
+    def patience(self, settings: Settings) -> Timeouts:
+        return timeouts_for(self._plan(settings))
 
     def lone_members(self, settings: Settings) -> frozenset[str]:
         plan = self._plan(settings)
         stores = (plan.etcd, plan.events_etcd)
         return frozenset(store.members[0].name for store in stores if len(store.members) == 1)
 
-    def look(self, settings: Settings) -> Look:
+    def look(self, settings: Settings) -> ClusterHealth:
         plan = self._plan(settings)
-        look = look_at(judge(gather(self._account, plan, Inquiry(LOOK_SECONDS))))
+        look = health_for_gates(judge(gather(self._account, plan, Inquiry(LOOK_SECONDS))))
         status = self._cache_refresh(plan) if plan.cache else None
         if status == "Failed":
             failed = Fault("refresh", "the refresh of the cache's replicas failed")
@@ -115,12 +121,12 @@ class LiveCluster:
             self._lock.append(self._holding.enter_context(lock))
         return self._lock[0]
 
-    def _care(self, settings: Settings) -> Care:
+    def _care(self, settings: Settings) -> EtcdSession:
         plan, file = self._plan(settings), self._stacks.copies.file(settings.cluster)
-        return Care(
+        return EtcdSession(
             account=self._account,
             plan=plan,
-            hardware=Hardware(account=self._account, plan=plan, fleet_file=file),
+            hardware=Instances(account=self._account, plan=plan, fleet_file=file),
             channels=Channels(self._account),
             lock=self._locked(),
             reporter=self,

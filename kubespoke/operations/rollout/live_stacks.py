@@ -14,9 +14,9 @@ from infra.fleet import Fleet, load_fleet
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.changes.preview import preview, refuse_as_the_program_would
-from kubespoke.operations.engine import HUB, Engine, Saved
+from kubespoke.operations.clients.pulumi import HUB, Engine, Saved
 from kubespoke.operations.rollout.gate import INTERVAL
-from kubespoke.operations.rollout.seams import Audience, Clock
+from kubespoke.operations.rollout.interfaces import Clock, Reporter
 
 
 class Copies:
@@ -53,7 +53,7 @@ class LiveStacks:
         copies: Copies,
         fleet: str,
         clock: Clock,
-        audience: Audience,
+        audience: Reporter,
         *,
         refresh: bool,
     ) -> None:

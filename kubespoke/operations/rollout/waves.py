@@ -8,10 +8,10 @@ from functools import partial
 
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet
-from kubespoke.operations.rollout.forward import advance
 from kubespoke.operations.rollout.gate import GateError
-from kubespoke.operations.rollout.seams import Cluster, Event, StoppedError, World
-from kubespoke.operations.rollout.turn import Outcome
+from kubespoke.operations.rollout.interfaces import Cluster, Event, RolloutContext, StoppedError
+from kubespoke.operations.rollout.stack_run import Outcome
+from kubespoke.operations.rollout.update import advance
 
 Waves = Mapping[int, Sequence[str]]
 
@@ -36,7 +36,7 @@ def choose(fleet: Fleet, only: Sequence[str], until: int | None) -> Waves:
 
 
 def roll_out(
-    world: World, first: Sequence[Outcome], waves: Waves, clusters: Mapping[str, Cluster]
+    world: RolloutContext, first: Sequence[Outcome], waves: Waves, clusters: Mapping[str, Cluster]
 ) -> list[Outcome]:
     """`first` is how the hub fared. A cluster that has begun goes on when another fails."""
     outcomes, halt = list(first), threading.Event()
@@ -62,7 +62,7 @@ def roll_out(
     return outcomes
 
 
-def conclude(world: World, stack: str, work: Callable[[], Outcome]) -> Outcome:
+def conclude(world: RolloutContext, stack: str, work: Callable[[], Outcome]) -> Outcome:
     try:
         try:
             outcome = work()

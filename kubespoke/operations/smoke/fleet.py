@@ -6,10 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from infra.aws.account import LiveAccount
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
-from kubespoke.operations.access import break_glass_access
-from kubespoke.operations.api import api_through
-from kubespoke.operations.kubeconfig import Access
-from kubespoke.operations.reach import HubUnreachableError
+from kubespoke.operations.clients.credentials.access import break_glass_access
+from kubespoke.operations.clients.credentials.kubeconfig import Access
+from kubespoke.operations.clients.https import HubUnreachableError
+from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.smoke.report import Check, SmokeReport
 from kubespoke.operations.smoke.trial import smoke_test
 

@@ -12,7 +12,7 @@ from kubernetes.client import ApiClient, ApiException, CoreV1Api
 from infra.errors import KubespokeError
 from infra.plan.addons import SMOKE_NAMESPACE, addons_stack
 from infra.plan.cluster import ClusterPlan
-from kubespoke.operations.api import api_errors
+from kubespoke.operations.clients.kubernetes import api_errors
 from kubespoke.operations.smoke import objects
 from kubespoke.operations.smoke.report import Check, SmokeReport
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from infra.errors import KubespokeError
-from kubespoke.operations.reach import HubUnreachableError, UnresolvedNameError
+from kubespoke.operations.clients.https import HubUnreachableError, UnresolvedNameError
 
 T = TypeVar("T")
 

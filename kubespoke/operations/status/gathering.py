@@ -16,11 +16,11 @@ from infra.aws.account import PATIENT, LiveAccount
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan, StorePlan
 from infra.plan.spec import HostSpec
-from kubespoke.operations.channel import Channels
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.api_group import api_group
+from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
+from kubespoke.operations.clients.prometheus import metrics_of
 from kubespoke.operations.etcd.drift import spec_is_current
-from kubespoke.operations.hosts import FleetHost, cluster_hosts
-from kubespoke.operations.metrics import metrics_of
-from kubespoke.operations.settling import api_group
 from kubespoke.operations.status.asking import Answer, Inquiry, Unknown
 from kubespoke.operations.status.host_questions import HostQuestions, merged
 from kubespoke.operations.status.pool_questions import PoolQuestions

@@ -10,8 +10,8 @@ from agent.api.audit import THROTTLED
 from agent.api.healer.decision import Verdict
 from agent.api.troubles import Trouble, troubles
 from agent.channel.protocol import LOGS, LogQuery
-from kubespoke.operations.channel import Channels
-from kubespoke.operations.hosts import FleetHost
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.status.asking import Inquiry
 from kubespoke.operations.status.snapshot import Client
 

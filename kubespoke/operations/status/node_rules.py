@@ -7,7 +7,7 @@ from infra.plan.timers import TIMERS
 from kubespoke.operations.pools.view import Node, PoolGroup, outdated
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.finding import Finding, counted, some
-from kubespoke.operations.status.snapshot import Snapshot, Straggler
+from kubespoke.operations.status.snapshot import Snapshot, UnjoinedInstance
 
 TOLERATED = 0.1
 """The share of a pool that may be not ready. Among thousands of nodes, some always are."""
@@ -33,7 +33,7 @@ def outdated_nodes(seen: Snapshot, group: PoolGroup) -> list[str]:
     return [each.id for each in outdated(group, nodes)]
 
 
-def why_not_joined(straggler: Straggler) -> tuple[str, str]:
+def why_not_joined(straggler: UnjoinedInstance) -> tuple[str, str]:
     """A word for the kind of cause, and the cause."""
     troubles = straggler.troubles
     if straggler.refusal:
@@ -76,14 +76,14 @@ def _nodes(seen: Snapshot, group: PoolGroup, nodes: Mapping[str, Node]) -> Itera
 def _stragglers(seen: Snapshot) -> Iterator[Finding]:
     allowed = TIMERS[seen.plan.timers].launch_timeout
 
-    def age(each: Straggler) -> float:
+    def age(each: UnjoinedInstance) -> float:
         return (seen.time - each.launched).total_seconds() if each.launched else 0
 
-    alike = defaultdict[tuple[str, str], list[Straggler]](list)
-    for each in seen.pools.stragglers:
+    alike = defaultdict[tuple[str, str], list[UnjoinedInstance]](list)
+    for each in seen.pools.unjoined:
         alike[each.pool, why_not_joined(each)[0]].append(each)
-    for (pool, kind), stragglers in alike.items():
-        oldest, ids = max(stragglers, key=age), [each.id for each in stragglers]
+    for (pool, kind), unjoined in alike.items():
+        oldest, ids = max(unjoined, key=age), [each.id for each in unjoined]
         message = f"pool {pool} has {counted(len(ids), 'instance')} not joined: {some(ids)}. "
         who = f"The oldest, {oldest.id}," if ids[1:] else "It"
         message += f"{who} is {age(oldest) // 60:.0f} min old: {why_not_joined(oldest)[1]}"

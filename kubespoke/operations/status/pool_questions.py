@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from infra.aws.account import LiveAccount
 from infra.plan.cluster import ClusterPlan
-from kubespoke.operations.hosts import FleetHost, hosts_by_id
-from kubespoke.operations.joins import latest_joins
+from kubespoke.operations.clients.agent import latest_joins
+from kubespoke.operations.clients.hosts import FleetHost, hosts_by_id
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.view import Node, PoolGroup
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.host_questions import HostQuestions
-from kubespoke.operations.status.snapshot import Pools, Straggler
+from kubespoke.operations.status.snapshot import Pools, UnjoinedInstance
 
 LOOKED_UP = 200
 """As many ids as one of EC2's filters takes."""
@@ -40,14 +40,14 @@ class PoolQuestions:
         return Pools(
             groups=groups,
             nodes=nodes,
-            stragglers=self._stragglers(missing, servers) if missing else (),
+            unjoined=self._stragglers(missing, servers) if missing else (),
             launch_failures={k: why for k, v in failures.items() if (why := v.otherwise(None))},
             why_unready=why_unready.otherwise({}),
         )
 
     def _stragglers(
         self, missing: Mapping[str, str], servers: Sequence[FleetHost]
-    ) -> tuple[Straggler, ...]:
+    ) -> tuple[UnjoinedInstance, ...]:
         channels, seconds = self._hosts.channels, self._hosts.inquiry.left / 2
         issued = self._ask(
             lambda: latest_joins(self._account, servers, channels=channels, seconds=seconds)
@@ -58,8 +58,8 @@ class PoolQuestions:
         troubles = {host.id: self._ask(self._hosts.troubles, host) for host in oldest}
         launched, joins = {host.id: host.launched for host in hosts}, issued.otherwise({})
 
-        def straggler(name: str) -> Straggler:
-            seen = Straggler(
+        def straggler(name: str) -> UnjoinedInstance:
+            seen = UnjoinedInstance(
                 id=name,
                 pool=missing[name],
                 launched=launched.get(name),

@@ -109,7 +109,7 @@ def _pool(seen: Snapshot, group: PoolGroup) -> dict[str, Any]:
                 "launched": each.launched and each.launched.isoformat(),
                 "reason": why_not_joined(each)[1],
             }
-            for each in seen.pools.stragglers
+            for each in seen.pools.unjoined
             if each.pool == group.pool
         ],
     }

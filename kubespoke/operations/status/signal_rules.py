@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kubespoke.operations.metrics import Alert
+from kubespoke.operations.clients.prometheus import Alert
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.finding import Finding
 from kubespoke.operations.status.snapshot import Signals, Snapshot

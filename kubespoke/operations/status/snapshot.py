@@ -11,8 +11,8 @@ from agent.api.healer.decision import Verdict
 from agent.api.healer.view import Group
 from agent.api.troubles import Trouble
 from infra.plan.cluster import ClusterPlan
-from kubespoke.operations.hosts import FleetHost
-from kubespoke.operations.metrics import Alert, ErrorRates, Rejection
+from kubespoke.operations.clients.hosts import FleetHost
+from kubespoke.operations.clients.prometheus import Alert, ErrorRates, Rejection
 from kubespoke.operations.pools.view import Node, PoolGroup
 from kubespoke.operations.status.asking import Unknown
 
@@ -58,7 +58,7 @@ class Signals:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Straggler:
+class UnjoinedInstance:
     """An instance of a pool that has no Node."""
 
     id: str
@@ -81,7 +81,7 @@ class Pools:
     """Listed through the load balancer, so it also shows whether the API works."""
     why_unready: Mapping[str, str]
     """Of a few."""
-    stragglers: tuple[Straggler, ...]
+    unjoined: tuple[UnjoinedInstance, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

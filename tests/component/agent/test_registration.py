@@ -8,10 +8,10 @@ import pytest
 
 from agent.node import metadata, registration
 from infra.plan.names import POOL_LABEL
-from kubespoke.operations.api import api_through
+from kubespoke.operations.clients.hosts import cluster_hosts
+from kubespoke.operations.clients.https import UnavailableError
+from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.etcd import lost_nodes, restore
-from kubespoke.operations.hosts import cluster_hosts
-from kubespoke.operations.reach import UnavailableError
 from tests.component.addons import access_to
 from tests.component.groups import Group
 

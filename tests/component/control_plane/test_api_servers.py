@@ -14,8 +14,8 @@ from kubernetes.client import CoreV1Api
 
 from infra.errors import KubespokeError
 from infra.release.downloads import unpack
-from kubespoke.operations.api import api_errors, api_through
-from kubespoke.operations.reach import UnavailableError
+from kubespoke.operations.clients.https import UnavailableError
+from kubespoke.operations.clients.kubernetes import api_errors, api_through
 from sandbox.toolchain.programs import KUBECTL
 from tests.component.addons import access_to
 from tests.component.loopback import request

@@ -15,8 +15,8 @@ from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair
 from kubespoke.cli.audit import audit
 from kubespoke.cli.logs import logs
-from kubespoke.operations.credentials.credential import Source
-from kubespoke.operations.credentials.exchange import Exchange
+from kubespoke.operations.clients.credentials.credential import Source
+from kubespoke.operations.clients.credentials.exchange import Exchange
 from sandbox.cloud.clients import ACCOUNT_ID
 from tests.component.instances import ISSUER, as_instance
 from tests.component.loopback import request

@@ -20,12 +20,12 @@ from agent.channel.task import perform
 from agent.etcd import booting, disk, service, tasks
 from agent.etcd.client import Etcd, EtcdError
 from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT
-from kubespoke.operations.etcd.care import Care
-from kubespoke.operations.etcd.hardware import Parts
+from kubespoke.operations.clients.hosts import FleetHost
+from kubespoke.operations.clients.https import UnavailableError
+from kubespoke.operations.clients.lock import operator_lock
+from kubespoke.operations.etcd.instances import Parts
+from kubespoke.operations.etcd.session import EtcdSession
 from kubespoke.operations.etcd.state import read_store
-from kubespoke.operations.hosts import FleetHost
-from kubespoke.operations.lock import operator_lock
-from kubespoke.operations.reach import UnavailableError
 from tests.waiting import eventually
 
 
@@ -34,7 +34,7 @@ class InterruptedRunError(Exception):
 
 
 class Yard:
-    """Also stands in for `Hardware`, `Channels` and the reporter."""
+    """Also stands in for `Instances`, `Channels` and the reporter."""
 
     def __init__(self, cluster, patch):
         self.cluster, self.machines, self.launched_as = cluster, {}, {}
@@ -134,7 +134,7 @@ class Yard:
         self.said = []
         with operator_lock(account, plan.names, "a test") as lock:
             parts = {"hardware": self, "channels": self, "reporter": self}
-            yield Care(account=account, plan=plan, lock=lock, **parts)
+            yield EtcdSession(account=account, plan=plan, lock=lock, **parts)
 
     def do(self, command, *arguments, stop_at=None, **options):
         """`stop_at` cuts the command off just before the step with that number, from 0."""
@@ -180,7 +180,7 @@ class Yard:
     def progress(self, line):
         pass
 
-    # As Hardware
+    # As Instances
 
     def hosts(self, *roles):
         names = self.cluster.plan.names

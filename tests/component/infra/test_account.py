@@ -7,7 +7,7 @@ import pytest
 from infra.aws.account import LiveAccount
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring, MissingKeyError
-from kubespoke.operations.hosts import hosts_by_id
+from kubespoke.operations.clients.hosts import hosts_by_id
 
 
 @pytest.fixture(scope="module")

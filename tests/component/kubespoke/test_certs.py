@@ -8,9 +8,9 @@ import pytest
 from agent.boot.leaves import read_leaf
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import common_name_of
-from kubespoke.operations.certs import uptake
-from kubespoke.operations.joins import latest_joins
-from kubespoke.operations.lock import LockedError, operator_lock
+from kubespoke.operations.certs import distribute
+from kubespoke.operations.clients.agent import latest_joins
+from kubespoke.operations.clients.lock import LockedError, operator_lock
 from tests.component.daemons import hosts, listing, plane, unready  # noqa: F401
 from tests.component.instances import ISSUER, launch
 from tests.component.people import sign_in
@@ -23,7 +23,7 @@ def test_an_operator_reads_how_a_join_ended_over_the_channel(plane):
 
 
 def test_no_server_restarts_while_another_is_unready(plane, monkeypatch, unready):
-    monkeypatch.setattr(uptake, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(distribute, "PATIENCE_SECONDS", 0)
     unready["i-other"] = "the balancer calls it unhealthy"
     with pytest.raises(KubespokeError, match="waits for i-other: the balancer calls it unhealthy"):
         rotate(plane.cluster, "front-proxy-ca", "trust")

@@ -9,10 +9,10 @@ import pytest
 from agent.channel.protocol import APPLIED_SPEC_FILE, HOST, SPEC_FILE, TASKS
 from infra.errors import BadInputError
 from infra.plan.spec import CHANNEL, REFERENCES_FILE
-from kubespoke.operations.channel import Channels
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.etcd.drift import spec_is_current
 from kubespoke.operations.etcd.state import read_store
-from kubespoke.operations.hosts import FleetHost
 from tests.waiting import eventually
 
 SYSTEMD_RUN = '#!/bin/sh\nwhile [ "${1#--}" != "$1" ]; do shift; done\nexec "$@"\n'
@@ -88,9 +88,9 @@ def test_a_stores_state_is_read_with_and_without_a_quorum(account, cluster, memb
     assert (well["etcd-2"].standing, well["etcd-2"].problem) == ("voter", "it has no running host")
 
     members[1].processes["etcd"].kill()
-    unwell = eventually(lambda: store([]))
-    assert not unwell.has_quorum
-    assert [m.problem for m in unwell.members[:2]] == [
+    unhealthy_hosts = eventually(lambda: store([]))
+    assert not unhealthy_hosts.has_quorum
+    assert [m.problem for m in unhealthy_hosts.members[:2]] == [
         "it reaches no quorum",
         "etcd is not running",
     ]

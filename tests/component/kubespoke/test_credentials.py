@@ -15,11 +15,11 @@ from ruamel.yaml import YAML
 from infra.errors import BadInputError, KubespokeError
 from kubespoke.cli.credential import credential
 from kubespoke.cli.kubeconfig import kubeconfig
-from kubespoke.operations import reach
-from kubespoke.operations.credentials import cache
-from kubespoke.operations.credentials.cache import Slot
-from kubespoke.operations.credentials.credential import Source
-from kubespoke.operations.credentials.plugin import current_credential
+from kubespoke.operations.clients import https
+from kubespoke.operations.clients.credentials import cache
+from kubespoke.operations.clients.credentials.cache import Slot
+from kubespoke.operations.clients.credentials.credential import Source
+from kubespoke.operations.clients.credentials.plugin import current_credential
 from tests.component.people import (
     ACCESS,
     BREAK_GLASS,
@@ -60,7 +60,7 @@ def _ada(monkeypatch, tmp_path, keys):
 @pytest.fixture
 def silent(source, monkeypatch):
     """An address where the issuer's port takes connections and never answers."""
-    monkeypatch.setattr(reach, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(https, "CONNECT_SECONDS", 0.1)
     address = f"{source.host.rpartition('.')[0]}.250"
     with socket.create_server((address, 8443)):
         yield address
@@ -148,7 +148,7 @@ def test_a_failed_renewal_falls_back_only_on_a_certificate_that_still_works(sour
     Slot(cut_off).write(old)
     assert current_credential(cut_off) == old
     Slot(cut_off).write(replace(old, expires=datetime.now(UTC)))
-    with pytest.raises(reach.HubUnreachableError):
+    with pytest.raises(https.HubUnreachableError):
         current_credential(cut_off)
 
 
@@ -213,7 +213,7 @@ def test_an_unreachable_hub_changes_nothing(cluster, silent, monkeypatch, tmp_pa
 
 def test_breaking_the_glass_needs_no_path_to_the_cluster(cluster, monkeypatch, tmp_path):
     sign_in(monkeypatch, tmp_path, assume(cluster.account, "OnCall", "ada", BREAK_GLASS))
-    monkeypatch.setattr(reach, "connect", lambda *_: pytest.fail("it called the cluster"))
+    monkeypatch.setattr(https, "connect", lambda *_: pytest.fail("it called the cluster"))
     command = (kubeconfig, "alpha", "--break-glass", "-f", cluster.fleet_file, "-o", tmp_path / "c")
     with pytest.raises(KubespokeError, match="run `pulumi up -s alpha` first"):
         run(*command)

@@ -14,8 +14,8 @@ from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import create_authority
 from infra.release.downloads import unpack
 from kubespoke.cli.kubeconfig import kubeconfig
-from kubespoke.operations import access
-from kubespoke.operations import kubeconfig as merging
+from kubespoke.operations.clients.credentials import access
+from kubespoke.operations.clients.credentials import kubeconfig as merging
 from sandbox.toolchain.programs import KUBECTL
 from tests.component.people import run
 from tests.fleets import DEMO

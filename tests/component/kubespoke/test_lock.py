@@ -8,8 +8,8 @@ import pytest
 
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
-from kubespoke.operations import lock
-from kubespoke.operations.lock import Lock, LockedError, operator_lock
+from kubespoke.operations.clients import lock
+from kubespoke.operations.clients.lock import Lock, LockedError, operator_lock
 from tests.fleets import ROOT
 
 HOLD = """

@@ -15,9 +15,9 @@ from agent.etcd.founding import applied_spec
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import issue
 from kubespoke.cli.logs import logs
-from kubespoke.operations import hosts, reach
-from kubespoke.operations.channel import channel_to
-from kubespoke.operations.hosts import FleetHost, find_host
+from kubespoke.operations.clients import hosts, https
+from kubespoke.operations.clients.agent import channel_to
+from kubespoke.operations.clients.hosts import FleetHost, find_host
 from tests.component.loopback import request
 from tests.component.people import run
 
@@ -152,9 +152,9 @@ def test_a_host_must_hold_its_own_roles_certificate_for_its_own_address(cluster,
 
 
 def test_a_host_that_never_answers_is_an_unreachable_hub(account, host, monkeypatch):
-    monkeypatch.setattr(reach, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(https, "CONNECT_SECONDS", 0.1)
     silent = replace(host, address=f"{host.address.rpartition('.')[0]}.250")
-    with socket.create_server((silent.address, 9440)), pytest.raises(reach.HubUnreachableError):
+    with socket.create_server((silent.address, 9440)), pytest.raises(https.HubUnreachableError):
         channel_to(account, silent).ask("/v1/logs", {})
 
 

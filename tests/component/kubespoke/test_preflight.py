@@ -9,14 +9,14 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from benchmarks.loadtest.account import emulated_account
 from control_plane.policies import allow
 from infra.aws.images import DEBIAN_IMAGE
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import load_fleet
 from infra.release import upstream
 from kubespoke.cli.preflight import preflight
-from kubespoke.operations.project import init_project
-from loadtest.account import emulated_account
+from kubespoke.operations.init import init_project
 from sandbox.cloud.clients import ACCOUNT_ID
 from tests.component.people import assume, sign_in
 from tests.fleets import DEMO, LARGE, edited

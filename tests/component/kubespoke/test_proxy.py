@@ -24,13 +24,13 @@ from infra.plan import ports
 from infra.plan.names import ClusterNames
 from infra.release.downloads import unpack
 from kubespoke.cli.credential import credential
-from kubespoke.operations import stack_access
-from kubespoke.operations.api import api_through, context_api
-from kubespoke.operations.credentials.cache import Slot
-from kubespoke.operations.credentials.credential import Credential, Source
-from kubespoke.operations.kubeconfig import Access, merge
-from kubespoke.operations.proxy import bypasses_proxy, proxy_fault
-from kubespoke.operations.reach import call, trusting
+from kubespoke.operations.clients.credentials import stack
+from kubespoke.operations.clients.credentials.cache import Slot
+from kubespoke.operations.clients.credentials.credential import Credential, Source
+from kubespoke.operations.clients.credentials.kubeconfig import Access, merge
+from kubespoke.operations.clients.https import call, trusting
+from kubespoke.operations.clients.kubernetes import api_through, context_api
+from kubespoke.operations.clients.proxy import bypasses_proxy, proxy_fault
 from sandbox.toolchain.programs import KUBECTL
 
 CA, NLB = create_authority("kubernetes"), "alpha.elb.test"
@@ -166,13 +166,13 @@ def test_the_proxy_is_not_blamed_for_an_api_that_is_down(port):
 
 def test_the_add_ons_stack_names_the_proxy_with_its_program_or_without(port, monkeypatch):
     account = SimpleNamespace(id="012345678901")
-    monkeypatch.setattr(stack_access, "balancer_name", lambda *_: NLB)
-    monkeypatch.setattr(stack_access, "published_bundle", lambda *_: CA.certificate)
-    monkeypatch.setattr(stack_access.LiveAccount, "connect", lambda *_: account)
+    monkeypatch.setattr(stack, "balancer_name", lambda *_: NLB)
+    monkeypatch.setattr(stack, "published_bundle", lambda *_: CA.certificate)
+    monkeypatch.setattr(stack.LiveAccount, "connect", lambda *_: account)
     with pytest.raises(KubespokeError, match=f'export NO_PROXY="{NLB}"'):
-        stack_access.reachable_kubeconfig(account, NAMES, None)
+        stack.reachable_kubeconfig(account, NAMES, None)
     with pytest.raises(KubespokeError, match=f'export NO_PROXY="{NLB}"'):
-        stack_access.stack_credential(account.id, NAMES, None)
+        stack.stack_credential(account.id, NAMES, None)
 
 
 def test_a_cache_hit_names_the_proxy_and_loads_no_sdk(port, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from kubernetes import client, watch
 from infra.aws.account import LiveAccount
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
-from kubespoke.operations.api import operator_api
+from kubespoke.operations.clients.kubernetes import operator_api
 
 FAILURES = (client.ApiException, urllib3.exceptions.HTTPError, KubespokeError, OSError)
 

@@ -14,7 +14,7 @@ import os
 
 import kubespoke
 from kubespoke import program
-from kubespoke.operations import stack_access
+from kubespoke.operations.clients.credentials import stack as stack_access
 from kubespoke.operations.authorities import published_bundle
 
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from control_plane.api_flags import controller_manager_flags
-from kubespoke.operations.api import api_through
+from control_plane.api.flags import controller_manager_flags
+from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.smoke import objects as smoke_objects
 from kubespoke.operations.smoke import smoke_test
 from sandbox.plugins.kubernetes.kubeconfig import log_in

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubespoke.operations.metrics import metrics_of
+from kubespoke.operations.clients.prometheus import metrics_of
 from tests.built import NEWEST
 from tests.component.gangs import gang_plane
 from tests.component.instances import as_instance, start_issuer

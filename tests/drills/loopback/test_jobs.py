@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from agent.api.jobs.status import HOSTS_ANNOTATION
 from infra.errors import BadInputError, KubespokeError
 from kubespoke.cli import app
-from kubespoke.operations.api import api_through
+from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.jobs.objects import Objects, path
 from sandbox.nodes.objects import is_ready
 from tests.built import NEWEST, slow

@@ -13,10 +13,10 @@ from unittest import mock
 
 import pytest
 
+from benchmarks.loadtest.account import emulated_account
 from infra.errors import KubespokeError
-from kubespoke.operations.engine import Engine
-from kubespoke.operations.etcd.hardware import Hardware
-from loadtest.account import emulated_account
+from kubespoke.operations.clients.pulumi import Engine
+from kubespoke.operations.etcd.instances import Instances
 from sandbox.toolchain import builds
 from tests.drills.driver import KUBESPOKE
 from tests.drills.loopback.test_plan_and_destroy import OURS, Project
@@ -90,7 +90,7 @@ class Beta(Project):
 
     def renew(self):
         plan = plan_of("beta", self.fleet)
-        hardware = Hardware(account=self.account, plan=plan, fleet_file=self.fleet)
+        hardware = Instances(account=self.account, plan=plan, fleet_file=self.fleet)
         hardware.renew("etcd-0", print)
 
     def assert_in_order(self):

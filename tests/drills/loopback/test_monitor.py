@@ -22,10 +22,9 @@ from infra.errors import BadInputError
 from infra.plan.spec import INSTANCE_ID_FILE, LOG_SHIPPER
 from infra.release.catalog import node_programs
 from infra.release.downloads import unpack
-from kubespoke.operations.grafana import GRAFANA, write_grafana
-from kubespoke.operations.metrics import metrics_of
-from kubespoke.operations.reach import trusting
-from kubespoke.operations.silences import silence_labels
+from kubespoke.operations.clients.https import trusting
+from kubespoke.operations.clients.prometheus import metrics_of
+from kubespoke.operations.monitor import GRAFANA, silence_labels, write_grafana
 from tests.built import NEWEST
 from tests.component.instances import as_instance, start_issuer
 from tests.component.loopback import request

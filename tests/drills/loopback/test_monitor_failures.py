@@ -11,7 +11,7 @@ import pytest
 from control_plane.monitor.routing import topic_name
 from control_plane.monitor.spec import RULES
 from infra.errors import KubespokeError
-from kubespoke.operations.metrics import metrics_of
+from kubespoke.operations.clients.prometheus import metrics_of
 from kubespoke.operations.status.asking import Inquiry
 from kubespoke.operations.status.gathering import gather
 from kubespoke.operations.status.judgement import judge

@@ -11,11 +11,11 @@ from unittest import mock
 
 import pytest
 
+from benchmarks.loadtest.account import emulated_account
 from infra.aws.account import LiveAccount
 from infra.fleet import load_fleet
-from kubespoke.operations.engine import Engine
+from kubespoke.operations.clients.pulumi import Engine
 from kubespoke.operations.rollout.live import fleet_lock
-from loadtest.account import emulated_account
 from tests.drills.driver import KUBESPOKE
 from tests.engine import new_project
 from tests.fleets import edited, plan_of

@@ -8,9 +8,9 @@ import pytest
 from infra.errors import KubespokeError
 from infra.keys.orders import CERTIFICATES
 from infra.plan.spec import CHANNEL
-from kubespoke.operations.certs import uptake
-from kubespoke.operations.channel import channel_to
-from kubespoke.operations.lock import Lock
+from kubespoke.operations.certs import distribute
+from kubespoke.operations.clients.agent import channel_to
+from kubespoke.operations.clients.lock import Lock
 from tests.component.daemons import CA, hosts, issuer_answers, listing, plane, unready  # noqa: F401
 from tests.component.instances import ISSUER
 from tests.component.supervised import keyring, rotate
@@ -32,7 +32,7 @@ def test_a_new_ca_takes_over_though_each_stage_is_interrupted_and_old_clients_ke
         check(lock)
 
     monkeypatch.setattr(Lock, "check", interrupting)
-    monkeypatch.setattr("kubespoke.operations.lock.RENEW_SECONDS", 3600)
+    monkeypatch.setattr("kubespoke.operations.clients.lock.RENEW_SECONDS", 3600)
     for stage in ("trust", "use", "drop"):
         for allowed in range(20):
             steps.left = allowed
@@ -52,7 +52,7 @@ def test_a_new_ca_takes_over_though_each_stage_is_interrupted_and_old_clients_ke
 
 
 def test_a_host_that_cannot_take_up_a_stage_bars_the_next_but_not_the_way_back(plane, monkeypatch):
-    monkeypatch.setattr(uptake, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(distribute, "PATIENCE_SECONDS", 0)
     [old] = keyring(plane.cluster).ring(CA).ids
     plane.api.broken = True
     for stage in ("trust", "use"):

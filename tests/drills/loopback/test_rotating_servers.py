@@ -11,8 +11,8 @@ import pytest
 from infra.errors import KubespokeError
 from infra.keys.tokens import key_id, signer_id
 from infra.release.oidc import KEY_SET, OidcIssuer
-from kubespoke.operations import access
 from kubespoke.operations.certs import rotation
+from kubespoke.operations.clients.credentials import access
 from tests.component.daemons import unready  # noqa: F401
 from tests.component.instances import as_instance
 from tests.component.supervised import Supervised, age, certs, keyring, renew, rotate

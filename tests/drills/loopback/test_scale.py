@@ -15,10 +15,9 @@ from agent.api.cordons import CORDON_LABEL, lift_lapsed
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import POOL_LABEL
 from kubespoke.cli.scale import scale
-from kubespoke.operations.api import api_through
-from kubespoke.operations.pools import objects
-from kubespoke.operations.scaling import removal
-from kubespoke.operations.scaling.scaler import Scaler
+from kubespoke.operations.clients.kubernetes import api_through
+from kubespoke.operations.pools import objects, removal
+from kubespoke.operations.pools.scaler import Scaler
 from tests.component.addons import access_to
 from tests.component.groups import Group
 from tests.waiting import eventually

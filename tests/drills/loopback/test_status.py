@@ -13,11 +13,10 @@ from agent.api.last_words import LastWords
 from control_plane.monitor.routing import topic_name
 from infra.plan.names import LAUNCH_HOOK
 from infra.plan.spec import CHANNEL
-from kubespoke.operations.api import api_through
-from kubespoke.operations.channel import Channels
-from kubespoke.operations.hosts import cluster_hosts
-from kubespoke.operations.pools import objects
-from kubespoke.operations.scaling import pressure
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.hosts import cluster_hosts
+from kubespoke.operations.clients.kubernetes import api_through
+from kubespoke.operations.pools import objects, pressure
 from kubespoke.operations.status.asking import SILENT, Inquiry
 from kubespoke.operations.status.gathering import gather
 from kubespoke.operations.status.judgement import judge

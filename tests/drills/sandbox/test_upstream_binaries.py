@@ -11,7 +11,7 @@ from infra.release.catalog import nftables_files
 from infra.release.contents import agent_libraries
 from infra.release.downloads import cache_directory, fetch
 from infra.release.programs import programs_of
-from kubespoke.operations.rehearsal import stock_cache
+from kubespoke.operations.demo.deploy import stock_cache
 from tests.fleets import edited, plan_of
 from tests.mirror import serving, stand_ins
 

@@ -6,7 +6,7 @@ import pytest
 from agent.channel import maintenance
 from agent.etcd.backups import snapshot
 from agent.etcd.backups.snapshot import examine, stamp
-from control_plane.etcd_backups import maintenance_statements
+from control_plane.etcd.backups import maintenance_statements
 from control_plane.policies import Policies
 from infra.errors import BadInputError
 from infra.plan.names import ClusterNames

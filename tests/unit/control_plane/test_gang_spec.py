@@ -5,13 +5,13 @@ from dataclasses import replace
 import pulumi
 import pytest
 
-from control_plane.api_configs import SCHEDULER
+from control_plane.api.configs import SCHEDULER
 from control_plane.specs import render_specs
 from infra.errors import KubespokeError
 from infra.fleet import FleetError, load_fleet
 from infra.release import go, scheduler
 from infra.release.scheduler import MINORS, NATIVE_MINOR, SOURCES, Scheduler, scheduler_for
-from kubespoke.operations.project import init_project
+from kubespoke.operations.init import init_project
 from tests.fleets import LARGE, edited, plan_of
 from tests.unit.mocks import FakeAccount, Stack, deploy
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pulumi
 import pytest
 
-from control_plane.version_guard import guard_versions
+from control_plane.api.version_guard import guard_versions
 from infra.errors import BadInputError
 from tests.fleets import edited, plan_of
 from tests.unit.mocks import FakeAccount, Stack, deploy

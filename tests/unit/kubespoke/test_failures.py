@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from kubespoke.cli import main
-from kubespoke.operations.credentials.credential import API_VERSION
-from kubespoke.operations.kubeconfig import Access, merge
-from kubespoke.operations.summary import PLACEHOLDER_IMAGE
+from kubespoke.operations.check import PLACEHOLDER_IMAGE
+from kubespoke.operations.clients.credentials.credential import API_VERSION
+from kubespoke.operations.clients.credentials.kubeconfig import Access, merge
 from tests.fleets import DEMO
 from tests.scripted import refusal, scripted
 

@@ -8,8 +8,8 @@ from infra.errors import BadInputError
 from infra.fleet import load_fleet
 from infra.fleet.schema import editor_schema
 from kubespoke.cli.init import init
-from kubespoke.operations.project import init_project, write_program
-from kubespoke.operations.summary import summarize
+from kubespoke.operations.check import summarize
+from kubespoke.operations.init import init_project, write_program
 from tests.unit.mocks import deploy
 
 

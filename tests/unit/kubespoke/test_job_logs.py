@@ -3,8 +3,8 @@ from kubernetes.client import ApiException
 
 from agent.api.jobs.status import STATUS_ANNOTATION, State, Status
 from infra.plan.gangs import JOB_LABEL
+from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.jobs import logs
-from kubespoke.operations.reach import UnavailableError
 
 RUNNING = Status(state=State.RUNNING)
 

@@ -6,8 +6,8 @@ from botocore.stub import Stubber
 
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
+from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.pools.groups import Groups
-from kubespoke.operations.reach import UnavailableError
 
 
 @pytest.mark.parametrize(

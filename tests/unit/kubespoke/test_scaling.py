@@ -4,11 +4,11 @@ import pytest
 
 from infra.errors import BadInputError, KubespokeError
 from kubespoke.cli.scale import scale
+from kubespoke.operations.clients.https import HubUnreachableError, UnavailableError
+from kubespoke.operations.pools import pacing
+from kubespoke.operations.pools.decision import Look, next_size, to_remove, to_replace
+from kubespoke.operations.pools.pacing import Turn, pursue
 from kubespoke.operations.pools.view import Instance, Node, Pod, PoolGroup
-from kubespoke.operations.reach import HubUnreachableError, UnavailableError
-from kubespoke.operations.scaling import pacing
-from kubespoke.operations.scaling.decision import Look, next_size, to_remove, to_replace
-from kubespoke.operations.scaling.pacing import Turn, pursue
 from tests.fleets import DEMO
 
 

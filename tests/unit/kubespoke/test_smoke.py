@@ -3,7 +3,7 @@ from unittest import mock
 import pytest
 
 from infra.errors import KubespokeError
-from kubespoke.operations.reach import HubUnreachableError, UnavailableError
+from kubespoke.operations.clients.https import HubUnreachableError, UnavailableError
 from kubespoke.operations.smoke import fleet
 from tests.fleets import plan_of
 

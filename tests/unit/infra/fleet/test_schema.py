@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 
 from infra.fleet import FleetError, load_fleet
 from infra.fleet.schema import editor_schema
-from kubespoke.operations.project import init_project
+from kubespoke.operations.init import init_project
 from tests.fleets import DEMO, EVERY_POOL_OPTION, ROOT, edited
 
 SCHEMA = json.loads(editor_schema())

@@ -17,7 +17,7 @@ from kubespoke.cli import app
 from kubespoke.operations import destroy
 from kubespoke.operations.changes.explain import explain
 from kubespoke.operations.changes.steps import Step
-from kubespoke.operations.engine import Saved
+from kubespoke.operations.clients.pulumi import Saved
 from kubespoke.operations.rollout import live, live_cluster, live_stacks
 from kubespoke.operations.rollout.record import Record
 from kubespoke.operations.smoke.report import Check, SmokeReport
@@ -80,7 +80,7 @@ def seen(monkeypatch):
     monkeypatch.setattr(live_cluster, "operator_lock", lock)
     monkeypatch.setattr(live_cluster, "gather", lambda *_: snapshot())
     monkeypatch.setattr(live_cluster, "smoke_test_all", smoke)
-    monkeypatch.setattr(destroy, "caring", lock)
+    monkeypatch.setattr(destroy, "etcd_session", lock)
     monkeypatch.setattr(destroy, "back_up", lambda _: SimpleNamespace(name="last"))
     for name in ("cluster_hosts", "left_of_cluster", "reachable_kubeconfig"):
         monkeypatch.setattr(destroy, name, lambda *_, **__: [])

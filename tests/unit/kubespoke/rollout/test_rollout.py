@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from infra.errors import KubespokeError
-from kubespoke.operations.lock import LockedError
-from kubespoke.operations.rollout.look import Fault
+from kubespoke.operations.clients.lock import LockedError
+from kubespoke.operations.rollout.health import Fault
 from tests.unit.kubespoke.rollout.world import (
     FAULTS,
     PATIENCE,

@@ -11,14 +11,14 @@ from functools import partial
 from infra.errors import BadInputError, KubespokeError
 from kubespoke.operations.changes.effect import Changes, Effect
 from kubespoke.operations.changes.steps import Step
-from kubespoke.operations.rollout.back import roll_back
-from kubespoke.operations.rollout.look import Fault, Look, Patience
+from kubespoke.operations.rollout.health import ClusterHealth, Fault, Timeouts
+from kubespoke.operations.rollout.interfaces import Options, RolloutContext, StoppedError
 from kubespoke.operations.rollout.record import Record, Settings
-from kubespoke.operations.rollout.seams import Options, StoppedError, World
-from kubespoke.operations.rollout.turn import advance_hub
+from kubespoke.operations.rollout.rollback import roll_back
+from kubespoke.operations.rollout.stack_run import advance_hub
 from kubespoke.operations.rollout.waves import conclude, roll_out
 
-PATIENCE = Patience(servers=600, rates=70, other=250, soak=80)
+PATIENCE = Timeouts(servers=600, rates=70, other=250, soak=80)
 REFRESH_SECONDS = 100
 FAULTS = {
     "no-start": Fault("refresh", "the refresh's new hosts do not come into service"),
@@ -90,7 +90,7 @@ class FakeCluster:
             "etcd_behind": self.behind(self.running),
             "etcd_version": "3.5.16",
         }
-        return Look(**seen | self.trouble())
+        return ClusterHealth(**seen | self.trouble())
 
     def back_up(self, _):
         assert self.locked
@@ -138,7 +138,9 @@ class FakeFleet:
     def _start(self, options):
         self.log, self.began_with, self.options = [], set(self.state), Options(**options)
         self.stop.clear()
-        return World(stacks=self, journal=self, clock=self, audience=self, options=self.options)
+        return RolloutContext(
+            stacks=self, journal=self, clock=self, audience=self, options=self.options
+        )
 
     def do(self, verb, stack):
         assert not self.options.dry_run, f"a dry run did `{verb} {stack}`"

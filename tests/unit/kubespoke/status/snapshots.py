@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from agent.api.healer.decision import Verdict
 from agent.api.healer.view import Group, Server
 from agent.etcd.status import Status
+from kubespoke.operations.clients.hosts import FleetHost
+from kubespoke.operations.clients.prometheus import ErrorRates
 from kubespoke.operations.etcd.state import Member, Store
-from kubespoke.operations.hosts import FleetHost
-from kubespoke.operations.metrics import ErrorRates
 from kubespoke.operations.pools.view import Instance, Node, PoolGroup
 from kubespoke.operations.status.snapshot import ApiHost, Pools, Signals, Snapshot
 from tests.fleets import plan_of
@@ -73,9 +73,9 @@ def signals(**changes):
     return replace(calm, **changes)
 
 
-def pools(size=2, *, unready=0, current=True, stragglers=(), **changes):
+def pools(size=2, *, unready=0, current=True, unjoined=(), **changes):
     ids = [f"i-n{number}" for number in range(size)]
-    instances = [Instance(id=id_, current=current) for id_ in (*ids, *(s.id for s in stragglers))]
+    instances = [Instance(id=id_, current=current) for id_ in (*ids, *(s.id for s in unjoined))]
     work = PoolGroup(
         pool="work", name="g", least=2, most=8, desired=len(instances), instances=tuple(instances)
     )
@@ -84,7 +84,7 @@ def pools(size=2, *, unready=0, current=True, stragglers=(), **changes):
         launch_failures={},
         nodes={id_: Node(name=id_, ready=number >= unready) for number, id_ in enumerate(ids)},
         why_unready={"i-n0": "Kubelet stopped posting node status."},
-        stragglers=tuple(stragglers),
+        unjoined=tuple(unjoined),
     )
     return replace(seen, **changes)
 

@@ -1,7 +1,7 @@
 import threading
 
 from infra.errors import KubespokeError
-from kubespoke.operations.reach import HubUnreachableError
+from kubespoke.operations.clients.https import HubUnreachableError
 from kubespoke.operations.status.asking import SILENT, Inquiry, Unknown
 
 

@@ -7,11 +7,11 @@ import pytest
 from agent.api.healer.decision import Verdict
 from agent.api.troubles import Trouble
 from kubespoke.cli.status_text import render
-from kubespoke.operations.metrics import Alert, Rejection
+from kubespoke.operations.clients.prometheus import Alert, Rejection
 from kubespoke.operations.status.asking import SILENT, Unknown
 from kubespoke.operations.status.judgement import judge
 from kubespoke.operations.status.report import report
-from kubespoke.operations.status.snapshot import ApiHost, Client, Refresh, Straggler
+from kubespoke.operations.status.snapshot import ApiHost, Client, Refresh, UnjoinedInstance
 from tests.fleets import ROOT
 from tests.unit.kubespoke.status.snapshots import (
     CALM,
@@ -48,7 +48,7 @@ def alert(severity):
 
 
 def straggling(launched=LONG_AGO, **seen):
-    return pools(stragglers=[Straggler(id="i-s", pool="work", launched=launched, **seen)])
+    return pools(unjoined=[UnjoinedInstance(id="i-s", pool="work", launched=launched, **seen)])
 
 
 def rates(**changes):
@@ -175,11 +175,13 @@ def test_a_gate_waits_for_the_control_plane_and_for_data_but_not_for_nodes(seen,
 
 def test_thousands_of_ailing_nodes_fit_on_a_screen_and_json_names_them_all():
     refused = [
-        Straggler(id=f"i-s{n}", pool="work", launched=LONG_AGO, refusal=("other-role", f"not {n}"))
+        UnjoinedInstance(
+            id=f"i-s{n}", pool="work", launched=LONG_AGO, refusal=("other-role", f"not {n}")
+        )
         for n in range(2500)
     ]
     seen = snapshot(
-        pools=pools(5000, unready=3000, current=False, stragglers=refused),
+        pools=pools(5000, unready=3000, current=False, unjoined=refused),
         signals=signals(alerts=(alert("warning"),) * 3000),
     )
     lines = text(seen).splitlines()

@@ -10,7 +10,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from loadtest.account import emulated_account
+from benchmarks.loadtest.account import emulated_account
 
 
 @pytest.fixture(scope="session")

@@ -7,11 +7,11 @@ import pytest
 from botocore import UNSIGNED
 from botocore.exceptions import ClientError
 
+from benchmarks.loadtest.account import emulated_account
 from control_plane.policies import Policies, allow
 from control_plane.specs import render_specs
 from infra.keys.names import CLUSTER_KEYS
 from infra.plan.names import ClusterNames
-from loadtest.account import emulated_account
 from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.cloud.iam.gate import USED
 from spokes.node_policy import node_statements

@@ -4,7 +4,7 @@ import boto3
 import pytest
 from botocore.config import Config
 
-from loadtest.account import emulated_account
+from benchmarks.loadtest.account import emulated_account
 from sandbox.network.survey import read_topology
 from sandbox.network.topology import ICMP, LOCAL, TCP, Route, Rule, Service
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from control_plane.api_flags import controller_manager_flags
+from control_plane.api.flags import controller_manager_flags
 from infra.fleet import FleetError
 from spokes.addons.catalog import render
 from tests.fleets import DEMO, LARGE, edited, plan_of

@@ -9,8 +9,8 @@ import pytest
 
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
-from kubespoke.operations import stack_access
-from kubespoke.operations.reach import HubUnreachableError
+from kubespoke.operations.clients.credentials import stack as stack_access
+from kubespoke.operations.clients.https import HubUnreachableError
 from tests.fleets import DEMO, LARGE
 from tests.unit.mocks import FakeAccount, Stack, deploy
 

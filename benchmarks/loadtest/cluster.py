@@ -1,0 +1,141 @@
+"""A cluster's real specs, keys and prepare step. Each host gets a loopback address of its own."""
+
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
+from ipaddress import IPv4Address
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agent.boot.host import Host
+from benchmarks.loadtest.machine import Machine
+from control_plane.specs import render_specs
+from infra.aws.account import LiveAccount
+from infra.files import write_file
+from infra.keys import access
+from infra.keys.certificates import KeyPair, issue
+from infra.keys.joining import CACHE, CACHE_GROUP
+from infra.keys.names import KUBERNETES_CA
+from infra.keys.proof import cluster_id
+from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.spec import HostSpec, References
+
+Objects = Mapping[str, Callable[[], bytes]]
+
+
+@cache
+def _shared_opt() -> TemporaryDirectory[str]:
+    """Removed when the process ends."""
+    return TemporaryDirectory(prefix="kubespoke-programs-")
+
+
+class Cluster:
+    """Programs are hundreds of megabytes, so all hosts find them in one `/opt`. Only with
+    `uploading` do they pass through the bucket. The agent's own daemons need no `programs`."""
+
+    machine_type = Machine
+
+    def __init__(
+        self,
+        account: LiveAccount,
+        directory: Path,
+        plan: ClusterPlan,
+        *,
+        programs: bool = True,
+        uploading: bool = False,
+    ) -> None:
+        self._programs, self._uploading = programs, uploading
+        self.account, self.directory, self.machines = account, directory, list[Machine]()
+        self._network = IPv4Address(f"127.{secrets.randbelow(200) + 20}.{secrets.randbelow(256)}.0")
+        self.id = cluster_id(account.id, plan.region, plan.fleet, plan.name)
+        self.bucket = plan.names.bucket(account.id)
+        account.session.client("s3").create_bucket(Bucket=self.bucket)
+        self.keyring = account.keyring(plan.names.secret_prefix)
+        self.deploy(plan)
+
+    def deploy(self, plan: ClusterPlan) -> None:
+        """What a `pulumi up` does for hosts that launch later."""
+        self.plan = self.on_loopback(plan)
+        self.specs, objects = render_specs(self.plan, self.account.id)
+        if not self._programs:
+            self.specs = {name: replace(spec, programs={}) for name, spec in self.specs.items()}
+            objects = {}
+        self.objects = self.prepare(self.specs.values(), objects)
+        s3 = self.account.session.client("s3")
+        s3.put_object(Bucket=self.bucket, Key=access.KEY, Body=access.encode(plan.access))
+
+    def prepare(self, specs: Iterable[HostSpec], objects: Objects) -> Objects:
+        """Gives the objects that are in the bucket."""
+        shared = set[str]()
+        if not self._uploading:
+            shared = {key for spec in specs for key in spec.programs.values()}
+        for key in shared:
+            if not (program := Path(_shared_opt().name, "kubespoke", key)).exists():
+                write_file(program, objects[key](), 0o755)
+        uploaded = {key: content for key, content in objects.items() if key not in shared}
+        self.account.prepare(self.plan.names, uploaded)
+        return uploaded
+
+    def on_loopback(self, plan: ClusterPlan) -> ClusterPlan:
+        def moved(store: StorePlan, first: int) -> StorePlan:
+            numbered = enumerate(store.members, first)
+            members = (replace(each, address=self._network + i) for i, each in numbered)
+            return replace(store, members=tuple(members))
+
+        return replace(plan, etcd=moved(plan.etcd, 10), events_etcd=moved(plan.events_etcd, 20))
+
+    def machine(self, name: str) -> Machine:
+        """A new host with blank disks."""
+        members = {
+            m.name: m.address for m in (*self.plan.etcd.members, *self.plan.events_etcd.members)
+        }
+        spec, number = self.specs[name], len(self.machines)
+        references = References(
+            region=self.plan.region,
+            bucket=self.bucket,
+            spec=spec.key,
+            spec_sha256=spec.sha256,
+            balancer="api.elb.test",
+        )
+        host = Host(
+            references=references,
+            spec=spec,
+            instance_id=f"i-{number}",
+            address=str(members.get(name, self._network + 100 + number)),
+            root=self.directory / f"{name}-{number}",
+        )
+        if not self._uploading:
+            host.root.mkdir()
+            host.path("opt").symlink_to(_shared_opt().name)
+        self.machines.append(self.machine_type(host))
+        return self.machines[-1]
+
+    def boot_etcd(self, *names: str) -> list[Machine]:
+        machines = [self.machine(name) for name in names]
+        for machine in machines:
+            machine.boot_etcd()
+        return machines
+
+    def leaf(self, user: str, *groups: str, signer: str = KUBERNETES_CA) -> KeyPair:
+        authority = self.keyring.authority(signer)
+        return issue(authority, user, groups=groups, lifetime=timedelta(days=1), client=True)
+
+    def close(self) -> None:
+        for machine in self.machines:
+            machine.stop()
+        # Programs and preallocated logs are large. The hosts' own logs stay, for reading.
+        for machine in self.machines:
+            for bulky in ("opt", "var/lib"):
+                shutil.rmtree(machine.host.path(bulky), ignore_errors=True)
+
+
+def without_issuer(spec: HostSpec) -> HostSpec:
+    """A cache host that signs its own leaves, as the issuer would."""
+    leaves = {
+        name: replace(leaf, profile=None, groups=[CACHE_GROUP] * (name == CACHE))
+        for name, leaf in spec.certificates.items()
+    }
+    return replace(spec, certificates=leaves)

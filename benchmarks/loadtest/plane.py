@@ -1,0 +1,114 @@
+"""A running control plane: one host of each kind, and the ways to ask it."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agent.api.cluster_api import ApiError, ClusterApi, cluster_api
+from benchmarks.loadtest.account import loopback_account
+from benchmarks.loadtest.cluster import Cluster, without_issuer
+from benchmarks.loadtest.connections import client_tls
+from benchmarks.loadtest.machine import Machine
+from benchmarks.loadtest.objects import (
+    apply_manifests,
+    provider_settings,
+    server_entry,
+    url_of,
+    user_entry,
+)
+from benchmarks.loadtest.plans import has_events_store
+from benchmarks.loadtest.waiting import beside, until
+from control_plane.cache.spec import UNIT as CACHE_UNIT
+from infra.plan import ports
+from infra.plan.cluster import ClusterPlan
+from infra.plan.spec import HostSpec
+from sandbox.plugins.kubernetes.cluster import Cluster as Objects
+from spokes.addons import catalog
+
+ADMIN = ("bench", "system:masters")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plane:
+    cluster: Cluster
+    etcd: Machine
+    api: Machine
+    admin: ClusterApi
+    """Exempt from the API server's queues, so nothing is timed through it."""
+
+    def tls(self, user: str, *groups: str) -> ssl.SSLContext:
+        return client_tls(self.cluster.leaf(user, *groups))
+
+    def client(self, user: str, *groups: str) -> AbstractAsyncContextManager[ClusterApi]:
+        return cluster_api(url_of(self.api), self.tls(user, *groups), user)
+
+    async def start_controllers(self, *flags: str) -> None:
+        self.api.start("kube-controller-manager", *flags)
+        await self.await_object("/api/v1/namespaces/default/serviceaccounts/default")
+
+    async def start_scheduler(self) -> None:
+        self.api.start("kube-scheduler")
+        leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+        await self.await_object(f"{leases}/kube-scheduler")
+
+    def start_cache(self, watchers: int) -> Machine:
+        cache = self.cluster.machine("cache")
+        # They all show one certificate.
+        cache.boot_cache(self.api, f"--readers-per-caller={2 * watchers}")
+        cache.await_ready(CACHE_UNIT, ports.AGENT_METRICS)
+        return cache
+
+    async def await_object(self, path: str) -> None:
+        async def exists() -> bool:
+            try:
+                return bool(await self.admin.raw("GET", path))
+            except ApiError:
+                return False
+
+        await until(path, exists, 120)
+
+
+@asynccontextmanager
+async def control_plane(
+    plan: ClusterPlan,
+    scratch: Path,
+    *,
+    change: Callable[[HostSpec], HostSpec] = lambda spec: spec,
+    addons: bool = True,
+) -> AsyncIterator[Plane]:
+    """Its stores and API server run. The block is given up if any of its programs ends."""
+    with (
+        TemporaryDirectory(dir=scratch) as directory,
+        loopback_account() as account,
+        closing(Cluster(account, Path(directory), plan)) as cluster,
+    ):
+        cluster.specs = {name: change(spec) for name, spec in cluster.specs.items()}
+        if plan.cache:
+            cluster.specs["cache"] = without_issuer(cluster.specs["cache"])
+        events = ["events-etcd-0"] if has_events_store(cluster.specs) else []
+        etcd, *_ = cluster.boot_etcd("etcd-0", *events)
+        api = cluster.machine("api")
+        api.boot_api()
+        if addons:
+            _apply_addons(cluster, api)
+        tls = client_tls(cluster.leaf(*ADMIN))
+        async with cluster_api(url_of(api), tls, "bench") as admin, beside(_mind(cluster)):
+            yield Plane(cluster=cluster, etcd=etcd, api=api, admin=admin)
+
+
+def _apply_addons(cluster: Cluster, api: Machine) -> None:
+    settings = provider_settings(server_entry(cluster, api), user_entry(cluster.leaf(*ADMIN)))
+    apply_manifests(Objects(settings), catalog.render(cluster.plan, cluster.account.id, "aws"))
+
+
+async def _mind(cluster: Cluster) -> None:
+    """Without its controller manager, for one, no node could be seen to fail."""
+    while True:
+        for machine in cluster.machines:
+            for name in machine.processes:
+                machine.check(name)
+        await asyncio.sleep(1)

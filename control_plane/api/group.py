@@ -1,0 +1,53 @@
+"""The API servers: stateless hosts in an Auto Scaling group."""
+
+import pulumi
+
+from control_plane.balancer import Balancer
+from control_plane.etcd.backups import maintenance_statements
+from control_plane.host_group import HostGroup, Hosts
+from control_plane.issuer_spec import KUBERNETES_TAG
+from control_plane.release import Release
+from control_plane.site import Site
+from infra.plan.cluster import ClusterPlan
+from infra.plan.names import LAUNCH_HOOK
+from infra.plan.timers import TIMERS
+
+ROOT_DISK_GIB = 50  # the audit log may take 20
+
+
+class ApiGroup(HostGroup):
+    def __init__(
+        self,
+        name: str,
+        plan: ClusterPlan,
+        site: Site,
+        release: Release,
+        balancer: Balancer,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        timers, policies = TIMERS[plan.timers], release.policies
+        hosts = Hosts(
+            role="api",
+            count=plan.api.servers,
+            instance_type=plan.api.instance_type,
+            root_disk_gib=ROOT_DISK_GIB,
+            statements=[*policies.api(release.specs["api"]), *maintenance_statements(policies)],
+            user_data=release.user_data("api", balancer=balancer.dns_name),
+            target_group_arns=balancer.target_group_arns,
+            # Readiness routes and never terminates. With the balancer's checks here, an etcd
+            # outage would get every server replaced.
+            health_check_type="EC2",
+            grace_seconds=timers.warm_up,
+            # EC2's checks pass on a host whose server cannot start, so the hook holds each new host
+            # until its healer vouches for it.
+            launch_hooks=[
+                {
+                    "name": LAUNCH_HOOK,
+                    "lifecycle_transition": "autoscaling:EC2_INSTANCE_LAUNCHING",
+                    "default_result": "ABANDON",
+                    "heartbeat_timeout": timers.launch_timeout,
+                }
+            ],
+            instance_tags={KUBERNETES_TAG: plan.kubernetes},
+        )
+        super().__init__("ApiGroup", name, plan, site, hosts, opts)

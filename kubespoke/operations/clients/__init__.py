@@ -1,0 +1,1 @@
+"""One client for each system that the commands talk to."""

@@ -1,0 +1,145 @@
+"""The operator's end of the channel to a host's agent."""
+
+import ssl
+import threading
+import time
+import uuid
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from agent.channel.protocol import FORMAT, TASKS
+from infra.aws.account import LiveAccount
+from infra.aws.failures import plain_errors
+from infra.client_tls import present
+from infra.errors import BadInputError, KubespokeError
+from infra.keys.certificates import issue
+from infra.keys.joining import GRANTED, JOINS
+from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
+from infra.plan import ports
+from infra.plan.names import ClusterNames
+from infra.plan.spec import read_versioned
+from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
+from kubespoke.operations.clients.hosts import FleetHost
+from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call, trusting
+
+LIFETIME = timedelta(minutes=15)
+SILENCE_SECONDS = 60
+"""How long a task's host, or the VPN, may be away before we give up."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel:
+    host: FleetHost
+    tls: ssl.SSLContext
+
+    def ask(
+        self,
+        path: str,
+        parameters: dict[str, str] | None = None,
+        *,
+        body: dict[str, Any] | None = None,
+        seconds: float = ANSWER_SECONDS,
+    ) -> dict[str, Any]:
+        """A GET, or a POST of `body`. `seconds` is for connecting and the answer together."""
+        query = f"{path}?{urlencode(parameters)}" if parameters else path
+        address = self.host.address
+        status, content = call(address, ports.AGENT, self.tls, query, body, seconds=seconds)
+        try:
+            answer = read_versioned(content, FORMAT, f"the answer of {self.host.id}")
+        except ValueError:
+            raise KubespokeError(
+                f"{self.host.id} answered {path} with HTTP {status}; "
+                "use the kubespoke that launched it"
+            ) from None
+        if status != 200:
+            kind = BadInputError if status == 400 else KubespokeError
+            raise kind(f"{self.host.id}: {answer['message']}")
+        return answer
+
+
+class Channels:
+    """Channels to many hosts, from many threads, for longer than one certificate lasts."""
+
+    def __init__(self, account: LiveAccount) -> None:
+        self._account = account
+        self._signing = threading.Lock()
+        self._known: dict[tuple[ClusterNames, str], tuple[float, ssl.SSLContext]] = {}
+
+    def to(self, host: FleetHost) -> Channel:
+        kind = (host.names, host.role)
+        with self._signing:
+            # The wall clock, which unlike the monotonic one runs on while a laptop sleeps.
+            if kind not in self._known or time.time() > self._known[kind][0]:
+                renewal = time.time() + LIFETIME.total_seconds() / 2
+                self._known[kind] = (renewal, channel_to(self._account, host).tls)
+            return Channel(host=host, tls=self._known[kind][1])
+
+    def run(self, host: FleetHost, task: str, /, **arguments: Any) -> dict[str, Any]:
+        """Has a host carry out a task, and waits. The task goes on even if we do not."""
+        body = {"id": uuid.uuid4().hex, "instance": host.id, "task": task, "arguments": arguments}
+        heard = time.monotonic()
+        while True:
+            try:
+                answer = self.to(host).ask(TASKS, body=body)
+            except UnavailableError:
+                if time.monotonic() - heard > SILENCE_SECONDS:
+                    raise
+                time.sleep(1)
+                continue
+            if answer["done"]:
+                return dict(answer["result"])
+            heard = time.monotonic()
+
+
+def channel_to(account: LiveAccount, host: FleetHost) -> Channel:
+    if host.role not in HOST_AUTHORITIES:
+        raise BadInputError(
+            f"{host.id} has no operator channel; "
+            f"name a host whose role is one of {', '.join(HOST_AUTHORITIES)}"
+        )
+    # Only its own role's authority: an events member could sign any address with its key.
+    tls = trusting(published_bundle(account, host.names, HOST_AUTHORITIES[host.role]))
+    with plain_errors(f"read the key of {host.names.cluster}'s {OPERATOR_CA}"):
+        authority = account.keyring(host.names.secret_prefix).authority(OPERATOR_CA)
+    present(tls, issue(authority, operator_name(account), lifetime=LIFETIME, client=True))
+    return Channel(host=host, tls=tls)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Join:
+    time: datetime
+    reason: str
+    message: str
+
+    @property
+    def granted(self) -> bool:
+        return self.reason == GRANTED
+
+
+def latest_joins(
+    account: LiveAccount,
+    api_hosts: Iterable[FleetHost],
+    *,
+    channels: Channels | None = None,
+    seconds: float = 3,
+) -> dict[str, Join]:
+    """By instance id, the newest word of all the hosts that answer."""
+    known = channels or Channels(account)
+
+    def ask(host: FleetHost) -> list[tuple[str, Join]]:
+        try:
+            answer = known.to(host).ask(JOINS, seconds=seconds)["joins"]
+        except KubespokeError:
+            return []
+        return [
+            (instance, Join(**each | {"time": datetime.fromisoformat(each["time"])}))
+            for instance, each in answer.items()
+        ]
+
+    with ThreadPoolExecutor() as pool:
+        heard = [pair for pairs in pool.map(ask, api_hosts) for pair in pairs]
+    return dict(sorted(heard, key=lambda pair: pair[1].time))

@@ -1,0 +1,149 @@
+"""Deploying a whole fleet at once, as the sandbox does."""
+
+import hashlib
+import json
+import re
+import shlex
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from infra.errors import KubespokeError
+from infra.fleet import Fleet
+from infra.plan.addons import addons_stack
+from infra.plan.cluster import ClusterPlan, plan_cluster
+from infra.plan.names import POOL_LABEL
+from infra.release import catalog
+from infra.release.catalog import PACKAGED_KUBERNETES
+from infra.release.contents import agent_libraries
+from infra.release.downloads import announcing, cache_directory, fetch
+from infra.release.monitor_programs import monitor_programs
+from infra.release.programs import Program, upstream_of
+from kubespoke.operations.clients import api_group
+from kubespoke.operations.demo.shell import Reporter, Shell
+from kubespoke.operations.init import write_program
+
+BOOT_SECONDS = 300
+
+_API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
+_FINISHED_STEP = re.compile(r" ((?:aws|kubernetes):\S+) (\S+) (created|updated|replaced|deleted) ")
+
+
+def plans_by_wave(fleet: Fleet) -> list[ClusterPlan]:
+    names = sorted(fleet.clusters, key=lambda name: fleet.clusters[name].wave)
+    return [plan_cluster(fleet, name) for name in names]
+
+
+def project_for(fleet_file: Path) -> Path:
+    """The Pulumi project that we are in, else the fleet file's, else a stock one."""
+    here = Path.cwd()
+    for directory in (here, *here.parents, fleet_file.parent):
+        if (directory / "Pulumi.yaml").is_file():
+            return directory
+    # Its `.venv` leads to this installation, and several may share the cache.
+    stock = cache_directory() / "projects" / hashlib.sha256(sys.prefix.encode()).hexdigest()[:12]
+    write_program(stock, "kubespoke")
+    return stock
+
+
+def stock_cache(fleet: Fleet, reporter: Reporter, *, with_upstream: bool) -> None:
+    """Downloads the fleet's release. A packaged one also gets each minor's newest patch, for
+    rehearsing upgrades."""
+    newest = {version.rpartition(".")[0]: version for version in PACKAGED_KUBERNETES}
+    with announcing(reporter.progress):
+        for plan in plans_by_wave(fleet):
+            programs: list[Program] = [*catalog.nftables_files()]
+            if plan.binaries == "packaged":
+                programs += [*catalog.etcd_programs(), *monitor_programs()]
+                for version in sorted({plan.kubernetes, *newest.values()}):
+                    programs += [*catalog.api_programs(version), *catalog.node_programs(version)]
+            elif with_upstream:
+                programs += upstream_of(plan)
+            for program in programs:
+                program.fetch(plan.download_mirror)
+            for wheel in agent_libraries():
+                fetch(wheel.through(plan.download_mirror))
+            if scheduler := plan.coscheduler:
+                scheduler.build(lambda line: reporter.progress(f"building the scheduler: {line}"))
+
+
+def deploy_fleet(fleet: Fleet, shell: Shell, reporter: Reporter) -> None:
+    for stack in ("hub", *(plan.name for plan in plans_by_wave(fleet))):
+        _deploy_stack(stack, shell, reporter)
+    if fleet.clusters:
+        # This way in works whichever roles the fleet file maps.
+        kubeconfig = ("kubespoke", "kubeconfig", "--break-glass")
+        reporter.command(shlex.join(kubeconfig))
+        shell.run(*kubeconfig)
+
+
+def deploy_addons(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:
+    """Call it once the cluster serves."""
+    _deploy_stack(addons_stack(plan.name), shell, reporter)
+
+
+def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
+    up = ("pulumi", "up", "-s", stack, "--yes", "--skip-preview")
+    reporter.command(shlex.join(up))
+    shell.run("pulumi", "stack", "select", "--create", stack)
+    started, steps = time.monotonic(), 0
+
+    def watch(line: str) -> None:
+        nonlocal steps
+        if step := _FINISHED_STEP.search(line):
+            steps += 1
+            reporter.progress(f"{steps}: {step[3]} {step[1]} {step[2]}")
+
+    shell.run(*up, watch=watch)
+    reporter.done(f"{stack}: {steps} resources changed in {time.monotonic() - started:.0f} s")
+
+
+def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:
+    def all_serving() -> str:
+        shell.kubectl(plan.name, "get", "--raw", "/readyz")
+        listed = json.loads(shell.kubectl(plan.name, "get", "--raw", _API_SERVERS))["endpoints"]
+        seen = f"{plan.name}: {len(listed or ())} of {plan.api.servers} API servers are serving"
+        if len(listed or ()) < plan.api.servers:
+            raise KubespokeError(seen)
+        # Only the operator's machine can reach the account.
+        shell.run("python", "-P", "-m", api_group.__name__, plan.fleet, plan.name, plan.region)
+        return seen
+
+    reporter.progress(f"{plan.name}: waiting for its hosts to boot")
+    reporter.done(once_booted(all_serving))
+    if any(pool.min for pool in plan.pools):
+        reporter.done(once_booted(partial(ready_nodes, plan, shell)))
+
+
+def once_booted(check: Callable[[], str]) -> str:
+    """What a check says, once the hosts that it needs have come up."""
+    deadline = time.monotonic() + BOOT_SECONDS
+    while True:
+        try:
+            return check()
+        except KubespokeError as error:
+            if time.monotonic() > deadline:
+                raise KubespokeError(
+                    f"after {BOOT_SECONDS} s: {error}\n"
+                    "`kubespoke sandbox exec --on HOST -- journalctl` shows why"
+                ) from error
+        time.sleep(2)
+
+
+def ready_nodes(plan: ClusterPlan, shell: Shell) -> str:
+    listed = shell.kubectl(plan.name, "get", "nodes", f"--selector={POOL_LABEL}", "--output=json")
+    ready = Counter(
+        node["metadata"]["labels"][POOL_LABEL]
+        for node in json.loads(listed)["items"]
+        for condition in node["status"].get("conditions", ())
+        if (condition["type"], condition["status"]) == ("Ready", "True")
+    )
+    for pool in plan.pools:
+        if ready[pool.name] < pool.min:
+            raise KubespokeError(
+                f"{plan.name}: {ready[pool.name]} of {pool.min} nodes of {pool.name} are Ready"
+            )
+    return f"{plan.name}: {ready.total()} {'node is' if ready.total() == 1 else 'nodes are'} Ready"

@@ -1,0 +1,175 @@
+"""What all careful work on a cluster shares: the lock, the ways to its hosts, and its steps.
+
+No command keeps a record of its progress. Each looks at the store and does what is left, so one
+that was interrupted is simply run again.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Protocol
+
+from agent.channel import maintenance
+from agent.channel.protocol import HOST
+from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.failures import plain_errors
+from infra.errors import BadInputError, KubespokeError
+from infra.fleet import load_fleet
+from infra.fleet.file import find_fleet_file
+from infra.plan.cluster import ClusterPlan, StorePlan, plan_cluster
+from kubespoke.operations.clients.agent import Channels
+from kubespoke.operations.clients.hosts import FleetHost
+from kubespoke.operations.clients.https import UnavailableError
+from kubespoke.operations.clients.lock import Lock, operator_lock
+from kubespoke.operations.etcd.instances import Instances
+from kubespoke.operations.etcd.state import Member, Store, read_store
+
+LOOK_SECONDS = 8
+WAIT_SECONDS = 900
+"""For a host to boot, and for a member to load and catch up with a full database."""
+
+
+class Reporter(Protocol):
+    def note(self, line: str) -> None: ...
+
+    def progress(self, line: str) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class EtcdSession:
+    account: LiveAccount
+    plan: ClusterPlan
+    hardware: Instances
+    channels: Channels
+    lock: Lock
+    reporter: Reporter
+    ask: Callable[[], None] = lambda: None
+    """Raises if the operator does not agree to what has just been announced."""
+
+    def announce(self, *lines: str) -> None:
+        for line in lines:
+            self.reporter.note(line)
+        self.ask()
+
+    def step(self, doing: str) -> None:
+        """Comes before each change."""
+        self.lock.check()
+        self.reporter.note(f"- {doing}")
+        self.reporter.progress("working")
+
+    def run(self, member: Member, task: str, /, **arguments: Any) -> dict[str, Any]:
+        if member.host is None:
+            raise KubespokeError(f"{member.name} has no running host; {self.replace(member)}")
+        return self.channels.run(member.host, task, **arguments)
+
+    def run_on_all(self, hosts: Sequence[FleetHost], task: str, /, **arguments: Any) -> None:
+        with ThreadPoolExecutor(len(hosts) or 1) as pool:
+            list(pool.map(lambda host: self.channels.run(host, task, **arguments), hosts))
+
+    def store_plan(self, store: str) -> StorePlan:
+        return next(each for each in (self.plan.etcd, self.plan.events_etcd) if each.name == store)
+
+    def look(self, store: str) -> Store:
+        hosts = self.hardware.hosts(store)
+        return read_store(self.channels, self.store_plan(store), hosts, LOOK_SECONDS)
+
+    def wait(
+        self,
+        store: str,
+        lacking: Callable[[Store], str | None],
+        seconds: float = WAIT_SECONDS,
+    ) -> Store:
+        """Until `lacking` has nothing more to say."""
+        deadline = time.monotonic() + seconds
+        while problem := lacking(seen := self.look(store)):
+            if time.monotonic() > deadline:
+                raise KubespokeError(
+                    f"gave up after {seconds:.0f} s: {problem}; `kubespoke logs` says why, "
+                    "and this command can be run again"
+                )
+            self.reporter.progress(f"waiting: {problem}")
+            time.sleep(0.5)
+        return seen
+
+    def wait_until_healthy(self, store: str, *names: str) -> Store:
+        def lacking(seen: Store) -> str | None:
+            return next((f"{n}: {seen[n].problem}" for n in names if not seen[n].healthy), None)
+
+        return self.wait(store, lacking)
+
+    def wait_until_reached(self, store: str, name: str) -> Store:
+        return self.wait(store, lambda s: None if s[name].reached else f"{name}: {s[name].problem}")
+
+    def renew_host(self, store: str, name: str) -> Store:
+        self.step(f"giving {name} a new host, through Pulumi")
+        self.hardware.renew(name, self.reporter.progress)
+        return self.wait_until_reached(store, name)
+
+    def require_a_way_in(self, seen: Store) -> None:
+        """Without the VPN every member looks dead, and replacing one would seem to be free."""
+        if any(member.reached for member in seen.members):
+            return
+        failure = None
+        for host in self.hardware.hosts("api", "etcd", "events-etcd"):
+            try:
+                self.channels.to(host).ask(HOST, seconds=3)
+            except UnavailableError as error:
+                failure = error
+            else:
+                return
+        if failure:
+            raise failure
+
+    def require_no_restore(self) -> None:
+        with plain_errors("look for a restore"):
+            s3 = self.account.session.client("s3", config=PATIENT)
+            marker = maintenance.read_marker(s3, self.plan.names.bucket(self.account.id))
+        if marker:
+            raise KubespokeError(
+                f"a restore of {self.plan.name} from {marker['source']} was interrupted; "
+                f"run `kubespoke etcd restore {self.plan.name}` again first"
+            )
+
+    def replace(self, member: Member) -> str:
+        return f"run `kubespoke etcd replace {self.plan.name} {member.name}`"
+
+
+def label_for(reason: str) -> str:
+    """The name under which members set their data aside."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{reason}"
+
+
+@contextmanager
+def etcd_session(
+    fleet_file: Path | None,
+    cluster: str,
+    doing: str,
+    reporter: Reporter,
+    ask: Callable[[], None] = lambda: None,
+) -> Iterator[EtcdSession]:
+    """Holds the cluster's operator lock."""
+    plan = plan_cluster(load_fleet(fleet_file), cluster)
+    account = LiveAccount.of(plan)
+    with operator_lock(account, plan.names, doing) as lock:
+        yield EtcdSession(
+            account=account,
+            plan=plan,
+            hardware=Instances(account=account, plan=plan, fleet_file=find_fleet_file(fleet_file)),
+            channels=Channels(account),
+            lock=lock,
+            reporter=reporter,
+            ask=ask,
+        )
+
+
+def store_of(plan: ClusterPlan, member: str) -> str:
+    stores = {m.name: store.name for store in (plan.etcd, plan.events_etcd) for m in store.members}
+    if member not in stores:
+        raise BadInputError(
+            f"{plan.name} has no member {member!r}; choose from {', '.join(stores)}"
+        )
+    return stores[member]

@@ -1,0 +1,42 @@
+"""A host's journal: from the host while it runs, and from the logs bucket once it is gone."""
+
+from typing import Any
+
+from agent.channel.protocol import LOGS, LogQuery
+from infra.aws.account import LiveAccount
+from infra.aws.failures import plain_errors
+from infra.errors import BadInputError
+from infra.fleet import Fleet
+from infra.plan.names import ClusterNames
+from kubespoke.operations.clients.agent import channel_to
+from kubespoke.operations.clients.hosts import NoSuchHostError, find_host
+from kubespoke.operations.clients.log_archive import archived_hosts
+
+
+def host_logs(fleet: Fleet, wanted: str, query: LogQuery, *, archived: bool) -> dict[str, Any]:
+    account = LiveAccount.of(fleet)
+    missing = BadInputError(
+        f"no host {wanted!r} has shipped a journal; give a control-plane host's id, address or name"
+    )
+    if not archived:
+        try:
+            found = find_host(account, fleet.name, wanted)
+        except NoSuchHostError as error:
+            missing = error
+        else:
+            about = {"id": found.id, "name": found.name, "address": found.address}
+            answer = channel_to(account, found).ask(LOGS, query.parameters())
+            return {"host": about, "archived": False} | answer
+
+    clusters = (ClusterNames(fleet.name, name, fleet.region) for name in fleet.clusters)
+    with plain_errors(f"read the shipped journal of {wanted}"):
+        if not (matches := archived_hosts(account, clusters, wanted)):
+            raise missing
+        if matches[1:]:
+            ends = ((each.journal(host, None, 1)[0]["time"], host) for each, host in matches)
+            lines = sorted(f"\n  until {end}  {host.id}  {host.address}" for end, host in ends)
+            raise BadInputError(f"{len(lines)} hosts were {wanted}; give one's id:{''.join(lines)}")
+        [(archive, host)] = matches
+        journal = archive.journal(host, query.unit, query.lines)
+    about = {"id": host.id, "name": host.name, "address": host.address}
+    return {"host": about, "archived": True, "units": [], "journal": journal}

@@ -1,0 +1,183 @@
+"""One pool's way to its goal, a look at a time. Each look starts from what is really there."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+from infra.aws.account import LiveAccount
+from infra.errors import BadInputError, KubespokeError
+from infra.plan.cluster import ClusterPlan
+from kubespoke.operations.pools.decision import Candidate, Look, next_size, to_remove, to_replace
+from kubespoke.operations.pools.groups import Groups
+from kubespoke.operations.pools.objects import Objects, cluster_objects
+from kubespoke.operations.pools.pacing import State, Turn
+from kubespoke.operations.pools.pressure import throttling
+from kubespoke.operations.pools.removal import remove
+from kubespoke.operations.pools.view import Pod, PoolGroup
+
+BATCH = 50
+"""As many nodes as can be emptied and terminated well before their cordons lapse."""
+
+Consent = Callable[[Sequence[Pod]], bool]
+
+
+@dataclass(kw_only=True)
+class Scaler:
+    cluster: str
+    pool: str
+    groups: Groups
+    connect: Callable[[], AbstractContextManager[Objects]]
+    throttling: Callable[[], str | None]
+    """What shows that the API is returning 429s, if it is."""
+    note: Callable[[str], None]
+    step: int
+    _excused: frozenset[str] | None = None
+    _may_end: set[str] = field(default_factory=set)
+    _obstacles: list[Pod] = field(default_factory=list)
+    """What only the last second look found: pods that are new, or that would not move."""
+
+    @classmethod
+    def of(
+        cls,
+        account: LiveAccount,
+        plan: ClusterPlan,
+        pool: str,
+        note: Callable[[str], None],
+        step: int,
+    ) -> Self:
+        return cls(
+            cluster=plan.name,
+            pool=pool,
+            groups=Groups(account, plan.names),
+            # Anew for each look, since a refresh may outlast any certificate.
+            connect=partial(cluster_objects, account, plan.names),
+            throttling=partial(throttling, account, plan),
+            note=note,
+            step=step,
+        )
+
+    def towards(self, target: int, consent: Consent) -> Callable[[], Turn]:
+        group = self.describe()
+        if not group.least <= target <= group.most:
+            raise BadInputError(
+                f"{self._name} takes {group.least} to {group.most} nodes until the fleet file's "
+                f"bounds are deployed; run `pulumi up -s {self.cluster}` first"
+            )
+        if target < group.desired:
+            return partial(self.shrink, target, consent)
+        return partial(self.grow, target)
+
+    def describe(self) -> PoolGroup:
+        if group := self.groups.describe(self.pool):
+            return group
+        raise KubespokeError(
+            f"{self.cluster} has no pool {self.pool} yet; run `pulumi up -s {self.cluster}` first"
+        )
+
+    def grow(self, target: int) -> Turn:
+        with self.connect() as objects:
+            look = self._look(objects)
+        desired = look.group.desired
+        if desired > target:
+            raise self._overtaken(look)
+        if desired == target and not look.joining:
+            return self._turn("done", look)
+        if (size := next_size(look, target, self.step)) == desired:
+            return self._awaiting(look)
+        if throttling := self.throttling():
+            return self._turn("stalled", look, f"paused: {throttling}")
+        self.groups.resize(look.group, size)
+        self.note(f"{self._name}: {desired} -> {size} nodes")
+        return self._turn("waiting", look)
+
+    def shrink(self, target: int, consent: Consent) -> Turn:
+        with self.connect() as objects:
+            look = self._look(objects)
+            group = look.group
+            if group.desired < target:
+                raise self._overtaken(look)
+            if (size := max(len(group.instances), target)) < group.desired:
+                self.groups.resize(group, size)  # nodes that have yet to launch cost nothing
+                return self._turn("acted", look)
+            if not (surplus := to_remove(look, self._pods(objects), target)):
+                return self._turn("done", look)
+            free = [each for each in surplus if {pod.uid for pod in each.work} <= self._may_end]
+            if free:
+                return self._remove(objects, look, free, decrements=group.desired - target)
+        # Asked with nothing cordoned, so that no node waits on a person.
+        doomed = [pod for each in surplus for pod in each.work]
+        if not consent(doomed):
+            raise KubespokeError(
+                f"{self._name} stays at {group.desired} nodes, since the rest run pods; "
+                "wait for them, or give --yes to end them"
+            )
+        self._may_end |= {pod.uid for pod in doomed}
+        return self._turn("acted", look)
+
+    def refresh(self) -> Turn:
+        with self.connect() as objects:
+            look = self._look(objects)
+            pods = self._pods(objects) if look.outdated else []
+            if idle := to_replace(look, pods, self.step):
+                if throttling := self.throttling():
+                    return self._turn("stalled", look, f"paused: {throttling}")
+                return self._remove(objects, look, idle, decrements=0)
+        if look.joining:
+            return self._awaiting(look)
+        self._obstacles = []  # a disruption budget may allow later what it forbade
+        if look.outdated:
+            return self._turn("busy", look, f"{len(look.outdated)} out of date still run pods")
+        return self._turn("done", look)
+
+    def _look(self, objects: Objects) -> Look:
+        nodes = objects.nodes(self.pool)
+        for node in nodes.values():
+            if node.cordoned_until is not None and node.cordoned_until < time.time():
+                objects.uncordon(node.name)
+        if self._excused is None:
+            self._excused = frozenset(nodes)
+        return Look(group=self.describe(), nodes=nodes, excused=self._excused)
+
+    def _pods(self, objects: Objects) -> list[Pod]:
+        known = {pod.uid: replace(pod, movable=False) for pod in self._obstacles}
+        return list(({pod.uid: pod for pod in objects.pods()} | known).values())
+
+    def _remove(
+        self, objects: Objects, look: Look, chosen: Sequence[Candidate], decrements: int
+    ) -> Turn:
+        ended: list[str] = []
+
+        def terminate(instance: str) -> None:
+            self.groups.terminate(instance, decrement=len(ended) < decrements)
+            ended.append(instance)
+            self.note(f"{self._name}: terminated {instance}")
+
+        batch = [each.id for each in chosen[:BATCH]]
+        found = remove(objects, batch, look.nodes, self._may_end, terminate)
+        self._obstacles = [pod for pod in self._obstacles if pod.node not in batch] + found
+        for node, pod in {pod.node: pod for pod in found}.items():
+            self.note(f"{self._name}: kept {node}, which runs {pod.namespace}/{pod.name}")
+        return self._turn("acted" if ended else "waiting", look)
+
+    def _awaiting(self, look: Look) -> Turn:
+        short = len(look.group.instances) < look.group.desired
+        failure = short and self.groups.launch_failure(look.group.name)
+        why = f"cannot launch: {failure}" if failure else f"{look.joining} joining"
+        return self._turn("stalled", look, why)
+
+    def _overtaken(self, look: Look) -> KubespokeError:
+        return KubespokeError(
+            f"someone else has resized {self._name} to {look.group.desired} nodes; "
+            "agree on a size, and run this again"
+        )
+
+    def _turn(self, state: State, look: Look, why: str = "") -> Turn:
+        counts = f"{self._name}: {look.ready} of {look.group.desired} nodes ready"
+        return Turn(state, f"{counts}, {why}" if why else counts, look.ready)
+
+    @property
+    def _name(self) -> str:
+        return f"{self.cluster}/{self.pool}"
