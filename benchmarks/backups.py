@@ -15,12 +15,12 @@ from pathlib import Path
 from statistics import median
 
 from agent.boot.host import Host
-from agent.etcd.backups.catalog import Catalog, snapshot_key
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.disk import SCRATCH
 from benchmarks.loopback import loopback_cluster
 from benchmarks.measuring import Figure, seconds
 from infra.plan.spec import ETCD_MOUNT, PROGRAM_DIRECTORY
+from infra.protocol.backups import Catalog, snapshot_key
 
 SIZES_MB = (100, 1000)
 ROUNDS = 3

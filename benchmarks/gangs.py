@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.loadtest.account import loopback_account
 from benchmarks.measuring import Figure
-from infra.plan.gangs import GANG_LABEL
+from infra.protocol.gangs import GANG_LABEL
 from tests.component.gangs import gang_plane
 
 SIZE = 500

@@ -8,7 +8,6 @@ from infra.errors import KubespokeError
 from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
-from infra.plan.gangs import GANGS_USER, JOBS_USER
 from infra.plan.spec import (
     AGENT_DIRECTORY,
     Certificate,
@@ -19,6 +18,7 @@ from infra.plan.spec import (
     trust_file,
 )
 from infra.plan.timers import TIMERS
+from infra.protocol.gangs import GANGS_USER, JOBS_USER
 from infra.release.contents import RoleRelease
 from infra.release.go import why_go_cannot_run
 from infra.release.scheduler import NATIVE_MINOR

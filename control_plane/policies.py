@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from infra.keys import access
 from infra.keys.names import ENCRYPTION_KEY, SERVICE_ACCOUNT_KEY
-from infra.plan.logs import AUDIT, JOURNALS
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
 from infra.plan.spec import HostSpec
+from infra.protocol import access
+from infra.protocol.logs import AUDIT, JOURNALS
 
 Statement = dict[str, Any]
 

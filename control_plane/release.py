@@ -14,9 +14,9 @@ from control_plane.specs import render_specs
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.errors import KubespokeError
-from infra.keys import access
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec, References
+from infra.protocol import access
 from infra.release.downloads import announcing
 from infra.release.prepare import Objects
 from infra.release.user_data import render_user_data

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from agent.node.settings import CNI_DIRECTORY, CRI_PLUGIN, REGISTRIES_DIRECTORY, kubeconfig_file
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.pool import PoolPlan
 from infra.plan.spec import PROGRAM_DIRECTORY, certificate_file, key_file, trust_file
+from infra.protocol.node import CNI_DIRECTORY, CRI_PLUGIN, REGISTRIES_DIRECTORY, kubeconfig_file
 
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
 

@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 
-from agent.node import settings
 from control_plane.channel_spec import with_channel
 from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
@@ -17,6 +16,7 @@ from infra.plan.spec import (
     HostSpec,
     Unit,
 )
+from infra.protocol import node as settings
 from infra.release.catalog import nftables_files
 from infra.release.contents import RoleRelease, role_release
 from infra.release.prepare import Objects

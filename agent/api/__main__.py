@@ -1,4 +1,4 @@
-from agent.api.holding import wait_out_restore
+from agent.api.restore_hold import wait_out_restore
 from agent.api.shared_keys import install_shared_keys
 from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot

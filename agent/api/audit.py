@@ -13,7 +13,6 @@ from typing import Any
 from agent.channel.routes import Asked
 from infra.errors import BadInputError
 
-THROTTLED = "/v1/api/throttled"
 AUDIT_LOG = "/var/log/kubernetes/audit.log"
 # A host is asked while it is overloaded, so the answer must cost little.
 MAX_BYTES = 32 << 20

@@ -6,14 +6,13 @@ import json
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
-from typing import Any, Protocol
+from typing import Protocol
 
 import aiohttp
 
 from agent.serving import record
 from infra.errors import KubespokeError
-
-Object = dict[str, Any]
+from infra.protocol.objects import Object
 
 ANSWER_SECONDS = 60
 # Below the 350 s after which a load balancer drops an idle connection without a word.

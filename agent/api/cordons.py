@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from infra.protocol.pools import CORDON_LABEL, LIFTED
 
 if TYPE_CHECKING:
     import aiohttp
-
-CORDON_LABEL = "kubespoke.io/cordoned-until"
-"""In seconds since the epoch."""
-LIFTED: dict[str, dict[str, Any]] = {
-    "metadata": {"labels": {CORDON_LABEL: None}},
-    "spec": {"unschedulable": None},
-}
-"""A merge patch."""
 
 
 async def lift_lapsed(api: aiohttp.ClientSession) -> list[str]:

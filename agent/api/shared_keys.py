@@ -1,8 +1,8 @@
 """The keys that must be the same on every API server."""
 
+from agent.boot.certificates import write_keys
 from agent.boot.host import Host
 from agent.boot.key_files import shared_key_files
-from agent.boot.leaves import write_keys
 from infra.plan.spec import SHARED_KEY_IDS_FILE
 
 

@@ -3,8 +3,8 @@
 import ssl
 import time
 
-from agent.api.holding import hold
 from agent.api.probe import answers
+from agent.api.restore_hold import hold
 from agent.boot.host import Host
 from infra.errors import KubespokeError
 from infra.plan import ports

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from agent.boot.certificates import install_leaves, unusable_leaves
 from agent.boot.host import Host
 from agent.boot.install import install
-from agent.boot.leaves import install_leaves, unusable_leaves
 from agent.boot.services import start_services
 from agent.boot.timer import start_timer
 from infra.plan.spec import INSTANCE_ID_FILE

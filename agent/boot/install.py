@@ -1,7 +1,7 @@
 """A spec's programs, files and certificates, put on the host's disk."""
 
+from agent.boot.certificates import install_leaves, unusable_leaves
 from agent.boot.host import Host
-from agent.boot.leaves import install_leaves, unusable_leaves
 from infra.files import replacing
 from infra.plan.spec import PROGRAM_DIRECTORY, trust_file
 from infra.release.bucket import bundle_key

@@ -13,10 +13,10 @@ from typing import Any
 
 from cryptography import x509
 
+from agent.boot.certificates import due_leaves, leaf_files, read_leaf, write_keys
 from agent.boot.host import Host, boot
 from agent.boot.key_files import shared_key_files
-from agent.boot.leaves import due_leaves, leaf_files, read_leaf, write_keys
-from agent.boot.readers import RELOAD_LEAVES, mark_stale, readers, restart_stale
+from agent.boot.key_users import RELOAD_LEAVES, mark_stale, readers, restart_stale
 from agent.boot.survey import installed_units, served
 from infra.errors import KubespokeError
 from infra.plan.spec import BOOT_UNIT, SHARED_KEY_IDS_FILE, certificate_file, trust_file

@@ -8,9 +8,9 @@ from typing import Any
 
 from cryptography import x509
 
+from agent.boot.certificates import read_leaf
 from agent.boot.host import Host
-from agent.boot.leaves import read_leaf
-from agent.boot.readers import stale_units
+from agent.boot.key_users import stale_units
 from agent.boot.services import UNIT_DIRECTORY
 from infra.keys.certificates import common_name_of
 from infra.keys.keyring import signer_of

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from agent.channel.protocol import LogQuery
 from infra.errors import BadInputError, KubespokeError
+from infra.protocol.channel import LogQuery
 
 MAX_MESSAGE = 4096
 COMMAND_SECONDS = 10

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agent.channel.journal import read_logs
-from agent.channel.protocol import APPLIED_SPEC_FILE, HOST, LOGS, SPEC_FILE, LogQuery
-from infra.keys.orders import CERTIFICATES
+from infra.protocol.channel import APPLIED_SPEC_FILE, CERTIFICATES, HOST, LOGS, SPEC_FILE, LogQuery
 
 
 @dataclass(frozen=True, kw_only=True)

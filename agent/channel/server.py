@@ -8,11 +8,11 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agent.channel.protocol import FORMAT, MAX_BODY_BYTES, TASKS
 from agent.channel.routes import Asked, Route, routes_of
 from agent.channel.runner import Runner
 from agent.serving import record
 from infra.errors import BadInputError, KubespokeError
+from infra.protocol.channel import FORMAT, MAX_BODY_BYTES, TASKS
 
 
 def application(role: str, units: Sequence[str], root: Path, address: str) -> web.Application:

@@ -14,10 +14,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.boot.host import Host
 from agent.boot.renewal import take_up_keys
-from agent.channel.protocol import SPEC_FILE
 from infra.errors import BadInputError, KubespokeError
-from infra.keys.orders import TAKE_UP_KEYS
 from infra.plan.spec import REFERENCES_FILE, HostSpec, References, read_versioned
+from infra.protocol.channel import SPEC_FILE, TAKE_UP_KEYS
 
 Task = Callable[..., dict[str, Any] | None]
 """Takes the host and the order's arguments. It can always be run again."""

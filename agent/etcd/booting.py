@@ -6,7 +6,7 @@ from agent.boot.host import Host
 from agent.boot.install import install
 from agent.boot.services import start_services
 from agent.etcd import disk
-from agent.etcd.founding import IdleError, applied_spec, founding, refuse_if_it_held_data
+from agent.etcd.bootstrap import IdleError, applied_spec, founding, refuse_if_it_held_data
 
 
 def boot_member(host: Host) -> None:

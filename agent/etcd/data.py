@@ -5,7 +5,7 @@ from typing import Literal
 
 from agent.boot.host import Host
 from agent.etcd import disk
-from agent.etcd.founding import WRITE_AHEAD_LOG
+from agent.etcd.bootstrap import WRITE_AHEAD_LOG
 from infra.errors import KubespokeError
 from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT
 

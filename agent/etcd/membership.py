@@ -6,7 +6,8 @@ from typing import Any
 
 from agent.boot.host import Host
 from agent.etcd.client import Etcd, EtcdError
-from agent.etcd.status import Peer, peer
+from agent.etcd.status import peer
+from infra.protocol.etcd import Peer
 
 CHANGE_SECONDS = 60
 CATCH_UP_SECONDS = 1800

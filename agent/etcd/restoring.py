@@ -11,11 +11,11 @@ from agent.boot.aws import PATIENT
 from agent.boot.host import Host, run
 from agent.boot.install import install
 from agent.etcd import data, disk, service
-from agent.etcd.backups.catalog import Catalog
-from agent.etcd.backups.snapshot import checksum_of, examine, revision_of
-from agent.etcd.founding import give_up_founding, listed, membership
+from agent.etcd.bootstrap import give_up_founding, listed, membership
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT, PROGRAM_DIRECTORY
+from infra.protocol.backups import Catalog
+from infra.protocol.snapshot import checksum_of, examine, revision_of
 
 EVENTS = "events-etcd"
 MIN_BUMP = 1_000_000

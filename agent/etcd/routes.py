@@ -4,11 +4,11 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from agent.channel.protocol import ETCD_STATUS
 from agent.channel.routes import Asked, Route
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.status import read_status
 from infra.errors import BadInputError
+from infra.protocol.etcd import ETCD_STATUS
 
 
 def status(asked: Asked) -> dict[str, Any]:

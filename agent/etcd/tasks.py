@@ -4,13 +4,13 @@ from typing import Any
 
 from agent.boot.aws import PATIENT
 from agent.boot.host import Host
-from agent.channel.protocol import APPLIED_SPEC_FILE
 from agent.etcd import data, disk, membership, restoring, service, space
-from agent.etcd.backups.catalog import Catalog
 from agent.etcd.backups.taking import take_backup
+from agent.etcd.bootstrap import give_up_founding, invite
 from agent.etcd.client import Etcd
-from agent.etcd.founding import give_up_founding, invite
 from infra.files import write_file
+from infra.protocol.backups import Catalog
+from infra.protocol.channel import APPLIED_SPEC_FILE
 
 
 def inspect(host: Host) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from agent.logs.shipper import Shipper
 from agent.logs.sources import AuditLog, Journal
 from agent.serving import record
 from infra.errors import KubespokeError
-from infra.plan.logs import JOURNALS
+from infra.protocol.logs import JOURNALS
 
 parser = argparse.ArgumentParser(description="Ships this host's logs.")
 for name in ("address", "region", "bucket", "role", "name", "units"):

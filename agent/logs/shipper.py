@@ -14,7 +14,7 @@ from botocore.exceptions import ClientError
 
 from agent.logs.sources import AuditLog, Journal, Position
 from infra.files import write_file
-from infra.plan.logs import start_at
+from infra.protocol.logs import start_at
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

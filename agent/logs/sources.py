@@ -13,7 +13,7 @@ from typing import Any
 
 from agent.channel.journal import FIELDS, entry_of
 from infra.errors import KubespokeError
-from infra.plan.logs import OTHER_UNITS, PEOPLE, SYSTEM, SYSTEM_USERS
+from infra.protocol.logs import OTHER_UNITS, PEOPLE, SYSTEM, SYSTEM_USERS
 
 MAX_BYTES = 16 << 20
 MAX_ENTRIES = 10_000

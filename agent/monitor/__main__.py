@@ -12,7 +12,7 @@ from agent.boot.volume import attach, format_disk, grow, is_blank, mount
 from agent.monitor.setup import install_without_issuer, without_templates
 from agent.monitor.tasks import set_up_receivers
 from infra.errors import KubespokeError
-from infra.plan import monitor_files as files
+from infra.protocol import monitor as files
 
 LONGEST_PAUSE = 60
 RECEIVERS_PATIENCE = 300

@@ -10,12 +10,12 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.boot.aws import PATIENT
+from agent.boot.certificates import PRIVATE
 from agent.boot.host import Host
-from agent.boot.leaves import PRIVATE
 from agent.monitor.receiver_files import require_usable_files
 from infra.errors import KubespokeError
-from infra.plan.monitor_files import ALERTMANAGER_CONFIG, ALERTMANAGER_DRAFT
 from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.protocol.monitor import ALERTMANAGER_CONFIG, ALERTMANAGER_DRAFT
 
 # YAML refuses these unescaped, or takes them for line breaks.
 _UNREADABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from agent.boot.host import Host
 from infra.errors import KubespokeError
-from infra.plan.monitor_files import ALERTMANAGER_CONFIG
+from infra.protocol.monitor import ALERTMANAGER_CONFIG
 
 # The keys of these are the user's own, and may end in `_file` by chance.
 _FREE = ("custom_fields", "details", "endpoint_params", "headers", "proxy_connect_header")

@@ -8,8 +8,8 @@ from typing import Any
 from agent.channel.routes import Asked, Route
 from infra.errors import KubespokeError
 from infra.plan import ports
+from infra.protocol.monitor import SILENCES
 
-SILENCES = "/v1/silences"
 ALERTMANAGER = f"http://127.0.0.1:{ports.ALERTMANAGER}/api/v2"
 
 

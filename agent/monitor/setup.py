@@ -4,13 +4,13 @@ import json
 from dataclasses import replace
 from datetime import timedelta
 
+from agent.boot.certificates import PRIVATE, read_leaf
 from agent.boot.host import Host
 from agent.boot.install import install
-from agent.boot.leaves import PRIVATE, read_leaf
 from infra.files import replacing
 from infra.keys.certificates import create_authority, issue
-from infra.plan.monitor_files import PROMETHEUS_CONFIG, PROMETHEUS_DRAFT
 from infra.plan.spec import certificate_file, key_file
+from infra.protocol.monitor import PROMETHEUS_CONFIG, PROMETHEUS_DRAFT
 
 TEMPLATES = "/usr/share/prometheus/alertmanager"
 """Debian's Alertmanager looks nowhere else."""

@@ -4,7 +4,7 @@ from agent.boot.host import Host, run
 from agent.boot.services import UNIT_DIRECTORY
 from agent.monitor.alertmanager import configure_alertmanager
 from infra.errors import KubespokeError
-from infra.plan.monitor_files import ALERTMANAGER_UNIT
+from infra.protocol.monitor import ALERTMANAGER_UNIT
 
 
 def set_up_receivers(host: Host) -> None:

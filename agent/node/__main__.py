@@ -10,9 +10,9 @@ from agent.node.filesystems import mount_filesystems
 from agent.node.image import stop_docker
 from agent.node.pod_network import set_up_pod_network
 from agent.node.preload import preload
-from agent.node.settings import REGISTRATION_UNIT, SETTINGS_FILE, NodeSettings
 from agent.node.skew import allowed_programs
 from infra.plan.spec import HostSpec
+from infra.protocol.node import REGISTRATION_UNIT, SETTINGS_FILE, NodeSettings
 
 
 def converge(host: Host) -> None:

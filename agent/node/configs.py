@@ -7,14 +7,14 @@ from typing import Any
 
 from agent.boot.host import Host
 from agent.node import image
-from agent.node.settings import (
+from infra.plan.spec import certificate_file, key_file, trust_file
+from infra.protocol.node import (
     CONTAINERD_CONFIG,
     KUBE_PROXY_CONFIG,
     KUBELET_CONFIG,
     NodeSettings,
     kubeconfig_file,
 )
-from infra.plan.spec import certificate_file, key_file, trust_file
 
 
 def config_files(host: Host, settings: NodeSettings) -> dict[str, str]:

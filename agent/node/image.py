@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from agent.boot.host import Host, run
-from agent.node.settings import CRI_PLUGIN, OVERRIDES_DIRECTORY
 from infra.errors import KubespokeError
+from infra.protocol.node import CRI_PLUGIN, OVERRIDES_DIRECTORY
 
 NVIDIA_RUNTIME = "/usr/bin/nvidia-container-runtime"
 _REAL_RESOLVERS = "/run/systemd/resolve/resolv.conf"

@@ -10,9 +10,9 @@ from botocore.exceptions import ClientError
 from agent.boot.aws import PATIENT
 from agent.boot.host import Host, run
 from agent.node.metadata import metadata
-from agent.node.settings import CNI_DIRECTORY, NFTABLES_DIRECTORY, SYSCTL_FILE, NodeSettings
 from infra.errors import KubespokeError
 from infra.files import replacing
+from infra.protocol.node import CNI_DIRECTORY, NFTABLES_DIRECTORY, SYSCTL_FILE, NodeSettings
 
 _METADATA_LAG_SECONDS = 60
 

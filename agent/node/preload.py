@@ -14,9 +14,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 from agent.boot.host import Host, wait_for
 from agent.node import ecr
 from agent.node.configs import as_toml
-from agent.node.settings import REGISTRIES_DIRECTORY
 from infra.errors import KubespokeError
 from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.protocol.node import REGISTRIES_DIRECTORY
 
 _SOCKET = "/run/containerd/containerd.sock"
 _PULL = (

@@ -16,8 +16,8 @@ from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agent.node.settings import kubeconfig_file
 from infra.errors import KubespokeError
+from infra.protocol.node import kubeconfig_file
 
 JITTER_SECONDS = 5.0
 """Short, since Kubernetes deletes the pods of a Node that has been gone for 40 s."""

@@ -7,10 +7,10 @@ from botocore.exceptions import ClientError
 
 from agent.boot.host import Host
 from agent.boot.joining import allowed_release, forget_release
-from agent.node.settings import FORMAT, programs_key
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.plan.spec import certificate_file, read_versioned
+from infra.protocol.node import FORMAT, programs_key
 
 
 def allowed_programs(host: Host, own: str) -> dict[str, str]:

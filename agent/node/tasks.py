@@ -7,8 +7,8 @@ from typing import Any
 
 from agent.boot.host import Host, run
 from infra.errors import KubespokeError
-from infra.keys.orders import REFRESH_TOKENS
 from infra.keys.tokens import signer_id
+from infra.protocol.node import REFRESH_TOKENS
 
 REFRESH_SECONDS = 150
 _PODS = "/var/lib/kubelet/pods"

@@ -5,7 +5,7 @@ import time
 from agent.api.cluster_api import ClusterApi
 from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.waiting import until
-from infra.plan.gangs import COSCHEDULING_API, GANG_LABEL
+from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL
 from spokes.addons.manifests import manifest
 
 _SETS = "/apis/apps/v1/namespaces/default/statefulsets"

@@ -15,13 +15,13 @@ from benchmarks.loadtest.machine import Machine
 from control_plane.specs import render_specs
 from infra.aws.account import LiveAccount
 from infra.files import write_file
-from infra.keys import access
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.joining import CACHE, CACHE_GROUP
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import cluster_id
 from infra.plan.cluster import ClusterPlan, StorePlan
 from infra.plan.spec import HostSpec, References
+from infra.protocol import access
 
 Objects = Mapping[str, Callable[[], bytes]]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from agent.api.cluster_api import ClusterApi, Object
+from agent.api.cluster_api import ClusterApi
 from benchmarks.loadtest.burst import burst
 from benchmarks.loadtest.kubelets import kubelets
 from benchmarks.loadtest.meters import Metrics, resident_gib
@@ -15,6 +15,7 @@ from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.probing import ordinary_user, probing
 from benchmarks.loadtest.report import Row, Trial
 from benchmarks.loadtest.waiting import beside, until
+from infra.protocol.objects import Object
 from sandbox.nodes.objects import is_ready
 from sandbox.nodes.simulation import NODES
 

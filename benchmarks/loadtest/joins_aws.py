@@ -10,11 +10,11 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from infra.keys import access
 from infra.keys.certificates import KeyPair
 from infra.keys.keyring import FORMAT, generate
 from infra.keys.names import KUBERNETES_CA
 from infra.plan.names import ClusterNames
+from infra.protocol import access
 
 ACCOUNT = "123456789012"
 _MAX_FILTER_VALUES = 200

@@ -15,7 +15,7 @@ import agent
 from agent.api.shared_keys import install_shared_keys
 from agent.boot.host import Host
 from agent.boot.install import install
-from agent.etcd.founding import applied_spec, founding
+from agent.etcd.bootstrap import applied_spec, founding
 from control_plane.cache.spec import UNIT as CACHE_UNIT
 from infra.errors import KubespokeError
 from infra.plan import ports

@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from agent.api.cluster_api import ApiError, ClusterApi, Object
+from agent.api.cluster_api import ApiError, ClusterApi
 from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.report import percentile
 from benchmarks.loadtest.waiting import until
+from infra.protocol.objects import Object
 from spokes.addons.manifests import RBAC, binding, user
 
 _USER = "prober"

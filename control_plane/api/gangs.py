@@ -4,7 +4,8 @@ from typing import Any
 
 from infra.plan.api_flags import ADMISSION_CONFIG_FLAG
 from infra.plan.cluster import ClusterPlan
-from infra.plan.gangs import (
+from infra.plan.spec import CONFIG_DIRECTORY
+from infra.protocol.gangs import (
     BACKOFF_SECONDS,
     GANG_LABEL,
     JOB_LABEL,
@@ -12,7 +13,6 @@ from infra.plan.gangs import (
     ROUND_LABEL,
     wait_seconds,
 )
-from infra.plan.spec import CONFIG_DIRECTORY
 
 _ADMISSION_CONFIG = f"{CONFIG_DIRECTORY}/admission.json"
 _POLICIES = f"{CONFIG_DIRECTORY}/mutating-policies"

@@ -10,7 +10,6 @@ from control_plane.monitor.rates import recording_rules
 from control_plane.monitor.routing import routing
 from control_plane.monitor.scrapes import ALERTMANAGER, PROBER, SCRAPER, scrape_configs
 from infra.keys.names import KUBERNETES_CA
-from infra.plan import monitor_files as files
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import (
@@ -23,6 +22,7 @@ from infra.plan.spec import (
     key_file,
     trust_file,
 )
+from infra.protocol import monitor as files
 from infra.release.contents import role_release
 from infra.release.prepare import Objects
 from infra.release.programs import programs_of

@@ -10,11 +10,11 @@ from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
 from infra.plan.cache import CachePlan, plan_cache
-from infra.plan.gangs import LEAST_QPS
 from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
 from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
 from infra.plan.pool import PoolPlan, plan_pool
+from infra.protocol.gangs import LEAST_QPS
 from infra.release import catalog, upstream
 from infra.release.scheduler import NATIVE_MINOR, Scheduler, scheduler_for
 from infra.release.support import minor_of

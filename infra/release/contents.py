@@ -27,15 +27,16 @@ _SHARED_SOURCES = (
     "infra/plan/__init__.py",
     "infra/plan/ports.py",
     "infra/plan/spec.py",
+    "infra/protocol/*.py",
     "infra/release/__init__.py",
     "infra/release/bucket.py",
 )
-_LOGS = ("agent/logs/*.py", "infra/plan/logs.py")
+_LOGS = ("agent/logs/*.py", "infra/protocol/logs.py")
 _ROLE_SOURCES = {
-    "api": (*_LOGS, "infra/plan/gangs.py"),
+    "api": (*_LOGS, "infra/protocol/gangs.py"),
     "cache": _LOGS,
     "etcd": _LOGS,
-    "monitor": (*_LOGS, "infra/plan/monitor_files.py"),
+    "monitor": (*_LOGS, "infra/protocol/monitor.py"),
 }
 
 

@@ -18,7 +18,7 @@ from kubespoke.cli.options import FleetOption, JsonOption
 from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
-    from agent.etcd.backups.catalog import Backup
+    from infra.protocol.backups import Backup
     from kubespoke.operations.etcd.session import EtcdSession
 
 app = typer.Typer(
@@ -55,10 +55,10 @@ def backup(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = Fal
 @app.command()
 def backups(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = False) -> None:
     """List the backups, oldest first. A rebuild or a restore begins a new history."""
-    from agent.etcd.backups.histories import histories
     from infra.aws.account import LiveAccount
     from infra.fleet import load_fleet
     from infra.plan.cluster import plan_cluster
+    from infra.protocol.backups import histories
     from kubespoke.operations.etcd.backups import list_backups
 
     plan = plan_cluster(load_fleet(file), cluster)
@@ -189,6 +189,6 @@ def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterat
 
 
 def _report(backup: Backup) -> dict[str, Any]:
-    from agent.etcd.backups.catalog import time_of
+    from infra.protocol.backups import time_of
 
     return {"format": _REPORT_FORMAT, "taken": time_of(backup.name).isoformat(), **asdict(backup)}

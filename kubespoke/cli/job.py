@@ -149,7 +149,7 @@ def logs(
     context: Context = None,
 ) -> None:
     """Print the output of a job's command, also of earlier attempts and after its end."""
-    from agent.api.jobs.status import State
+    from infra.protocol.jobs import State
     from kubespoke.operations.jobs.lifecycle import find_job
     from kubespoke.operations.jobs.logs import lines
 

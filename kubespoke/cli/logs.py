@@ -22,8 +22,8 @@ def logs(
     as_json: JsonOption = False,
 ) -> None:
     """Show a host's units and journal, also with the API and etcd down, or the host gone."""
-    from agent.channel.protocol import LogQuery
     from infra.fleet import load_fleet
+    from infra.protocol.channel import LogQuery
     from kubespoke.operations.logs import host_logs
 
     query = LogQuery(lines=lines, unit=unit)

@@ -135,7 +135,7 @@ def _account(plan: "ClusterPlan") -> "LiveAccount":
 
 
 def _silences(plan: "ClusterPlan", change: dict[str, Any] | None = None) -> dict[str, Any]:
-    from agent.monitor.routes import SILENCES
+    from infra.protocol.monitor import SILENCES
     from kubespoke.operations.clients.agent import channel_to
     from kubespoke.operations.clients.credentials.cas import operator_name
     from kubespoke.operations.clients.prometheus import find_monitor

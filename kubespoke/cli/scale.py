@@ -15,7 +15,7 @@ from kubespoke.cli.status_text import printable
 from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
-    from kubespoke.operations.pools.view import Pod
+    from infra.protocol.pools import Pod
 
 _SHOWN = 20
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from agent.etcd.backups.catalog import Catalog
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
 from infra.aws.host_parts import INSTANCE, INTERFACE
 from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
+from infra.protocol.backups import Catalog
 from kubespoke.operations.status.finding import counted
 
 # What a person or a driver may have made under the cluster's tags, and how EC2 lists each.

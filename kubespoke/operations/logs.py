@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from agent.channel.protocol import LOGS, LogQuery
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import BadInputError
 from infra.fleet import Fleet
 from infra.plan.names import ClusterNames
+from infra.protocol.channel import LOGS, LogQuery
 from kubespoke.operations.clients.agent import channel_to
 from kubespoke.operations.clients.hosts import NoSuchHostError, find_host
 from kubespoke.operations.clients.log_archive import archived_hosts

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from agent.api.cluster_api import Object
 from infra.plan.names import POOL_LABEL
+from infra.protocol.objects import Object
 
 PREFIX = "simulated-"
 LABEL = "kubespoke.io/simulated"

@@ -9,8 +9,9 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from agent.api.cluster_api import ApiError, ClusterApi, Object
+from agent.api.cluster_api import ApiError, ClusterApi
 from infra.plan.names import POOL_LABEL
+from infra.protocol.objects import Object
 from sandbox.nodes import objects
 
 NODES = "/api/v1/nodes"

@@ -1,7 +1,7 @@
 """What the scheduler and the controllers of gangs and jobs need. Until then, no gang starts."""
 
 from infra.plan.cluster import ClusterPlan
-from infra.plan.gangs import COSCHEDULING_API, GANG_LABEL, GANGS_USER, JOBS_USER, NATIVE_API
+from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, GANGS_USER, JOBS_USER, NATIVE_API
 from spokes.addons.admission import check, literal, policy, writes
 from spokes.addons.manifests import READ, Manifest, binding, cluster_role, manifest, rule, user
 

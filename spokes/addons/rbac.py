@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from agent.api.jobs.status import OCCUPANCY
 from infra.plan.addons import AddonsPlan
+from infra.protocol.occupancy import OCCUPANCY
 from spokes.addons.manifests import READ, Manifest, binding, cluster_role, group, rule, user
 
 _OBSERVER = "kubespoke:observer"

@@ -11,7 +11,7 @@ from dataclasses import replace
 from control_plane.api.configs import SCHEDULER, kubeconfig_file
 from control_plane.gang_spec import GANGS
 from infra.files import write_file
-from infra.plan.gangs import COSCHEDULING_API, GANG_LABEL
+from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL
 from infra.release.programs import programs_of
 from kubespoke.operations.clients.credentials.kubeconfig import merge
 from kubespoke.operations.clients.kubernetes import api_through

@@ -17,7 +17,7 @@ from control_plane.monitor.spec import render_monitor
 from control_plane.policies import Policies
 from infra.fleet.monitor import Monitor
 from infra.plan.monitor import Windows
-from infra.plan.monitor_files import MOUNT
+from infra.protocol.monitor import MOUNT
 from tests.component.instances import as_instance
 from tests.component.people import assume
 

@@ -9,8 +9,8 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from agent.boot import renewal
+from agent.boot.certificates import write_keys
 from agent.boot.host import Host
-from agent.boot.leaves import write_keys
 from agent.boot.services import UNIT_DIRECTORY
 from infra.keys.certificates import issue
 from infra.plan.spec import CHANNEL, REFERENCES_FILE, SPEC_FILE, certificate_file, key_file

@@ -9,11 +9,12 @@ import itertools
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from agent.api.cluster_api import ApiError, ClusterApi, Object, record_error, unless
+from agent.api.cluster_api import ApiError, ClusterApi, record_error, unless
 from agent.api.gangs.decision import count_pods, wanted_groups
 from agent.api.gangs.view import OURS, Group, Key, Pod
 from agent.serving import record
-from infra.plan.gangs import COSCHEDULING_API, GANG_LABEL, NATIVE_API
+from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, NATIVE_API
+from infra.protocol.objects import Object
 
 TICK_SECONDS = 0.25
 SWEEP_TICKS = 40

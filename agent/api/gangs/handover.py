@@ -10,17 +10,10 @@ import asyncio
 import os
 from time import monotonic
 
-from agent.api.cluster_api import (
-    ApiError,
-    ClusterApi,
-    Object,
-    client_parser,
-    connect,
-    record_error,
-    unless,
-)
+from agent.api.cluster_api import ApiError, ClusterApi, client_parser, connect, record_error, unless
 from agent.serving import record
-from infra.plan.gangs import GANG_LABEL
+from infra.protocol.gangs import GANG_LABEL
+from infra.protocol.objects import Object
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 LEASE = "kube-scheduler"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from agent.api.cluster_api import Object
-from infra.plan.gangs import GANG_LABEL, ROUND_LABEL
+from infra.protocol.gangs import GANG_LABEL, ROUND_LABEL, min_count
+from infra.protocol.objects import Object
 
 OURS = {"app.kubernetes.io/managed-by": "kubespoke-gangs"}
 """The labels of the PodGroups that the controller makes."""
@@ -61,8 +61,3 @@ class Group:
             ours=OURS.items() <= group["metadata"].get("labels", {}).items(),
             uid=group["metadata"]["uid"],
         )
-
-
-def min_count(group: Object) -> int:
-    """Of a native PodGroup. It is 0 for one whose pods are scheduled one by one."""
-    return int(group["spec"]["schedulingPolicy"].get("gang", {}).get("minCount", 0))

@@ -10,14 +10,14 @@ from pathlib import Path
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.api.healer.checks import has_quorum, serving
-from agent.api.healer.decision import Memory, Verdict, decide
+from agent.api.healer.decision import Memory, View, decide
 from agent.api.healer.scaling import Scaling
-from agent.api.healer.view import View
-from agent.api.last_words import LastWords
+from agent.api.launch_failure import LaunchFailure
 from agent.boot.aws import BRISK, sign_in
-from agent.channel.maintenance import read_marker
 from infra.errors import KubespokeError
 from infra.plan.spec import INSTANCE_ID_FILE, REFERENCES_FILE
+from infra.protocol.api_host import Verdict
+from infra.protocol.maintenance import read_marker
 
 FORMAT = 1
 # The journal's last line is the healer's state. Saying it again keeps it from being rotated away.
@@ -44,7 +44,7 @@ scaling = Scaling(
 s3 = session.client("s3", config=BRISK)
 bucket = json.loads(Path(REFERENCES_FILE).read_bytes())["bucket"]
 me = Path(INSTANCE_ID_FILE).read_text(encoding="utf-8").strip()
-last_words = LastWords(s3=s3, host=me)
+last_words = LaunchFailure(s3=s3, host=me)
 own_checks = (
     f"http://{options.address}:{options.probe_port}/readyz",
     f"https://{options.address}:{options.issuer_port}/healthz",

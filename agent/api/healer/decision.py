@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-from agent.api.healer.view import View
+from infra.protocol.api_host import Verdict
+from infra.protocol.host_group import Group
 
 # The longer a store was away, the longer a server's gRPC client sleeps before it dials again:
 # never longer than the outage itself, and at most 120 s and a fifth.
 LONGEST_BACKOFF = 144
 
-State = Literal["waiting", "extending", "admitting", "watching", "held", "replacing"]
 
-
-@dataclass(frozen=True)
-class Verdict:
-    state: State
-    reason: str
-    message: str
-    host: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class View:
+    time: float
+    me: str
+    group: Group
+    serving: bool
+    """This host's API server is ready and its issuer answers, by this host's own asking."""
+    etcd: bool
+    """The main etcd has a quorum, as far as this host can tell. Servers need no other."""
+    maintenance: bool = False
+    """etcd is being restored, and every API server is stopped on purpose."""
 
 
 @dataclass(frozen=True, kw_only=True)

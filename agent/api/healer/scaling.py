@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from agent.api.healer.decision import Verdict
-from agent.api.healer.view import Group, Server
-from infra.errors import KubespokeError
+from infra.protocol.api_host import Verdict
+from infra.protocol.host_group import Group, describe_group
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,30 +16,7 @@ class Scaling:
     target_group: str
 
     def describe(self) -> Group:
-        """Two calls, whatever the group's size."""
-        answer = self.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=[self.group])
-        if not answer["AutoScalingGroups"]:
-            raise KubespokeError(f"there is no group {self.group}; `pulumi up` makes it")
-        [group] = answer["AutoScalingGroups"]
-        targets = {
-            each["Target"]["Id"]: each["TargetHealth"]["State"]
-            for arn in group["TargetGroupARNs"]
-            if f":targetgroup/{self.target_group}/" in arn
-            for each in self.balancing.describe_target_health(TargetGroupArn=arn)[
-                "TargetHealthDescriptions"
-            ]
-        }
-        servers = (
-            Server(
-                id=host["InstanceId"],
-                lifecycle=host["LifecycleState"],
-                condemned=host["HealthStatus"].lower() != "healthy",
-                current=_template(host) == _template(group),
-                target=targets.get(host["InstanceId"], "unused"),
-            )
-            for host in group["Instances"]
-        )
-        return Group(size=group["DesiredCapacity"], servers=tuple(servers))
+        return describe_group(self.autoscaling, self.balancing, self.group, self.target_group)
 
     def carry_out(self, verdict: Verdict) -> None:
         launch = {
@@ -61,8 +37,3 @@ class Scaling:
                     HealthStatus="Unhealthy",
                     ShouldRespectGracePeriod=False,
                 )
-
-
-def _template(described: dict[str, Any]) -> tuple[str | None, str | None]:
-    template = described.get("LaunchTemplate", {})
-    return template.get("LaunchTemplateId"), template.get("Version")

@@ -15,7 +15,7 @@ from agent.api.issuer.people import People, Principal
 from agent.api.issuer.refusal import RefusalError
 from agent.serving import record
 from infra.errors import KubespokeError
-from infra.keys import access
+from infra.protocol import access
 from infra.release.bucket import Bucket
 
 

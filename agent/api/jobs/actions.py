@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives.serialization import (
     PublicFormat,
 )
 
-from agent.api.cluster_api import ApiError, ClusterApi, Object, unless
-from agent.api.jobs import status as names
-from agent.api.jobs.status import Status
-from agent.api.jobs.view import Job, Member, owner_of
-from infra.plan.gangs import JOB_LABEL, ROUND_LABEL
+from agent.api.cluster_api import ApiError, ClusterApi, unless
+from infra.protocol import jobs as names
+from infra.protocol.gangs import JOB_LABEL, ROUND_LABEL
+from infra.protocol.jobs import Job, Member, Status, owner_of
+from infra.protocol.objects import Object
 
 LOG_LINES = 2000
 LOG_BYTES = 200_000

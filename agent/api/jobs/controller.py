@@ -8,14 +8,14 @@ import itertools
 import time
 from collections import defaultdict
 
-from agent.api.cluster_api import ApiError, ClusterApi, Object, record_error
+from agent.api.cluster_api import ApiError, ClusterApi, record_error
 from agent.api.jobs import actions, occupancy
 from agent.api.jobs.decision import current, decide
-from agent.api.jobs.status import State
-from agent.api.jobs.view import Job, Member, owner_of
 from agent.serving import record
 from infra.errors import KubespokeError
-from infra.plan.gangs import JOB_LABEL
+from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.jobs import Job, Member, State, owner_of
+from infra.protocol.objects import Object
 
 TICK_SECONDS = 0.25
 SWEEP_TICKS = 40

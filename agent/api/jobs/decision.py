@@ -4,8 +4,7 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import replace
 
-from agent.api.jobs.status import State, Status
-from agent.api.jobs.view import Job, Member
+from infra.protocol.jobs import Job, Member, State, Status
 
 REGROUP_SECONDS = 120
 """How long a job may hold some nodes while it lacks others."""

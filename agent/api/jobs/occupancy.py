@@ -4,24 +4,18 @@
 """
 
 import asyncio
-import base64
-import gzip
-import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from typing import Self
 
-from agent.api.cluster_api import ApiError, ClusterApi, Object, record_error
-from agent.api.jobs.status import OCCUPANCY
-from agent.api.jobs.view import owner_of
-from infra.plan.gangs import GANG_LABEL, JOB_LABEL
-from infra.plan.spec import read_versioned
-
-FORMAT = 1
-NAMESPACE = "kube-system"
-_KEY = "occupancy.json.gz"
+from agent.api.cluster_api import ApiError, ClusterApi, record_error
+from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.objects import Object
+from infra.protocol.occupancy import (
+    KEY,
+    NAMESPACE,
+    OCCUPANCY,
+    Occupant,
+    encode,
+)
 
 OTHER_PODS = {
     # Not DaemonSets' pods, which have the second label and are most of a large cluster's.
@@ -32,56 +26,6 @@ BYTES_A_SECOND = 10_000
 """What one API host may write, on average. The names of 7,500 nodes take about 100 kB."""
 REFRESH_SECONDS = 60
 """Another host may have written what it saw earlier. A write that changes nothing spares etcd."""
-
-
-@dataclass(frozen=True, order=True, kw_only=True)
-class Occupant:
-    """All that is published of a pod. Those of one gang are equal."""
-
-    namespace: str
-    gang: str
-    stateful_set: str
-    """Its uid."""
-    whole_node: bool
-    requests: tuple[tuple[str, str], ...]
-
-    @classmethod
-    def of(cls, pod: Object) -> Self:
-        about = pod["metadata"]
-        labels, owners = about.get("labels", {}), about.get("ownerReferences", ())
-        in_a_set = any(each["kind"] == "StatefulSet" for each in owners)
-        return cls(
-            namespace=about["namespace"],
-            gang=labels.get(GANG_LABEL, ""),
-            stateful_set=(in_a_set and owner_of(pod)) or "",
-            whole_node=JOB_LABEL in labels,
-            requests=requests_of(pod["spec"]),
-        )
-
-
-def requests_of(pod_spec: Object) -> tuple[tuple[str, str], ...]:
-    """Each resource and its amount, once for each container that asks for it."""
-    asked = (container.get("resources", {}) for container in pod_spec["containers"])
-    merged = (each.get("limits", {}) | each.get("requests", {}) for each in asked)
-    return tuple(sorted(pair for each in merged for pair in each.items()))
-
-
-def encode(placed: Iterable[tuple[str, Occupant]]) -> dict[str, str]:
-    """A ConfigMap's `binaryData`. The same pods give the same bytes, on every host."""
-    nodes = defaultdict[Occupant, list[str]](list)
-    for node, occupant in placed:
-        nodes[occupant].append(node)
-    listed = [asdict(each) | {"nodes": sorted(nodes[each])} for each in sorted(nodes)]
-    content = json.dumps({"format": FORMAT, "occupants": listed}).encode()
-    return {_KEY: base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()}
-
-
-def decode(config_map: Object) -> Iterator[tuple[str, Occupant]]:
-    content = gzip.decompress(base64.b64decode(config_map["binaryData"][_KEY]))
-    for each in read_versioned(content, FORMAT, f"the ConfigMap {OCCUPANCY}")["occupants"]:
-        nodes, requests = each.pop("nodes"), tuple(map(tuple, each.pop("requests")))
-        occupant = Occupant(requests=requests, **each)
-        yield from ((node, occupant) for node in nodes)
 
 
 class Occupants:
@@ -120,7 +64,7 @@ async def publish(api: ClusterApi, changed: asyncio.Event, *watches: Occupants) 
             except ApiError as error:
                 record_error(error)
                 changed.set()
-            await asyncio.sleep(1 + len(data[_KEY]) / BYTES_A_SECOND)
+            await asyncio.sleep(1 + len(data[KEY]) / BYTES_A_SECOND)
 
 
 async def _write(api: ClusterApi, data: dict[str, str]) -> None:

@@ -10,11 +10,11 @@ from pathlib import Path
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.boot.aws import PATIENT, sign_in
-from agent.etcd.backups.catalog import Catalog
 from agent.etcd.backups.schedule import Schedule
 from agent.etcd.client import Etcd
 from agent.serving import record
 from infra.errors import KubespokeError
+from infra.protocol.backups import Catalog
 
 LOOK_SECONDS = 60
 

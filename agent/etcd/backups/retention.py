@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from agent.etcd.backups.catalog import MANUAL, Backup, time_of
-from agent.etcd.backups.histories import histories
+from infra.protocol.backups import MANUAL, Backup, histories, time_of
 
 ALL_KEPT = timedelta(days=2)
 LAST_KEPT = 3

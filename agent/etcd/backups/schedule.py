@@ -3,13 +3,13 @@
 import time
 from dataclasses import dataclass
 
-from agent.etcd.backups.catalog import Catalog, time_of
 from agent.etcd.backups.retention import deletions
 from agent.etcd.backups.taking import put_stamp, take_backup
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.status import read_status
 from agent.serving import record
 from infra.errors import KubespokeError
+from infra.protocol.backups import Catalog, time_of
 
 
 @dataclass(kw_only=True)

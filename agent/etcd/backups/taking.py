@@ -12,12 +12,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from agent.boot.host import run
-from agent.etcd.backups.catalog import Backup, Catalog, name_for, snapshot_key
-from agent.etcd.backups.snapshot import STAMP_KEY, examine, revision_of, stamp
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.disk import SCRATCH
 from infra.keys.names import ENCRYPTION_KEY
 from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.protocol.backups import Backup, Catalog, name_for, snapshot_key
+from infra.protocol.snapshot import STAMP_KEY, examine, revision_of, stamp
 
 SAVE_SECONDS = 1800
 ORIGIN_KEY = b"/kubespoke/origin"

@@ -8,9 +8,9 @@ from typing import Any
 
 from infra.aws.account import LiveAccount
 from infra.errors import KubespokeError
-from infra.keys.orders import CERTIFICATES, TAKE_UP_KEYS
 from infra.keys.ring import Ring
 from infra.plan.cluster import ClusterPlan
+from infra.protocol.channel import CERTIFICATES, TAKE_UP_KEYS
 from kubespoke.operations.certs.health import unhealthy_hosts
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts

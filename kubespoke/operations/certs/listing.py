@@ -11,9 +11,9 @@ from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.names import CLUSTER_KEYS, HOST_AUTHORITIES
-from infra.keys.orders import CERTIFICATES
 from infra.keys.ring import Ring
 from infra.plan.names import ClusterNames
+from infra.protocol.channel import CERTIFICATES
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
 

@@ -12,10 +12,10 @@ from infra.errors import BadInputError
 from infra.keys.certificates import KeyPair, bridge
 from infra.keys.keyring import Keyring, generate
 from infra.keys.names import AUTHORITIES, ENCRYPTION_KEY, KUBERNETES_CA, SERVICE_ACCOUNT_KEY
-from infra.keys.orders import REFRESH_TOKENS
 from infra.keys.ring import Ring, Stage
 from infra.keys.tokens import key_id
 from infra.plan.cluster import ClusterPlan
+from infra.protocol.node import REFRESH_TOKENS
 from infra.release.bucket import Bucket, bundle_key
 from kubespoke.operations.certs.contents import refuse_lasting_tokens, rewrite_secrets
 from kubespoke.operations.certs.distribute import Distribution

@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
-from agent.channel.protocol import FORMAT, TASKS
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
 from infra.client_tls import present
@@ -22,6 +21,7 @@ from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
 from infra.plan import ports
 from infra.plan.names import ClusterNames
 from infra.plan.spec import read_versioned
+from infra.protocol.channel import FORMAT, TASKS
 from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call, trusting

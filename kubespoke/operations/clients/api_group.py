@@ -2,23 +2,18 @@
 
 import sys
 
-from agent.api.healer.scaling import Scaling
-from agent.api.healer.view import Group
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
-from infra.plan.names import LAUNCH_HOOK, ClusterNames
+from infra.plan.names import ClusterNames
+from infra.protocol.host_group import Group, describe_group
 
 
 def api_group(account: LiveAccount, names: ClusterNames) -> Group:
     with plain_errors(f"describe the API servers of {names.cluster}"):
-        return Scaling(
-            autoscaling=account.session.client("autoscaling", config=PATIENT),
-            balancing=account.session.client("elbv2", config=PATIENT),
-            group=names.group("api"),
-            hook=LAUNCH_HOOK,
-            target_group=names.target_group,
-        ).describe()
+        autoscaling = account.session.client("autoscaling", config=PATIENT)
+        elbv2 = account.session.client("elbv2", config=PATIENT)
+        return describe_group(autoscaling, elbv2, names.group("api"), names.target_group)
 
 
 def check_settled(group: Group) -> None:

@@ -17,8 +17,8 @@ from botocore.config import Config
 
 from infra.aws.account import PATIENT, LiveAccount
 from infra.errors import BadInputError
-from infra.plan.logs import JOURNALS, OTHER_UNITS, PEOPLE, SYSTEM, SYSTEM_USERS, start_at
 from infra.plan.names import ClusterNames
+from infra.protocol.logs import JOURNALS, OTHER_UNITS, PEOPLE, SYSTEM, SYSTEM_USERS, start_at
 
 _AT_ONCE = 16
 

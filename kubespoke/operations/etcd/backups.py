@@ -2,11 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from agent.etcd.backups.catalog import Backup, Catalog
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
+from infra.protocol.backups import Backup, Catalog
 from kubespoke.operations.etcd.quorum import troubles
 from kubespoke.operations.etcd.session import EtcdSession
 from kubespoke.operations.etcd.state import Store

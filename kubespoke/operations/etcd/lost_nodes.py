@@ -10,15 +10,16 @@ from dataclasses import asdict
 
 from kubernetes.client import ApiException
 
-from agent.channel.protocol import LOGS, LogQuery
-from agent.node.settings import REGISTRATION_UNIT
 from infra.errors import KubespokeError
 from infra.plan.pool import PoolPlan
+from infra.protocol.channel import LOGS, LogQuery
+from infra.protocol.node import REGISTRATION_UNIT
+from infra.protocol.objects import Object
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.kubernetes import api_errors, operator_api
 from kubespoke.operations.etcd.session import LOOK_SECONDS, EtcdSession
-from kubespoke.operations.jobs.objects import Object, Objects, path
+from kubespoke.operations.jobs.objects import Objects, path
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.objects import Objects as Tables
 

@@ -5,12 +5,12 @@ import time
 import uuid
 from typing import Any
 
-from agent.channel import maintenance
-from agent.etcd.backups.histories import REVISIONS_A_SECOND
 from infra.aws.account import PATIENT
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.keys.names import ENCRYPTION_KEY
+from infra.protocol import maintenance
+from infra.protocol.backups import REVISIONS_A_SECOND
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.etcd.backups import catalog_of, save_snapshot
 from kubespoke.operations.etcd.session import EtcdSession, label_for

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from agent.channel.protocol import HOST
 from control_plane.specs import render_specs
 from infra.aws.account import PATIENT
 from infra.aws.failures import plain_errors
 from infra.plan.spec import HostSpec
+from infra.protocol.channel import HOST
 from infra.release.bucket import Bucket
 from kubespoke.operations.etcd.drift import (
     check_version_step,

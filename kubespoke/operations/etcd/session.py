@@ -13,14 +13,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
-from agent.channel import maintenance
-from agent.channel.protocol import HOST
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import load_fleet
 from infra.fleet.file import find_fleet_file
 from infra.plan.cluster import ClusterPlan, StorePlan, plan_cluster
+from infra.protocol import maintenance
+from infra.protocol.channel import HOST
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import UnavailableError

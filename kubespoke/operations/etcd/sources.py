@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from agent.etcd.backups.catalog import Backup, Catalog, snapshot_key, time_of
-from agent.etcd.backups.histories import histories, is_restored
-from agent.etcd.backups.snapshot import Snapshot, examine
 from infra.aws.failures import plain_errors
 from infra.errors import BadInputError
 from infra.keys.names import ENCRYPTION_KEY
+from infra.protocol.backups import Backup, Catalog, histories, is_restored, snapshot_key, time_of
+from infra.protocol.snapshot import Snapshot, examine
 from kubespoke.operations.etcd.backups import catalog_of, list_backups
 from kubespoke.operations.etcd.session import EtcdSession
 

@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from agent.channel.protocol import ETCD_STATUS
-from agent.etcd.status import Peer, Status
 from control_plane.etcd.spec import peer_url
 from infra.errors import KubespokeError
 from infra.plan.cluster import MemberPlan, StorePlan
+from infra.protocol.etcd import ETCD_STATUS, Peer, Status
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from kubernetes.client import ApiException
 
-from agent.api.jobs.status import Status, keys_name, logs_name
-from agent.api.jobs.view import Job
 from infra.errors import BadInputError, KubespokeError
-from infra.plan.gangs import JOB_LABEL
 from infra.plan.names import POOL_LABEL
+from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.jobs import Job, Status, keys_name, logs_name
+from infra.protocol.objects import Object
 from kubespoke.operations.clients.kubernetes import api_errors
-from kubespoke.operations.jobs.objects import Object, Objects, path
+from kubespoke.operations.jobs.objects import Objects, path
 from spokes.jobs.manifests import render, script_name, variables_name
 from spokes.jobs.plan import GPU, JobPlan
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from kubernetes.client import ApiException
 
-from agent.api.jobs.status import State, logs_name
-from agent.api.jobs.view import Job
+from infra.protocol.jobs import Job, State, logs_name
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.kubernetes import api_errors
 from kubespoke.operations.jobs.lifecycle import find_job

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from kubernetes.client import ApiClient, ApiException
 
-from infra.plan.gangs import COSCHEDULING_API, NATIVE_API
-
-Object = dict[str, Any]
+from infra.protocol.gangs import COSCHEDULING_API, NATIVE_API
+from infra.protocol.objects import Object
 
 NATIVE_GROUPS = "podgroups.scheduling.k8s.io"
 

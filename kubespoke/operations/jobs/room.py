@@ -7,9 +7,9 @@ from decimal import Decimal
 
 from kubernetes.utils.quantity import parse_quantity
 
-from agent.api.jobs.occupancy import Occupant, requests_of
-from infra.plan.gangs import JOB_LABEL
-from kubespoke.operations.jobs.objects import Object
+from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.objects import Object
+from infra.protocol.occupancy import Occupant, requests_of
 
 FREE = "free"
 

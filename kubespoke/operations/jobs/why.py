@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 from kubernetes.client import ApiException
 
-from agent.api.gangs.view import min_count
-from agent.api.jobs import occupancy
-from agent.api.jobs.status import OCCUPANCY, State
-from agent.api.jobs.view import Job, Member, owner_of
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
-from infra.plan.gangs import GANG_LABEL, JOB_LABEL
 from infra.plan.names import POOL_LABEL
+from infra.protocol import occupancy
+from infra.protocol.gangs import GANG_LABEL, JOB_LABEL, min_count
+from infra.protocol.jobs import Job, Member, State, owner_of
+from infra.protocol.objects import Object
+from infra.protocol.occupancy import OCCUPANCY
 from kubespoke.operations.clients.kubernetes import api_errors
 from kubespoke.operations.jobs import room
 from kubespoke.operations.jobs.lifecycle import find
-from kubespoke.operations.jobs.objects import NATIVE_GROUPS, Object, Objects, path
+from kubespoke.operations.jobs.objects import NATIVE_GROUPS, Objects, path
 
 _MOST_CLAUSES = 6
 

@@ -10,8 +10,9 @@ from botocore.exceptions import ConnectionError as NoConnectionError
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import code_of, plain_errors
 from infra.plan.names import ClusterNames
+from infra.protocol.host_group import launch_template_of
+from infra.protocol.pools import Instance, PoolGroup
 from kubespoke.operations.clients.https import UnavailableError
-from kubespoke.operations.pools.view import Instance, PoolGroup
 
 _PASSING = ("Throttling", "ResourceContention", "ScalingActivityInProgress")
 
@@ -30,7 +31,9 @@ class Groups:
             return None
         [group] = answer["AutoScalingGroups"]
         instances = (
-            Instance(id=each["InstanceId"], current=_template(each) == _template(group))
+            Instance(
+                id=each["InstanceId"], current=launch_template_of(each) == launch_template_of(group)
+            )
             for each in group["Instances"]
             if not each["LifecycleState"].startswith(("Terminat", "Detach"))
         )
@@ -89,9 +92,3 @@ def _passes(error: ClientError) -> bool:
         # It has gone since we looked, as a spot instance may at any time.
         or "No managed instance found" in str(error)
     )
-
-
-def _template(described: Mapping[str, Any]) -> tuple[str | None, str | None]:
-    mixed = described.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
-    template = described.get("LaunchTemplate") or mixed.get("LaunchTemplateSpecification", {})
-    return template.get("LaunchTemplateId"), template.get("Version")

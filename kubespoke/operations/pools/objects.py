@@ -13,11 +13,10 @@ from urllib.parse import urljoin
 
 from kubernetes.client import ApiClient, ApiException
 
-from agent.api.cordons import CORDON_LABEL, LIFTED
 from infra.aws.account import LiveAccount
 from infra.plan.names import POOL_LABEL, ClusterNames
+from infra.protocol.pools import CORDON_LABEL, LIFTED, Node, Pod
 from kubespoke.operations.clients.kubernetes import api_errors, operator_api
-from kubespoke.operations.pools.view import Node, Pod
 
 _TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"

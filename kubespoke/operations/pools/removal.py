@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 
 from infra.errors import KubespokeError
+from infra.protocol.pools import Node, Pod
 from kubespoke.operations.pools.objects import Objects
-from kubespoke.operations.pools.view import Node, Pod
 
 SETTLE_SECONDS = 3.0
 """For the scheduler to see a cordon, and for a binding that it had begun to land."""

@@ -10,13 +10,13 @@ from typing import Self
 from infra.aws.account import LiveAccount
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.cluster import ClusterPlan
-from kubespoke.operations.pools.decision import Candidate, Look, next_size, to_remove, to_replace
+from infra.protocol.pools import Pod, PoolGroup
+from infra.protocol.scaling import Candidate, Look, next_size, to_remove, to_replace
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.objects import Objects, cluster_objects
 from kubespoke.operations.pools.pacing import State, Turn
 from kubespoke.operations.pools.pressure import throttling
 from kubespoke.operations.pools.removal import remove
-from kubespoke.operations.pools.view import Pod, PoolGroup
 
 BATCH = 50
 """As many nodes as can be emptied and terminated well before their cordons lapse."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from agent.api.healer.view import Server
+from infra.protocol.host_group import Server
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.finding import Finding, some
 from kubespoke.operations.status.snapshot import Refresh, Snapshot

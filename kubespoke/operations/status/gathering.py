@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from agent.channel.maintenance import read_marker
-from agent.channel.protocol import HOST
 from infra.aws.account import PATIENT, LiveAccount
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan, StorePlan
 from infra.plan.spec import HostSpec
+from infra.protocol.channel import HOST
+from infra.protocol.maintenance import read_marker
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.api_group import api_group
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent.api.audit import THROTTLED
-from agent.api.healer.decision import Verdict
-from agent.api.troubles import Trouble, troubles
-from agent.channel.protocol import LOGS, LogQuery
+from infra.protocol.api_host import THROTTLED, Verdict
+from infra.protocol.channel import LOGS, LogQuery
+from infra.protocol.unit_failures import UnitFailure, troubles
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.status.asking import Inquiry
@@ -26,7 +25,7 @@ class HostQuestions:
     def ask(self, host: FleetHost, path: str, **parameters: str) -> dict[str, Any]:
         return self.channels.to(host).ask(path, parameters, seconds=self.inquiry.for_one)
 
-    def troubles(self, host: FleetHost) -> tuple[Trouble, ...]:
+    def troubles(self, host: FleetHost) -> tuple[UnitFailure, ...]:
         return troubles(lambda query: self.ask(host, LOGS, **query.parameters()))
 
     def healer(self, host: FleetHost) -> Verdict | None:

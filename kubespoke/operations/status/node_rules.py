@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from infra.plan.timers import TIMERS
-from kubespoke.operations.pools.view import Node, PoolGroup, outdated
+from infra.protocol.pools import Node, PoolGroup, outdated
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.finding import Finding, counted, some
 from kubespoke.operations.status.snapshot import Snapshot, UnjoinedInstance

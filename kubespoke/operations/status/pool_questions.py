@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from infra.aws.account import LiveAccount
 from infra.plan.cluster import ClusterPlan
+from infra.protocol.pools import Node, PoolGroup
 from kubespoke.operations.clients.agent import latest_joins
 from kubespoke.operations.clients.hosts import FleetHost, hosts_by_id
 from kubespoke.operations.pools.groups import Groups
-from kubespoke.operations.pools.view import Node, PoolGroup
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.host_questions import HostQuestions
 from kubespoke.operations.status.snapshot import Pools, UnjoinedInstance

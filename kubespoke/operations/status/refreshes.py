@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from agent.api.last_words import read_last_words
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
 from infra.plan.names import ClusterNames
+from infra.protocol.api_host import read_launch_failure
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.status.snapshot import Refresh
 
@@ -39,7 +39,7 @@ def latest_refresh(account: LiveAccount, names: ClusterNames) -> Refresh | None:
         # The last host may have been called off before it had anything to say.
         hosts = re.findall(r"\bi-[0-9a-f]+", " ".join(each["Description"] for each in failed))
         s3, bucket = account.session.client("s3", config=PATIENT), names.bucket(account.id)
-        words = ((host, read_last_words(s3, bucket, host)) for host in hosts[:_ASKED])
+        words = ((host, read_launch_failure(s3, bucket, host)) for host in hosts[:_ASKED])
         return replace(
             refresh,
             failed_launch=failed[0].get("StatusMessage", failed[0]["StatusCode"]),

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from infra.plan.cluster import StorePlan
-from kubespoke.operations.pools.view import PoolGroup
+from infra.protocol.pools import PoolGroup
 from kubespoke.operations.status import api_rules
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.etcd_rules import trouble_of

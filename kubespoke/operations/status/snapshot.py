@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from agent.api.healer.decision import Verdict
-from agent.api.healer.view import Group
-from agent.api.troubles import Trouble
 from infra.plan.cluster import ClusterPlan
+from infra.protocol.api_host import Verdict
+from infra.protocol.host_group import Group
+from infra.protocol.pools import Node, PoolGroup
+from infra.protocol.unit_failures import UnitFailure
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.prometheus import Alert, ErrorRates, Rejection
-from kubespoke.operations.pools.view import Node, PoolGroup
 from kubespoke.operations.status.asking import Unknown
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Refresh:
 
 @dataclass(frozen=True, kw_only=True)
 class ApiHost:
-    troubles: tuple[Trouble, ...] | Unknown
+    troubles: tuple[UnitFailure, ...] | Unknown
     healer: Verdict | None
 
 
@@ -68,7 +68,7 @@ class UnjoinedInstance:
     granted: bool = False
     refusal: tuple[str, str] | None = None
     """The issuer's reason and message."""
-    troubles: tuple[Trouble, ...] | Unknown | None = None
+    troubles: tuple[UnitFailure, ...] | Unknown | None = None
     """None if it was not asked."""
 
 

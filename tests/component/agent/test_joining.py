@@ -9,8 +9,8 @@ import pytest
 from cryptography import x509
 
 from agent.boot import joining
+from agent.boot.certificates import read_leaf
 from agent.boot.install import install
-from agent.boot.leaves import read_leaf
 from control_plane.issuer_spec import KUBERNETES_TAG
 from infra.errors import KubespokeError
 from infra.keys.certificates import certificate_request, issue, new_key

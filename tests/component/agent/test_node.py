@@ -15,7 +15,10 @@ from agent.node import pod_network
 from agent.node.configs import config_files
 from agent.node.filesystems import mount_command
 from agent.node.image import NVIDIA_RUNTIME
-from agent.node.settings import (
+from agent.node.skew import allowed_programs
+from infra.errors import KubespokeError
+from infra.plan.spec import References
+from infra.protocol.node import (
     CONTAINERD_CONFIG,
     CRI_PLUGIN,
     KUBELET_CONFIG,
@@ -24,9 +27,6 @@ from agent.node.settings import (
     NodeSettings,
     programs_key,
 )
-from agent.node.skew import allowed_programs
-from infra.errors import KubespokeError
-from infra.plan.spec import References
 from infra.release.catalog import node_programs
 from infra.release.downloads import unpack
 from spokes.node_spec import node_specs

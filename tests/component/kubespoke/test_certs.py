@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from agent.boot.leaves import read_leaf
+from agent.boot.certificates import read_leaf
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import common_name_of
 from kubespoke.operations.certs import distribute

@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 import pytest
 
-from agent.channel.protocol import APPLIED_SPEC_FILE, HOST, SPEC_FILE, TASKS
 from infra.errors import BadInputError
 from infra.plan.spec import CHANNEL, REFERENCES_FILE
+from infra.protocol.channel import APPLIED_SPEC_FILE, HOST, SPEC_FILE, TASKS
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.etcd.drift import spec_is_current
@@ -88,9 +88,9 @@ def test_a_stores_state_is_read_with_and_without_a_quorum(account, cluster, memb
     assert (well["etcd-2"].standing, well["etcd-2"].problem) == ("voter", "it has no running host")
 
     members[1].processes["etcd"].kill()
-    unhealthy_hosts = eventually(lambda: store([]))
-    assert not unhealthy_hosts.has_quorum
-    assert [m.problem for m in unhealthy_hosts.members[:2]] == [
+    unhealthy = eventually(lambda: store([]))
+    assert not unhealthy.has_quorum
+    assert [m.problem for m in unhealthy.members[:2]] == [
         "it reaches no quorum",
         "etcd is not running",
     ]

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 
-from agent.etcd.founding import applied_spec
+from agent.etcd.bootstrap import applied_spec
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import issue
 from kubespoke.cli.logs import logs

@@ -6,8 +6,8 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from agent.node.settings import kubeconfig_file
 from infra.keys.joining import CACHE_NAME
+from infra.protocol.node import kubeconfig_file
 from infra.release.downloads import unpack
 from sandbox.toolchain.programs import KUBECTL
 from tests.fleets import ROOT

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from agent.etcd.backups.catalog import snapshot_key
 from agent.etcd.client import EtcdError
 from agent.etcd.data import ASIDE
+from infra.protocol.backups import snapshot_key
 from kubespoke.operations.etcd.backups import back_up, catalog_of
 from kubespoke.operations.etcd.defrag import defragment
 from kubespoke.operations.etcd.replace import replace_member

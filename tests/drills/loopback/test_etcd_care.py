@@ -7,13 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agent.channel.maintenance import read_marker
-from agent.etcd.backups.catalog import name_for, snapshot_key
-from agent.etcd.backups.histories import histories, is_restored
 from agent.etcd.backups.schedule import Schedule
 from agent.etcd.client import EtcdError
 from agent.etcd.data import ASIDE
 from infra.errors import BadInputError, KubespokeError
+from infra.protocol.backups import histories, is_restored, name_for, snapshot_key
+from infra.protocol.maintenance import read_marker
 from kubespoke.operations.etcd.backups import back_up, catalog_of, list_backups, needed_keys
 from kubespoke.operations.etcd.defrag import defragment
 from kubespoke.operations.etcd.quorum import RefusedError

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agent.etcd.backups.catalog import name_for, snapshot_key
 from agent.etcd.backups.schedule import Schedule
-from agent.etcd.backups.snapshot import STAMP_KEY, stamp
 from infra.errors import BadInputError
 from infra.plan.spec import ETCD_MOUNT
+from infra.protocol.backups import name_for, snapshot_key
+from infra.protocol.snapshot import STAMP_KEY, stamp
 from kubespoke.operations.etcd.backups import back_up, catalog_of
 from kubespoke.operations.etcd.restore import restore
 from tests.component.etcd.yard import Yard

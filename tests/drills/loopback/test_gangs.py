@@ -7,7 +7,7 @@ import pytest
 from kubernetes.client import ApiException
 
 from infra.plan import ports
-from infra.plan.gangs import BACKOFF_SECONDS, GANG_LABEL
+from infra.protocol.gangs import BACKOFF_SECONDS, GANG_LABEL
 from infra.release.support import SUPPORTED
 from kubespoke.operations.jobs.objects import path
 from tests.built import NEWEST, slow

@@ -9,8 +9,8 @@ import pytest
 from kubernetes.client import ApiException
 from typer.testing import CliRunner
 
-from agent.api.jobs.status import HOSTS_ANNOTATION
 from infra.errors import BadInputError, KubespokeError
+from infra.protocol.jobs import HOSTS_ANNOTATION
 from kubespoke.cli import app
 from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.jobs.objects import Objects, path

@@ -3,10 +3,10 @@
 import pytest
 from kubernetes.client import ApiException
 
-from agent.api.jobs.status import OCCUPANCY
 from control_plane.gang_spec import GANGS, JOBS
 from infra.plan import ports
-from infra.plan.gangs import GANG_LABEL
+from infra.protocol.gangs import GANG_LABEL
+from infra.protocol.occupancy import OCCUPANCY
 from kubespoke.operations.jobs.lifecycle import find_job, submit
 from kubespoke.operations.jobs.objects import NATIVE_GROUPS
 from kubespoke.operations.jobs.why import why

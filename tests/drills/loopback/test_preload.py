@@ -14,9 +14,9 @@ from agent.boot.host import Host
 from agent.node import ecr
 from agent.node.configs import as_toml
 from agent.node.preload import preload
-from agent.node.settings import REGISTRIES_DIRECTORY
 from infra.files import write_file
 from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.protocol.node import REGISTRIES_DIRECTORY
 from infra.release.catalog import node_programs
 from sandbox.toolchain import builds
 from spokes.node_configs import mirror

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from infra.errors import KubespokeError
-from infra.keys.orders import CERTIFICATES
 from infra.plan.spec import CHANNEL
+from infra.protocol.channel import CERTIFICATES
 from kubespoke.operations.certs import distribute
 from kubespoke.operations.clients.agent import channel_to
 from kubespoke.operations.clients.lock import Lock

@@ -11,9 +11,10 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from agent.api.cordons import CORDON_LABEL, lift_lapsed
+from agent.api.cordons import lift_lapsed
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import POOL_LABEL
+from infra.protocol.pools import CORDON_LABEL
 from kubespoke.cli.scale import scale
 from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.pools import objects, removal

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from agent.api import last_words
-from agent.api.audit import THROTTLED
-from agent.api.last_words import LastWords
+from agent.api import launch_failure
+from agent.api.launch_failure import LaunchFailure
 from control_plane.monitor.routing import topic_name
 from infra.plan.names import LAUNCH_HOOK
 from infra.plan.spec import CHANNEL
+from infra.protocol.api_host import THROTTLED
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import cluster_hosts
 from kubespoke.operations.clients.kubernetes import api_through
@@ -164,9 +164,9 @@ def test_why_a_new_host_did_not_start_outlives_it(new_cluster, monkeypatch, tmp_
         "units": [{"name": "kube-apiserver", "state": "activating", "restarts": 3}],
         "journal": [{"source": "kube-apiserver", "message": "Error: unknown flag: --x"}],
     }
-    monkeypatch.setattr(last_words, "read_logs", lambda units, query: journal)
+    monkeypatch.setattr(launch_failure, "read_logs", lambda units, query: journal)
     (references := tmp_path / "references.json").write_text(json.dumps({"bucket": cluster.bucket}))
-    LastWords(s3=s3, host=doomed, references=references).leave()
+    LaunchFailure(s3=s3, host=doomed, references=references).leave()
     group.scaling.complete_lifecycle_action(
         **hook, InstanceId=doomed, LifecycleActionResult="ABANDON"
     )

@@ -3,13 +3,12 @@ import io
 
 import pytest
 
-from agent.channel import maintenance
-from agent.etcd.backups import snapshot
-from agent.etcd.backups.snapshot import examine, stamp
 from control_plane.etcd.backups import maintenance_statements
 from control_plane.policies import Policies
 from infra.errors import BadInputError
 from infra.plan.names import ClusterNames
+from infra.protocol import maintenance, snapshot
+from infra.protocol.snapshot import examine, stamp
 
 
 def whole(content):

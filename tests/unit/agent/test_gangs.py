@@ -7,7 +7,7 @@ from agent.api.cluster_api import ApiError
 from agent.api.gangs import handover
 from agent.api.gangs.decision import wanted_groups
 from agent.api.gangs.view import Group, Pod
-from infra.plan.gangs import GANG_LABEL
+from infra.protocol.gangs import GANG_LABEL
 
 
 def pod(group="g", **more):

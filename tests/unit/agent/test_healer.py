@@ -3,8 +3,8 @@ from itertools import product
 
 import pytest
 
-from agent.api.healer.decision import LONGEST_BACKOFF, Memory, decide
-from agent.api.healer.view import Group, Server, View
+from agent.api.healer.decision import LONGEST_BACKOFF, Memory, View, decide
+from infra.protocol.host_group import Group, Server
 
 THRESHOLD, STEP = 60, 10
 READY = {}

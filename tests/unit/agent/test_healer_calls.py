@@ -4,10 +4,10 @@ import botocore.session
 import pytest
 from botocore.stub import Stubber
 
-from agent.api.healer.decision import Verdict
 from agent.api.healer.scaling import Scaling
-from agent.api.healer.view import Group, Server
 from infra.errors import KubespokeError
+from infra.protocol.api_host import Verdict
+from infra.protocol.host_group import Group, Server
 
 TARGETS = "arn:aws:elasticloadbalancing:us-east-1:012345678901:targetgroup/{}/1"
 LAUNCH = {"AutoScalingGroupName": "g", "LifecycleHookName": "ready", "InstanceId": "i-1"}
@@ -61,7 +61,7 @@ def test_a_look_joins_the_group_with_the_health_of_the_api_targets_alone(scaling
 def test_a_missing_group_is_named(scaling):
     with Stubber(scaling.autoscaling) as groups:
         groups.add_response("describe_auto_scaling_groups", {"AutoScalingGroups": []})
-        with pytest.raises(KubespokeError, match="there is no group g"):
+        with pytest.raises(KubespokeError, match="there is no Auto Scaling group g"):
             scaling.describe()
 
 

@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from agent.api.jobs.decision import REGROUP_SECONDS, START_SECONDS, decide
-from agent.api.jobs.status import STATUS_ANNOTATION, State, Status
-from agent.api.jobs.view import Job, Member
 from infra.errors import KubespokeError
+from infra.protocol.jobs import STATUS_ANNOTATION, Job, Member, State, Status
 
 WAITING = Job(namespace="n", name="j", uid="u", version="1", size=3, retries=1, status=Status())
 UP = [

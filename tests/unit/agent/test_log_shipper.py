@@ -7,7 +7,7 @@ from botocore.exceptions import ClientError
 from agent.logs import sources
 from agent.logs.shipper import Shipper
 from agent.logs.sources import AuditLog
-from infra.plan.logs import PEOPLE, SYSTEM
+from infra.protocol.logs import PEOPLE, SYSTEM
 
 
 class S3:

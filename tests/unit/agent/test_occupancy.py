@@ -2,8 +2,9 @@ import asyncio
 import json
 import random
 
-from agent.api.jobs.occupancy import Occupants, decode, encode
-from infra.plan.gangs import GANG_LABEL, JOB_LABEL
+from agent.api.jobs.occupancy import Occupants
+from infra.protocol.gangs import GANG_LABEL, JOB_LABEL
+from infra.protocol.occupancy import decode, encode
 
 
 def pod(uid, node, phase="Running"):

@@ -4,10 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agent.etcd.backups.catalog import Backup, name_for
-from agent.etcd.backups.histories import REVISIONS_A_SECOND, histories
 from agent.etcd.backups.retention import deletions
 from infra.errors import BadInputError
+from infra.protocol.backups import REVISIONS_A_SECOND, Backup, histories, name_for
 from kubespoke.operations.etcd.sources import latest
 
 START, DAY = datetime(2030, 1, 1, tzinfo=UTC), 24

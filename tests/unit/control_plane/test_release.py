@@ -5,7 +5,7 @@ import pulumi
 import pytest
 
 from infra.errors import KubespokeError
-from infra.keys import access
+from infra.protocol import access
 from tests.fleets import edited
 from tests.unit.mocks import FakeAccount, deploy, user_data
 

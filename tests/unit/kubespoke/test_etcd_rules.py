@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from agent.etcd.status import Peer, Status
+from infra.protocol.etcd import Peer, Status
 from kubespoke.operations.etcd.drift import check_version_step
 from kubespoke.operations.etcd.quorum import RefusedError, next_of, require_spare
 from kubespoke.operations.etcd.state import Member, assemble

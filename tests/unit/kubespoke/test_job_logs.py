@@ -1,8 +1,8 @@
 import pytest
 from kubernetes.client import ApiException
 
-from agent.api.jobs.status import STATUS_ANNOTATION, State, Status
-from infra.plan.gangs import JOB_LABEL
+from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.jobs import STATUS_ANNOTATION, State, Status
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.jobs import logs
 

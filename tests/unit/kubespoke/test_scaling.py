@@ -3,12 +3,12 @@
 import pytest
 
 from infra.errors import BadInputError, KubespokeError
+from infra.protocol.pools import Instance, Node, Pod, PoolGroup
+from infra.protocol.scaling import Look, next_size, to_remove, to_replace
 from kubespoke.cli.scale import scale
 from kubespoke.operations.clients.https import HubUnreachableError, UnavailableError
 from kubespoke.operations.pools import pacing
-from kubespoke.operations.pools.decision import Look, next_size, to_remove, to_replace
 from kubespoke.operations.pools.pacing import Turn, pursue
-from kubespoke.operations.pools.view import Instance, Node, Pod, PoolGroup
 from tests.fleets import DEMO
 
 

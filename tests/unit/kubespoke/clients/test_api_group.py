@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from agent.api.healer.view import Group, Server
 from infra.errors import KubespokeError
+from infra.protocol.host_group import Group, Server
 from kubespoke.operations.clients.api_group import check_settled
 
 WELL = Server(id="i-1", lifecycle="InService", condemned=False, current=True, target="healthy")

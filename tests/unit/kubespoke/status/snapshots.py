@@ -3,13 +3,13 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from agent.api.healer.decision import Verdict
-from agent.api.healer.view import Group, Server
-from agent.etcd.status import Status
+from infra.protocol.api_host import Verdict
+from infra.protocol.etcd import Status
+from infra.protocol.host_group import Group, Server
+from infra.protocol.pools import Instance, Node, PoolGroup
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.prometheus import ErrorRates
 from kubespoke.operations.etcd.state import Member, Store
-from kubespoke.operations.pools.view import Instance, Node, PoolGroup
 from kubespoke.operations.status.snapshot import ApiHost, Pools, Signals, Snapshot
 from tests.fleets import plan_of
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from agent.api.healer.decision import Verdict
-from agent.api.troubles import Trouble
+from infra.protocol.api_host import Verdict
+from infra.protocol.unit_failures import UnitFailure
 from kubespoke.cli.status_text import render
 from kubespoke.operations.clients.prometheus import Alert, Rejection
 from kubespoke.operations.status.asking import SILENT, Unknown
@@ -27,8 +27,12 @@ from tests.unit.kubespoke.status.snapshots import (
 )
 
 LONG_AGO = NOW - timedelta(hours=1)
-BAD_FLAG = Trouble(unit="kube-apiserver", state="activating", restarts=9, said="unknown flag: --x")
-NO_PREFIX = Trouble(unit="kubespoke-boot", state="activating", restarts=3, said="it has no prefix")
+BAD_FLAG = UnitFailure(
+    unit="kube-apiserver", state="activating", restarts=9, said="unknown flag: --x"
+)
+NO_PREFIX = UnitFailure(
+    unit="kubespoke-boot", state="activating", restarts=3, said="it has no prefix"
+)
 FAILED = Refresh(status="Failed", reason="No progress.", percent=0, last_words="unknown flag: --x")
 FLOOD = Client(user="system:serviceaccount:logs:agent", agent="bit/1", request="list pods", count=9)
 LEVEL = Rejection(priority_level="workload-low", flow_schema="all", reason="queue-full", rate=3)

@@ -1,5 +1,7 @@
 """What the scheduler, its add-ons, the controllers and jobs agree on."""
 
+from infra.protocol.objects import Object
+
 GANG_LABEL = "scheduling.x-k8s.io/pod-group"
 """On a gang's pods. Its value names their PodGroup of Coscheduling's kind."""
 JOB_LABEL = "kubespoke.io/job"
@@ -25,3 +27,8 @@ LEAST_QPS = 200
 def wait_seconds(members: int) -> int:
     """How long a gang keeps its reservations: enough to place it at a slow 25 pods a second."""
     return 10 + members // 25
+
+
+def min_count(group: Object) -> int:
+    """Of a native PodGroup. It is 0 for one whose pods are scheduled one by one."""
+    return int(group["spec"]["schedulingPolicy"].get("gang", {}).get("minCount", 0))

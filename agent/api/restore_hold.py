@@ -13,9 +13,9 @@ from agent.api.shared_keys import install_shared_keys
 from agent.boot.aws import BRISK
 from agent.boot.host import Host, run
 from agent.boot.services import UNIT_DIRECTORY, start_services
-from agent.channel.maintenance import read_marker
 from infra.errors import KubespokeError
 from infra.plan.spec import BOOT_UNIT, CONFIG_DIRECTORY
+from infra.protocol.maintenance import read_marker
 
 LOOK_SECONDS = 2
 _HELD = f"{CONFIG_DIRECTORY}/held"

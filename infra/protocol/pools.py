@@ -1,7 +1,18 @@
 """What is known of a pool at one moment."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+CORDON_LABEL = "kubespoke.io/cordoned-until"
+"""In seconds since the epoch."""
+LIFTED: dict[str, dict[str, Any]] = {
+    "metadata": {"labels": {CORDON_LABEL: None}},
+    "spec": {"unschedulable": None},
+}
+"""A merge patch."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
-from kubespoke.operations.pools.view import Instance, Node, Pod, PoolGroup, outdated
+from infra.protocol.pools import Instance, Node, Pod, PoolGroup, outdated
 
 
 @dataclass(frozen=True, kw_only=True)

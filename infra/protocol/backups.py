@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,9 +13,9 @@ from typing import TYPE_CHECKING
 from boto3.exceptions import S3UploadFailedError
 from boto3.s3.transfer import TransferConfig
 
-from agent.etcd.backups.snapshot import PART_BYTES, Readable, Snapshot
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.spec import read_versioned
+from infra.protocol.snapshot import PART_BYTES, Readable, Snapshot
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -28,6 +29,13 @@ TRANSFER = TransferConfig(
 
 _TIME = "%Y%m%dT%H%M%SZ"
 _NAME = re.compile(rf"[0-9]{{8}}T[0-9]{{6}}Z({MANUAL})?")
+
+REVISIONS_A_SECOND = 100_000
+"""More than any etcd writes. So a restore, which takes its revision from the clock, starts later
+than every one that a client has seen, even if nothing is left that knows them."""
+
+_RESTORED_REVISION = 10**12
+"""Far above what writes reach, and far below what the clock gives a restore."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,3 +134,29 @@ class Catalog:
 
 def _manifest_key(name: str) -> str:
     return f"manifests/{name}.json"
+
+
+def histories(backups: Iterable[Backup]) -> list[list[Backup]]:
+    """Oldest first, as the backups must be."""
+    found: list[list[Backup]] = []
+    for backup in backups:
+        if found and continues(found[-1][-1], backup):
+            found[-1].append(backup)
+        else:
+            found.append([backup])
+    return found
+
+
+def continues(earlier: Backup, later: Backup) -> bool:
+    if earlier.origin != later.origin:
+        return False
+    if earlier.cluster_id and later.cluster_id:
+        return earlier.cluster_id == later.cluster_id
+    # Format 1 has only revisions. A bootstrap sets them back, and a restore up to the clock.
+    clock = time_of(earlier.name).timestamp() * REVISIONS_A_SECOND
+    return earlier.revision <= later.revision and not earlier.revision < clock <= later.revision
+
+
+def is_restored(backup: Backup) -> bool:
+    """Whether its history began with a restore, and not empty."""
+    return backup.revision >= _RESTORED_REVISION

@@ -20,6 +20,8 @@ NFTABLES_DIRECTORY = "/opt/kubespoke/nftables"
 CRI_PLUGIN = "io.containerd.grpc.v1.cri"
 REGISTRATION_UNIT = "kubespoke-registration"
 
+REFRESH_TOKENS = "refresh-tokens"
+
 
 def kubeconfig_file(certificate: str) -> str:
     return f"{CONFIG_DIRECTORY}/{certificate}.kubeconfig"

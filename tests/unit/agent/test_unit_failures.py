@@ -1,6 +1,6 @@
 import pytest
 
-from agent.api.troubles import last_error, troubles
+from infra.protocol.unit_failures import last_error, troubles
 
 KLOG = '{}0101 12:00:00.000000      17 run.go:72] "{}"'
 

@@ -14,3 +14,5 @@ ALERTMANAGER_CONFIG = f"{CONFIG_DIRECTORY}/pki/alertmanager.json"
 """It holds the receivers' secrets, so it lies with the keys."""
 
 ALERTMANAGER_UNIT = "alertmanager"
+
+SILENCES = "/v1/silences"

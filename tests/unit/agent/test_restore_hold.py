@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from agent.api import holding
+from agent.api import restore_hold
 from agent.boot.host import Host
 from control_plane.specs import render_specs
 from infra.plan.spec import References
@@ -20,7 +20,7 @@ def boot(tmp_path, monkeypatch):
     references = References(region="us-east-1", bucket="b", spec="", spec_sha256="")
     host = Host(references=references, spec=spec, instance_id="i-1", address="", root=tmp_path)
     vars(host)["session"] = SimpleNamespace(client=lambda *_, **__: None)
-    monkeypatch.setattr(holding, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(restore_hold, "LOOK_SECONDS", 0)
 
     def boot(*looks):
         """What it did before it let Kubernetes start. It must have used up every look."""
@@ -31,10 +31,14 @@ def boot(tmp_path, monkeypatch):
                 raise seen
             return seen
 
-        monkeypatch.setattr(holding, "read_marker", read_marker)
-        monkeypatch.setattr(holding, "start_services", lambda host: did.extend(host.spec.units))
-        monkeypatch.setattr(holding, "install_shared_keys", lambda *_, **__: did.append("keys"))
-        holding.wait_out_restore(host)
+        monkeypatch.setattr(restore_hold, "read_marker", read_marker)
+        monkeypatch.setattr(
+            restore_hold, "start_services", lambda host: did.extend(host.spec.units)
+        )
+        monkeypatch.setattr(
+            restore_hold, "install_shared_keys", lambda *_, **__: did.append("keys")
+        )
+        restore_hold.wait_out_restore(host)
         assert left == []
         return did
 

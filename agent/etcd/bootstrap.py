@@ -14,7 +14,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from agent.boot.host import Host, wait_for
-from agent.channel.protocol import APPLIED_SPEC_FILE
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.plan.spec import (
@@ -25,6 +24,7 @@ from infra.plan.spec import (
     Membership,
     read_versioned,
 )
+from infra.protocol.channel import APPLIED_SPEC_FILE
 
 FORMAT = 1
 

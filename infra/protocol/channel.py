@@ -12,7 +12,6 @@ FORMAT = 1
 LOGS = "/v1/logs"
 HOST = "/v1/host"
 TASKS = "/v1/tasks"
-ETCD_STATUS = "/v1/etcd/status"
 MAX_LINES = 5000
 MAX_BODY_BYTES = 64 * 1024
 
@@ -21,6 +20,9 @@ APPLIED_SPEC_FILE = f"{ETCD_MOUNT}/spec.json"
 
 # systemd would take a wildcard for a pattern, a dash for an option and a number for a job.
 _UNIT = re.compile(r"[A-Za-z][\w:.@-]{0,199}", re.ASCII)
+
+CERTIFICATES = "/v1/certificates"
+TAKE_UP_KEYS = "take-up-keys"
 
 
 @dataclass(frozen=True, kw_only=True)

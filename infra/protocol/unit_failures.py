@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agent.channel.protocol import LogQuery
 from infra.plan.spec import BOOT_UNIT
+from infra.protocol.channel import LogQuery
 
 _MOST = 3
 _LINES = 40
@@ -16,7 +16,7 @@ _KLOG_HEADER = re.compile(r"^[IWEF]\d{4} [^\]]*\] ")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trouble:
+class UnitFailure:
     unit: str
     state: str
     restarts: int
@@ -35,14 +35,14 @@ class Trouble:
         return f"{self.unit} {how}" + (f": {self.said}" if self.said else "")
 
 
-def troubles(read: Callable[[LogQuery], Mapping[str, Any]]) -> tuple[Trouble, ...]:
+def troubles(read: Callable[[LogQuery], Mapping[str, Any]]) -> tuple[UnitFailure, ...]:
     """Of the units that do not run or have restarted, in the order in which they start."""
     units = read(LogQuery(lines=0))["units"]
     down = [unit for unit in units if unit["state"] != "active"][:_MOST]
     # A boot that has ended well has nothing to tell, however many tries it took.
     restarted = [unit for unit in units if unit["restarts"] and unit["name"] != BOOT_UNIT][:_MOST]
     return tuple(
-        Trouble(
+        UnitFailure(
             unit=unit["name"],
             state=unit["state"],
             restarts=unit["restarts"],

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from agent.etcd.founding import IdleError, founding, refuse_if_it_held_data
+from agent.etcd.bootstrap import IdleError, founding, refuse_if_it_held_data
 from tests.waiting import eventually
 
 
