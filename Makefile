@@ -49,6 +49,7 @@ format: setup
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 	$(BIN)/python scripts/document_fleet.py
+	$(BIN)/python scripts/spec_digests.py
 
 cache: setup
 	@# With a rarer garbage collection, Go's compiler trades memory for time.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from infra.aws.account import LiveAccount
 from infra.plan.names import ClusterNames
-from kubespoke.operations.clients.api_group import api_group
+from kubespoke.operations.clients.host_groups import host_group
 from kubespoke.operations.pools.groups import Groups
 
 NAMES = ClusterNames("bench", "alpha", "us-east-1")
@@ -39,7 +39,7 @@ def await_successor(account: LiveAccount, lost: str) -> None:
     """Until the load balancer uses as many servers as the group's size, without the lost one."""
 
     def has_arrived() -> bool:
-        group = api_group(account, NAMES)
+        group = host_group(account, NAMES, "api")
         return sum(each.ready for each in group.servers if each.id != lost) >= group.size
 
     _until(has_arrived, f"no successor of {lost} served")

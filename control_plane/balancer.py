@@ -7,11 +7,10 @@ from control_plane.site import Site
 from infra.aws.component import Component
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
-from infra.plan.names import aws_name
+from infra.plan.roles import API, Role
 from infra.plan.timers import TIMERS
 
 _Probe = aws.lb.TargetGroupHealthCheckArgsDict
-_API_PROBE: _Probe = {"protocol": "HTTP", "port": str(ports.API_PROBE), "path": "/readyz"}
 _ISSUER_PROBE: _Probe = {"protocol": "HTTPS", "port": "traffic-port", "path": "/healthz"}
 
 
@@ -35,26 +34,28 @@ class Balancer(Component):
         )
 
         self.dimensions: dict[str, dict[str, pulumi.Input[str]]] = {}
-        """How CloudWatch knows each target group, by its name."""
+        """How CloudWatch knows the target group of each service."""
 
-        self.issuers = aws_name("target-group", plan.fleet, plan.name, "issuer")
         self.target_group_arns = [
-            self.forward(
-                name, names.target_group, ports.API_BALANCER, ports.API_SERVER, _API_PROBE
-            ),
-            self.forward(f"{name}-issuer", self.issuers, ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
+            self.forward_to(name, API),
+            self._forward(f"{name}-issuer", "issuer", ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
         ]
         self.dns_name = self._balancer.dns_name
         self.register_outputs({"dns_name": self.dns_name})
 
-    def forward(
-        self, child: str, group: str, port: int, to: int, probe: _Probe
+    def forward_to(self, child: str, role: Role) -> pulumi.Output[str]:
+        """Gives the ARN of the role's target group."""
+        assert role.nlb
+        probe: _Probe = {"protocol": "HTTP", "port": str(role.nlb.probe), "path": "/readyz"}
+        return self._forward(child, role.name, role.nlb.listener, role.nlb.target, probe)
+
+    def _forward(
+        self, child: str, service: str, port: int, to: int, probe: _Probe
     ) -> pulumi.Output[str]:
-        """Gives the ARN of the target group that `port` leads to."""
         timers = TIMERS[self._plan.timers]
         targets = aws.lb.TargetGroup(
             child,
-            name=group,
+            name=self._plan.names.target_group(service),
             vpc_id=self._vpc_id,
             target_type="instance",
             protocol="TCP",
@@ -90,7 +91,7 @@ class Balancer(Component):
             default_actions=[{"type": "forward", "target_group_arn": targets.arn}],
             opts=self.child(),
         )
-        self.dimensions[group] = {
+        self.dimensions[service] = {
             "LoadBalancer": self._balancer.arn_suffix,
             "TargetGroup": targets.arn_suffix,
         }

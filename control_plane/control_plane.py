@@ -7,10 +7,10 @@ import pulumi
 from control_plane.adoption import adopting
 from control_plane.api.group import ApiGroup
 from control_plane.balancer import Balancer
-from control_plane.cache.group import CacheGroup
+from control_plane.cache import CacheGroup
 from control_plane.etcd.store import EtcdStore
+from control_plane.monitor.alarms import ZoneAlarms
 from control_plane.monitor.host import Monitor
-from control_plane.monitor.zone_alarms import ZoneAlarms
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.account import Account
@@ -40,7 +40,7 @@ class ControlPlane(Component):
         self.address = balancer.dns_name
         group = ApiGroup(f"{name}-api", plan, site, release, balancer, self.child())
         if plan.cache:
-            CacheGroup(f"{name}-cache", plan, plan.cache, site, release, balancer, self.child())
+            CacheGroup(f"{name}-cache", plan, site, release, balancer, self.child())
         monitor = Monitor(f"{name}-monitor", plan, site, release, balancer, self.child())
         ZoneAlarms(name, plan, balancer, monitor.outputs["alerts_topic"], self.child())
 

@@ -12,15 +12,13 @@ from control_plane.site import Site
 from infra.aws.component import Component
 from infra.aws.host_role import HostRole
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import Role, control_plane
 from infra.plan.timers import TIMERS
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hosts:
-    role: str
-    count: int
-    instance_type: str
-    root_disk_gib: int
+class GroupSettings:
+    role: Role
     statements: Sequence[Statement]
     user_data: pulumi.Output[str]
     target_group_arns: Sequence[pulumi.Input[str]]
@@ -33,38 +31,40 @@ class Hosts:
 class HostGroup(Component):
     def __init__(
         self,
-        kind: str,
         name: str,
         plan: ClusterPlan,
         site: Site,
-        hosts: Hosts,
+        settings: GroupSettings,
         opts: pulumi.ResourceOptions | None,
     ) -> None:
-        super().__init__(kind, name, opts)
+        role, hosts = settings.role, control_plane(plan)[settings.role]
+        super().__init__(role.component, name, opts)
         names, warm_up = plan.names, TIMERS[plan.timers].warm_up
-        tags = names.tags(hosts.role, hosts.role)
-        role = HostRole(name, names, hosts.role, hosts.statements, self.child())
+        tags = names.tags(role.name, role.name)
+        iam_role = HostRole(name, names, role.name, settings.statements, self.child())
         template = aws.ec2.LaunchTemplate(
             name,
-            name=names.group(hosts.role),
+            name=names.group(role.name),
             image_id=plan.image,
-            instance_type=hosts.instance_type,
-            iam_instance_profile={"name": role.profile_name},
-            vpc_security_group_ids=[site.security_groups[hosts.role].id],
-            user_data=hosts.user_data.apply(lambda text: base64.b64encode(text.encode()).decode()),
+            instance_type=hosts.type,
+            iam_instance_profile={"name": iam_role.profile_name},
+            vpc_security_group_ids=[site.security_groups[role.name].id],
+            user_data=settings.user_data.apply(
+                lambda text: base64.b64encode(text.encode()).decode()
+            ),
             metadata_options={"http_tokens": "required", "http_put_response_hop_limit": 1},
             block_device_mappings=[
                 {
                     "device_name": site.root_device,
                     "ebs": {
                         "volume_type": "gp3",
-                        "volume_size": hosts.root_disk_gib,
+                        "volume_size": role.root_disk_gib,
                         "encrypted": "true",
                     },
                 }
             ],
             tag_specifications=[
-                {"resource_type": "instance", "tags": {**tags, **hosts.instance_tags}},
+                {"resource_type": "instance", "tags": {**tags, **settings.instance_tags}},
                 {"resource_type": "volume", "tags": tags},
             ],
             tags=tags,
@@ -74,18 +74,18 @@ class HostGroup(Component):
         most = 100 + 100 // hosts.count
         group = aws.autoscaling.Group(
             name,
-            name=names.group(hosts.role),
+            name=names.group(role.name),
             min_size=hosts.count,
             max_size=hosts.count,
             desired_capacity=hosts.count,
             vpc_zone_identifiers=list(site.control_subnet_ids.values()),
             # A number: with $Latest the group would not change when its template does.
             launch_template={"id": template.id, "version": template.latest_version.apply(str)},
-            target_group_arns=hosts.target_group_arns,
-            health_check_type=hosts.health_check_type,
-            health_check_grace_period=hosts.grace_seconds,
+            target_group_arns=settings.target_group_arns,
+            health_check_type=settings.health_check_type,
+            health_check_grace_period=settings.grace_seconds,
             # A hook added later would miss the first hosts.
-            initial_lifecycle_hooks=hosts.launch_hooks,
+            initial_lifecycle_hooks=settings.launch_hooks,
             default_instance_warmup=warm_up,
             instance_maintenance_policy={
                 "min_healthy_percentage": 100,
@@ -109,7 +109,7 @@ class HostGroup(Component):
             ],
             # These hooks can change only with a new group, which would stop every host at once.
             opts=self.child(
-                depends_on=site.needs_of(hosts.role), ignore_changes=["initialLifecycleHooks"]
+                depends_on=site.needs_of(role.name), ignore_changes=["initialLifecycleHooks"]
             ),
         )
         self.name = group.name

@@ -1,14 +1,14 @@
-"""What each kind of host may do in AWS, and the parts from which any role's policy is built."""
+"""The statements from which hosts' IAM policies are built."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from infra.keys.names import ENCRYPTION_KEY, SERVICE_ACCOUNT_KEY
-from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
+from infra.keys.names import AUTHORITIES
+from infra.plan.names import ROLE_TAG, ClusterNames
+from infra.plan.roles import Role
 from infra.plan.spec import HostSpec
-from infra.protocol import access
-from infra.protocol.logs import AUDIT, JOURNALS
+from infra.protocol import maintenance
 
 Statement = dict[str, Any]
 
@@ -33,49 +33,32 @@ class Policies:
     account: str
     partition: str
 
-    def api(self, spec: HostSpec) -> list[Statement]:
-        group = [self.group("api")]
-        return [
-            *self.boot(spec, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY),
-            allow("autoscaling:CompleteLifecycleAction", group),
-            allow("autoscaling:RecordLifecycleActionHeartbeat", group),
-            allow("autoscaling:SetInstanceHealth", group),
-            self.in_region("autoscaling:DescribeAutoScalingGroups"),
-            self.in_region("elasticloadbalancing:DescribeTargetHealth"),
-            # A host that cannot start says why, for `kubespoke status`.
-            allow("s3:PutObject", [f"{self.bucket}/launches/*"]),
-            allow("s3:GetObject", [f"{self.bucket}/{access.KEY}"]),
-            # The issuer looks up the instance that asks for a certificate.
-            self.in_region("ec2:DescribeInstances"),
-            self.ship_logs("api", AUDIT),
-        ]
+    def restore_marker(self) -> list[Statement]:
+        """For API hosts, to see whether a restore is under way."""
+        return [allow("s3:GetObject", [f"{self.bucket}/{maintenance.KEY}"]), self._list_bucket()]
 
-    def etcd(self, spec: HostSpec, store: str) -> list[Statement]:
-        markers = [f"{self.bucket}/stores/{store}/*"]
+    def bootstrap_markers(self, role: str) -> list[Statement]:
+        """For etcd members, which may add a marker but never change one."""
+        markers = [f"{self.bucket}/stores/{role}/*"]
         return [
-            *self.boot(spec),
             allow("s3:GetObject", markers),
-            # Without it, S3 answers 403 for a marker that is not there, in place of 404.
-            allow("s3:ListBucket", [self.bucket]),
-            # A host may add a marker, but never change one.
+            self._list_bucket(),
             allow("s3:PutObject", markers, Null={"s3:if-none-match": "false"}),
-            *self.attach_volume(store),
-            self.ship_logs(store),
         ]
 
-    def boot(self, spec: HostSpec, *other_keys: str) -> list[Statement]:
+    def boot(self, spec: HostSpec, role: Role) -> list[Statement]:
         """What a host needs to apply its spec. The issuer's certificates take no key."""
         own = {leaf.authority for leaf in spec.certificates.values() if not leaf.profile}
         folders = ("release", "specs", "trust")
         statements = [allow("s3:GetObject", (f"{self.bucket}/{folder}/*" for folder in folders))]
         # IAM refuses a statement with no resource.
-        if keys := sorted(own.union(other_keys)):
+        if keys := sorted(own | set(role.keys).difference(AUTHORITIES)):
             statements.append(allow("secretsmanager:GetSecretValue", map(self.secret, keys)))
         return statements
 
     def attach_volume(self, role: str) -> list[Statement]:
         """To attach a volume of that role in this cluster to a host of the same."""
-        own = {FLEET_TAG: self.names.fleet, CLUSTER_TAG: self.names.cluster, ROLE_TAG: role}
+        own = self.names.own_tags | {ROLE_TAG: role}
         # Only if the account encrypts with a key of its own, which may be in another account.
         keys = [f"arn:{self.partition}:kms:{self.names.region}:*:key/*"]
         for_ec2 = {"kms:ViaService": f"ec2.{self.names.region}.amazonaws.com"}
@@ -88,19 +71,16 @@ class Policies:
             *(allow(action, keys, StringEquals=for_ec2) for action in DISK_KEY_ACTIONS),
         ]
 
-    def ship_logs(self, role: str, *others: str) -> Statement:
-        """A host adds to the logs bucket. It can read, overwrite and delete nothing there."""
-        bucket = f"arn:{self.partition}:s3:::{self.names.logs_bucket(self.account)}"
-        folders = (f"{bucket}/{folder}/*" for folder in (f"{JOURNALS}/{role}", *others))
-        return allow("s3:PutObject", folders, Null={"s3:if-none-match": "false"})
-
     def in_region(self, action: str) -> Statement:
         """For an action that AWS cannot narrow to a resource."""
         return allow(action, ["*"], StringEquals={"aws:RequestedRegion": self.names.region})
 
     @property
     def bucket(self) -> str:
-        return f"arn:{self.partition}:s3:::{self.names.bucket(self.account)}"
+        return self.s3(self.names.bucket(self.account))
+
+    def s3(self, bucket: str) -> str:
+        return f"arn:{self.partition}:s3:::{bucket}"
 
     def secret(self, key: str) -> str:
         # Secrets Manager adds six random characters to a secret's ARN.
@@ -113,3 +93,7 @@ class Policies:
 
     def arn(self, service: str, resource: str) -> str:
         return f"arn:{self.partition}:{service}:{self.names.region}:{self.account}:{resource}"
+
+    def _list_bucket(self) -> Statement:
+        """Without it, S3 answers 403 for a marker that is not there, in place of 404."""
+        return allow("s3:ListBucket", [self.bucket])

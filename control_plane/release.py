@@ -7,14 +7,15 @@ from functools import partial
 import pulumi
 import pulumi_aws as aws
 
+from control_plane.daemons import host_statements
 from control_plane.monitor.routing import typed_credentials
-from control_plane.monitor.spec import render_monitor
-from control_plane.policies import Policies
+from control_plane.policies import Policies, Statement
 from control_plane.specs import render_specs
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import Role
 from infra.plan.spec import HostSpec, References
 from infra.protocol import access
 from infra.release.downloads import announcing
@@ -33,20 +34,17 @@ class Release(Component):
     ) -> None:
         specs, objects = render_specs(plan, account.id)
         specs, objects = {**specs, **nodes[0]}, {**objects, **nodes[1]}
-        specs["monitor"], for_monitor = render_monitor(plan, account.id)
-        objects = {**objects, **for_monitor}
         shown = {
             "specs": {host: spec.data() for host, spec in specs.items()},
             "log_days": plan.log_days,
         }
         super().__init__("Release", name, opts, shown)
-        self._account = account
+        self._account, self._plan = account, plan
         self.names = plan.names
         self.specs = specs
         self.policies = Policies(names=self.names, account=account.id, partition=account.partition)
         self.bucket_name = self.names.bucket(account.id)
         self._objects = objects
-        self._log_days = plan.log_days
         self._credentials = typed_credentials(plan)
 
         bucket = aws.s3.Bucket(
@@ -77,6 +75,9 @@ class Release(Component):
         self._prepared: pulumi.Output[None] = private.id.apply(self._prepare)
         self.register_outputs({"bucket": self.bucket_name})
 
+    def statements(self, role: Role, host: str) -> list[Statement]:
+        return host_statements(self._plan, self.policies, role, self.specs[host])
+
     def user_data(self, host: str, **ids: pulumi.Input[str]) -> pulumi.Output[str]:
         """It resolves after the prepare step, so no host can launch earlier."""
         spec = self.specs[host]
@@ -101,7 +102,7 @@ class Release(Component):
         try:
             with announcing(partial(loop.call_soon_threadsafe, show)):
                 await asyncio.to_thread(self._account.prepare, self.names, self._objects)
-            await asyncio.to_thread(self._account.prepare_logs, self.names, self._log_days)
+            await asyncio.to_thread(self._account.prepare_logs, self.names, self._plan.log_days)
             await asyncio.to_thread(self._account.store_credentials, self.names, self._credentials)
         except KubespokeError as error:
             raise pulumi.RunError(str(error)) from None

@@ -27,8 +27,8 @@ def guard_stack(
         return
 
     from control_plane import guard_etcd
+    from control_plane.api.gangs import require_buildable
     from control_plane.api.version_guard import guard_versions
-    from control_plane.gang_spec import require_buildable
     from spokes.pool_guard import guard_pools
 
     plan = plan_cluster(fleet, stack)

@@ -110,13 +110,13 @@ def _cluster(fleet: Fleet, name: str) -> Stack:
 
 
 def _addons(fleet: Fleet, name: str) -> Stack:
-    from spokes.addons import cache, catalog, stack
+    from spokes.addons import catalog, stack
 
     plan, (account, _) = plan_cluster(fleet, name), _guarded(fleet)
     manifests = catalog.render(plan, account.id, account.partition)
     kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
     if plan.cache:
-        manifests.append(cache.service(balancer_name(account, plan.names)))
+        manifests.append(catalog.cache_service(balancer_name(account, plan.names)))
     identifier = cluster_id(account.id, plan.region, plan.fleet, name)
     options = pulumi.ResourceOptions(providers=[stack.create_provider(identifier, kubeconfig)])
     stack.Addons(name, manifests, options)

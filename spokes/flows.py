@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from control_plane.monitor.connections import monitor_connections
+from control_plane.monitor.scrapes import scraped_ports
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import control_plane
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Flow:
 
 
 def groups(plan: ClusterPlan) -> Iterator[str]:
-    yield from ("balancer", *_control_hosts(plan), "node")
+    yield from ("balancer", *(role.name for role in control_plane(plan)), "node")
     if _mounts_efs(plan):
         yield "efs"
 
@@ -40,21 +41,27 @@ def flows(plan: ClusterPlan) -> Iterator[Flow]:
         yield Flow(people, "balancer", ports.API_BALANCER, "People reach the API")
         yield Flow(people, "balancer", ports.ISSUER, "People sign in")
         yield Flow(people, "node", None, "People reach nodes and pods")
-        for hosts in _control_hosts(plan):
-            yield Flow(people, hosts, ports.AGENT, "Operators command the agent")
+        for role in control_plane(plan):
+            yield Flow(people, role.name, ports.AGENT, "Operators command the agent")
         yield Flow(people, "monitor", ports.PROMETHEUS, "People and Grafana read metrics")
+    for role in control_plane(plan):
+        yield Flow(role.name, "aws", ports.HTTPS, "The release, and the AWS APIs that it may call")
+        if role.joins:
+            yield Flow(role.name, "balancer", ports.ISSUER, "It gets its certificates")
+        if role.nlb:
+            yield Flow("balancer", role.name, role.nlb.target, "Requests")
+            yield Flow("balancer", role.name, role.nlb.probe, "Readiness probes")
     yield from _FROM_INSIDE
     yield from _OF_NODES
     if plan.cache:
-        yield from _OF_THE_CACHE
-    for target, port, purpose in monitor_connections(plan):
+        yield Flow("node", "balancer", ports.CACHE, "Nodes and pods reach the cache")
+        yield Flow("cache", "balancer", ports.API_BALANCER, "The cache follows the API")
+    for target, port, purpose in scraped_ports(plan):
         yield Flow("monitor", target, port, purpose)
+    for port in plan.monitor.receiver_ports:
+        yield Flow("monitor", "aws", port, "Receivers of alerts")
     if _mounts_efs(plan):
         yield Flow("node", "efs", ports.NFS, "Shared filesystems")
-
-
-def _control_hosts(plan: ClusterPlan) -> list[str]:
-    return ["api", "etcd", "events-etcd", "monitor", *(["cache"] if plan.cache else [])]
 
 
 def _mounts_efs(plan: ClusterPlan) -> bool:
@@ -62,8 +69,6 @@ def _mounts_efs(plan: ClusterPlan) -> bool:
 
 
 _FROM_INSIDE = (
-    Flow("balancer", "api", ports.API_SERVER, "API requests"),
-    Flow("balancer", "api", ports.API_PROBE, "Readiness probes"),
     Flow("balancer", "api", ports.ISSUER, "Sign-in requests and their probes"),
     Flow("api", "etcd", ports.ETCD_CLIENT, "Objects"),
     Flow("api", "events-etcd", ports.ETCD_CLIENT, "Events"),
@@ -71,9 +76,6 @@ _FROM_INSIDE = (
     Flow("events-etcd", "events-etcd", ports.ETCD_PEER, "Raft"),
     Flow("etcd", "etcd", ports.ETCD_CLIENT, "etcdctl on one member asks the others"),
     Flow("events-etcd", "events-etcd", ports.ETCD_CLIENT, "etcdctl on one member asks the others"),
-    Flow("api", "aws", ports.HTTPS, "The release and keys"),
-    Flow("etcd", "aws", ports.HTTPS, "The release, keys and data volume"),
-    Flow("events-etcd", "aws", ports.HTTPS, "The release, keys and data volume"),
 )
 
 # Pods have their node's group.
@@ -85,14 +87,4 @@ _OF_NODES = (
     # EFA needs both of these rules to name the group itself.
     Flow("node", "node", None, "Pods reach each other"),
     Flow("node", "anywhere", None, "Images, packages and data"),
-)
-
-_OF_THE_CACHE = (
-    Flow("node", "balancer", ports.CACHE, "Nodes and pods reach the cache"),
-    Flow("balancer", "cache", ports.CACHE, "Lists and watches"),
-    Flow("balancer", "cache", ports.AGENT_METRICS, "Readiness probes"),
-    Flow("monitor", "cache", ports.AGENT_METRICS, "Metrics of the cache"),
-    Flow("cache", "balancer", ports.API_BALANCER, "The cache follows the API"),
-    Flow("cache", "balancer", ports.ISSUER, "The cache gets its certificates"),
-    Flow("cache", "aws", ports.HTTPS, "The release"),
 )

@@ -3,11 +3,12 @@
 import json
 from dataclasses import asdict
 
-from control_plane.channel_spec import with_channel
+from control_plane.specs import complete
 from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.pool import PoolPlan
+from infra.plan.roles import NODE
 from infra.plan.spec import (
     AGENT_DIRECTORY,
     CONFIG_DIRECTORY,
@@ -18,7 +19,7 @@ from infra.plan.spec import (
 )
 from infra.protocol import node as settings
 from infra.release.catalog import nftables_files
-from infra.release.contents import RoleRelease, role_release
+from infra.release.contents import Binaries
 from infra.release.prepare import Objects
 from infra.release.programs import programs_of
 from spokes import node_configs
@@ -33,27 +34,23 @@ def spec_name(pool: PoolPlan) -> str:
     return f"pool-{pool.name}"
 
 
-def node_specs(plan: ClusterPlan) -> tuple[dict[str, HostSpec], Objects]:
+def node_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Objects]:
     """Each pool's spec, and what they need in the bucket."""
     if not plan.pools:
         return {}, {}
-    programs, mirror = programs_of(plan), plan.download_mirror
-    release = role_release("node", programs.node, mirror)
-    nftables = role_release("node", nftables_files(), mirror)
-    specs = {spec_name(pool): _spec(plan, pool, release, nftables) for pool in plan.pools}
-    versioned = role_release("node", programs.kubelet).programs
-    listing = json.dumps({"format": settings.FORMAT, "programs": versioned})
-    return specs, {
-        **release.objects,
-        **nftables.objects,
-        settings.programs_key(plan.kubernetes): listing.encode,
-        **{spec.key: spec.encode for spec in specs.values()},
-    }
+    wanted, mirror = programs_of(plan), plan.download_mirror
+    binaries, nftables = Binaries.of(wanted.node, mirror), Binaries.of(nftables_files(), mirror)
+    listing = json.dumps({"format": settings.FORMAT, "programs": Binaries.of(wanted.kubelet).keys})
+    specs, objects = {}, {**binaries.objects, **nftables.objects}
+    objects[settings.programs_key(plan.kubernetes)] = listing.encode
+    for pool in plan.pools:
+        name, bare = spec_name(pool), _spec(plan, pool, binaries, nftables)
+        specs[name], needed = complete(bare, plan, account, NODE, name)
+        objects |= needed
+    return specs, objects
 
 
-def _spec(
-    plan: ClusterPlan, pool: PoolPlan, release: RoleRelease, nftables: RoleRelease
-) -> HostSpec:
+def _spec(plan: ClusterPlan, pool: PoolPlan, binaries: Binaries, nftables: Binaries) -> HostSpec:
     def issued(name: str, profile: str) -> Certificate:
         server = profile == "serving"
         return Certificate(
@@ -64,10 +61,9 @@ def _spec(
             profile=profile,
         )
 
-    spec = HostSpec(
+    return HostSpec(
         role="node",
-        agent=release.agent,
-        programs=release.programs,
+        programs=binaries.keys,
         secret_prefix=plan.names.secret_prefix,
         trust={"kubernetes": [KUBERNETES_CA]},
         certificates={
@@ -78,10 +74,9 @@ def _spec(
         files=_files(plan, pool, nftables),
         units=_units(pool),
     )
-    return with_channel(spec, "node")
 
 
-def _files(plan: ClusterPlan, pool: PoolPlan, nftables: RoleRelease) -> dict[str, str]:
+def _files(plan: ClusterPlan, pool: PoolPlan, nftables: Binaries) -> dict[str, str]:
     node = settings.NodeSettings(
         kubernetes=plan.kubernetes,
         zone=pool.zone,
@@ -89,7 +84,7 @@ def _files(plan: ClusterPlan, pool: PoolPlan, nftables: RoleRelease) -> dict[str
         gpu=pool.gpu,
         mounts=dict(pool.mounts),
         preload=list(pool.preload),
-        nftables=nftables.programs,
+        nftables=nftables.keys,
         configs={
             "containerd": node_configs.containerd(),
             "kubelet": node_configs.kubelet(plan, pool),
@@ -129,14 +124,8 @@ def _units(pool: PoolPlan) -> dict[str, Unit]:
             },
             address_flags=["node-ip"],
             after=["containerd"],
+            tls_ports=[ports.KUBELET],
             privileged=True,
-        ),
-        settings.REGISTRATION_UNIT: Unit(
-            description="Registers this node again if its Node is gone",
-            command=["/usr/bin/python3", "-S", "-m", "agent.node.registration"],
-            environment={"PYTHONPATH": AGENT_DIRECTORY},
-            after=["kubelet"],  # and so it stops first, when the host shuts down
-            as_root=True,
         ),
         "kube-proxy": Unit(
             description="Kubernetes Services",

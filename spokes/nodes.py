@@ -4,14 +4,18 @@ import pulumi
 import pulumi_aws as aws
 
 from control_plane import ControlPlane, Site
+from control_plane.policies import Policies, Statement, allow
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.aws.host_role import HostRole
 from infra.plan.cluster import ClusterPlan
+from infra.plan.names import ROLE_TAG
+from infra.plan.roles import NODE
 from spokes.network import SpokeNetwork
-from spokes.node_policy import node_statements
 from spokes.node_spec import spec_name
 from spokes.pool import Launch, Pool
+
+_PULLING = ("BatchCheckLayerAvailability", "BatchGetImage", "GetDownloadUrlForLayer")
 
 
 def root_devices(plan: ClusterPlan, account: Account) -> dict[str, str]:
@@ -33,7 +37,10 @@ class Nodes(Component):
     ) -> None:
         super().__init__("Nodes", name, opts)
         release = control_plane.release
-        statements = node_statements(release.policies, release.specs[spec_name(plan.pools[0])])
+        statements = [
+            *release.statements(NODE, spec_name(plan.pools[0])),
+            *node_statements(release.policies),
+        ]
         role = HostRole(f"{name}-node", plan.names, "node", statements, self.child())
         # EFS takes one in each zone. It is no pool's own, so that it outlives any of them.
         mount_targets = {
@@ -62,3 +69,19 @@ class Nodes(Component):
             )
             Pool(f"{name}-{pool.name}", plan.names, pool, launch, self.child())
         self.register_outputs({})
+
+
+def node_statements(policies: Policies) -> list[Statement]:
+    """A node reads no key: its certificates come from the issuer."""
+    own = policies.names.own_tags | {ROLE_TAG: NODE.name}
+    # Of any account, since AWS's own images are in others. Those must allow it too.
+    repositories = [f"arn:{policies.partition}:ecr:*:*:repository/*"]
+    return [
+        allow(
+            "ec2:AssignPrivateIpAddresses",
+            [policies.arn("ec2", "network-interface/*")],
+            StringEquals={f"aws:ResourceTag/{tag}": value for tag, value in own.items()},
+        ),
+        allow("ecr:GetAuthorizationToken", ["*"]),
+        *(allow(f"ecr:{action}", repositories) for action in _PULLING),
+    ]

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
-from control_plane.issuer_spec import KUBERNETES_TAG
 from infra.aws.component import Component
-from infra.plan.names import POOL_TAG, ClusterNames
+from infra.plan.names import KUBERNETES_TAG, POOL_TAG, ClusterNames
 from infra.plan.pool import PoolPlan
 
 

@@ -39,7 +39,7 @@ class Spoke(Component):
             root_device=devices[plan.image],
         )
         control_plane = ControlPlane(
-            name, plan, site, account, node_specs(plan), self.child(depends_on=[vpc])
+            name, plan, site, account, node_specs(plan, account.id), self.child(depends_on=[vpc])
         )
         if plan.pools:
             Nodes(name, plan, network, site, control_plane, devices, self.child(depends_on=[vpc]))

@@ -5,8 +5,8 @@ import time
 from agent.api.cluster_api import ClusterApi
 from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.waiting import until
+from infra.plan.manifests import manifest
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL
-from spokes.addons.manifests import manifest
 
 _SETS = "/apis/apps/v1/namespaces/default/statefulsets"
 _PODS = "/api/v1/namespaces/default/pods"

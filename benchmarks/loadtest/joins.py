@@ -21,7 +21,7 @@ from benchmarks.loadtest.joins_aws import ACCOUNT, FastAws, address_of, instance
 from benchmarks.loadtest.plans import plan_for
 from benchmarks.loadtest.report import Trial
 from benchmarks.loadtest.waiting import for_each
-from control_plane.issuer_spec import ISSUER
+from control_plane.daemons import Issuer
 from control_plane.specs import render_specs
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair, issue, new_key
@@ -109,14 +109,17 @@ def _start_issuer(
     plan: ClusterPlan, scratch: Path, authority: KeyPair, endpoint: str, port: int
 ) -> subprocess.Popen[bytes]:
     spec = render_specs(plan, ACCOUNT)[0]["api"]
-    leaf = issue(authority, ISSUER, lifetime=timedelta(hours=1), serves=["127.0.0.1"])
-    files = spec.files | {certificate_file(ISSUER): leaf.certificate, key_file(ISSUER): leaf.key}
+    leaf = issue(authority, Issuer.name, lifetime=timedelta(hours=1), serves=["127.0.0.1"])
+    files = spec.files | {
+        certificate_file(Issuer.name): leaf.certificate,
+        key_file(Issuer.name): leaf.key,
+    }
     for path, text in files.items():
         (file := scratch / path.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text)
     flags = [
         each.replace(CONFIG_DIRECTORY, f"{scratch}{CONFIG_DIRECTORY}")
-        for each in spec.units[ISSUER].arguments("127.0.0.1")
+        for each in spec.units[Issuer.name].arguments("127.0.0.1")
         if each.startswith("--")
     ]
     environment = {

@@ -16,7 +16,7 @@ from agent.api.shared_keys import install_shared_keys
 from agent.boot.host import Host
 from agent.boot.install import install
 from agent.etcd.bootstrap import applied_spec, founding
-from control_plane.cache.spec import UNIT as CACHE_UNIT
+from control_plane.daemons import Cache
 from infra.errors import KubespokeError
 from infra.plan import ports
 from infra.plan.spec import AGENT_DIRECTORY, REFERENCES_FILE
@@ -107,7 +107,7 @@ class Machine:
         self.install()
         balancer = f"{api.host.address}:{ports.API_SERVER}"
         self.host.write(REFERENCES_FILE, json.dumps({"balancer": balancer}))
-        self.start_daemon(CACHE_UNIT, *flags)
+        self.start_daemon(Cache.name, *flags)
 
     def await_ready(self, name: str, port: int) -> None:
         def is_ready() -> bool:

@@ -22,7 +22,7 @@ from benchmarks.loadtest.objects import (
 )
 from benchmarks.loadtest.plans import has_events_store
 from benchmarks.loadtest.waiting import beside, until
-from control_plane.cache.spec import UNIT as CACHE_UNIT
+from control_plane.daemons import Cache
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec
@@ -59,7 +59,7 @@ class Plane:
         cache = self.cluster.machine("cache")
         # They all show one certificate.
         cache.boot_cache(self.api, f"--readers-per-caller={2 * watchers}")
-        cache.await_ready(CACHE_UNIT, ports.AGENT_METRICS)
+        cache.await_ready(Cache.name, ports.AGENT_METRICS)
         return cache
 
     async def await_object(self, path: str) -> None:

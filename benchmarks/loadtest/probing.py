@@ -11,8 +11,8 @@ from agent.api.cluster_api import ApiError, ClusterApi
 from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.report import percentile
 from benchmarks.loadtest.waiting import until
+from infra.plan.manifests import RBAC, binding, user
 from infra.protocol.objects import Object
-from spokes.addons.manifests import RBAC, binding, user
 
 _USER = "prober"
 _MAPS = "/api/v1/namespaces/default/configmaps"

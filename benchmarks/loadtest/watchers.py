@@ -12,7 +12,7 @@ from benchmarks.loadtest.meters import cpu_seconds, peak_resident_gib, resident_
 from benchmarks.loadtest.plane import ADMIN, Plane, control_plane
 from benchmarks.loadtest.plans import plan_for
 from benchmarks.loadtest.report import Trial, percentile, ratio
-from control_plane.cache.spec import UNIT as CACHE_UNIT
+from control_plane.daemons import Cache
 from infra.errors import KubespokeError
 
 CHANGES = 40
@@ -58,7 +58,7 @@ async def watchers(trial: Trial) -> None:
         runs = ((cache, 0), (cache, fewest), (cache, most), (plane.api, most))
         idle, few, cached, direct = [await _run(trial, plane, cache, *each) for each in runs]
         missed, seconds = await _send_large(trial, plane, cache, most)
-        peak = peak_resident_gib(cache, CACHE_UNIT)
+        peak = peak_resident_gib(cache, Cache.name)
 
     # Beyond what it uses with no watchers at all.
     ours, theirs = (
@@ -101,7 +101,7 @@ async def _send_large(trial: Trial, plane: Plane, cache: Machine, count: int) ->
 
 async def _run(trial: Trial, plane: Plane, cache: Machine, server: Machine, count: int) -> _Run:
     def used() -> tuple[float, float]:
-        return cpu_seconds(plane.api, "kube-apiserver"), cpu_seconds(cache, CACHE_UNIT)
+        return cpu_seconds(plane.api, "kube-apiserver"), cpu_seconds(cache, Cache.name)
 
     trial.say(label := f"{count:,} {'cached' if server is cache else 'direct'}")
     changes, delays = min(trial.hold_seconds, CHANGES), list[float]()
@@ -125,7 +125,7 @@ async def _run(trial: Trial, plane: Plane, cache: Machine, server: Machine, coun
             seconds=time.monotonic() - started,
             api_cpu=after[0] - before[0],
             cache_cpu=after[1] - before[1],
-            cache_gib=resident_gib(cache, CACHE_UNIT),
+            cache_gib=resident_gib(cache, Cache.name),
         )
     gc.unfreeze()
     trial.rows.append(

@@ -4,18 +4,17 @@ import json
 from typing import Any
 
 from control_plane.api.gangs import admission_files, scheduler_settings
+from control_plane.units import LOCAL_API
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import CONFIG_DIRECTORY, certificate_file, key_file, trust_file
+from infra.protocol.kubeconfig import kubeconfig_for
 from infra.release.support import minor_of
 
 AUTHENTICATION = f"{CONFIG_DIRECTORY}/authentication.json"
 AUTHORIZATION = f"{CONFIG_DIRECTORY}/authorization.json"
 AUDIT_POLICY = f"{CONFIG_DIRECTORY}/audit-policy.json"
 SCHEDULER = f"{CONFIG_DIRECTORY}/scheduler.json"
-
-# Never the load balancer: a host's own components must not depend on it, or on its peers.
-LOCAL_API = f"https://127.0.0.1:{ports.API_SERVER}"
 
 ACCESS_SECONDS = 10
 """How often an issuer reads `access`, and how long its API server keeps an answer."""
@@ -35,7 +34,7 @@ def files(plan: ClusterPlan) -> dict[str, str]:
         SCHEDULER: _scheduler(plan),
         kubeconfig_file("controller-manager"): _component("controller-manager"),
         kubeconfig_file("scheduler"): _component("scheduler"),
-        kubeconfig_file("access"): _kubeconfig(
+        kubeconfig_file("access"): kubeconfig_for(
             "access", {"server": f"http://127.0.0.1:{ports.ACCESS_WEBHOOK}/"}, {}
         ),
         **admission_files(plan),
@@ -113,15 +112,4 @@ def _scheduler(plan: ClusterPlan) -> dict[str, Any]:
 def _component(component: str) -> dict[str, Any]:
     cluster = {"server": LOCAL_API, "certificate-authority": trust_file("kubernetes")}
     user = {"client-certificate": certificate_file(component), "client-key": key_file(component)}
-    return _kubeconfig(component, cluster, user)
-
-
-def _kubeconfig(name: str, cluster: dict[str, str], user: dict[str, str]) -> dict[str, Any]:
-    return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "local", "cluster": cluster}],
-        "users": [{"name": name, "user": user}],
-        "contexts": [{"name": "local", "context": {"cluster": "local", "user": name}}],
-        "current-context": "local",
-    }
+    return kubeconfig_for(component, cluster, user)

@@ -1,10 +1,15 @@
-"""The settings for gangs: the scheduler's, and for Kubernetes' own gangs the API server's."""
+"""What `gang_scheduling` changes in Kubernetes: the scheduler, its settings, and admission."""
 
+from dataclasses import replace
 from typing import Any
 
+from control_plane.units import AGENT_ENVIRONMENT, agent_command, local_client_flags
+from infra.aws.account import Account
+from infra.errors import KubespokeError
 from infra.plan.api_flags import ADMISSION_CONFIG_FLAG
 from infra.plan.cluster import ClusterPlan
-from infra.plan.spec import CONFIG_DIRECTORY
+from infra.plan.spec import CONFIG_DIRECTORY, Unit
+from infra.plan.timers import TIMERS
 from infra.protocol.gangs import (
     BACKOFF_SECONDS,
     GANG_LABEL,
@@ -13,7 +18,12 @@ from infra.protocol.gangs import (
     ROUND_LABEL,
     wait_seconds,
 )
+from infra.release.contents import Binaries
+from infra.release.go import why_go_cannot_run
+from infra.release.scheduler import NATIVE_MINOR
 
+_SCHEDULER = "kube-scheduler"
+_LEASE_SECONDS = 15  # kube-scheduler's own
 _ADMISSION_CONFIG = f"{CONFIG_DIRECTORY}/admission.json"
 _POLICIES = f"{CONFIG_DIRECTORY}/mutating-policies"
 _RESOURCE_WEIGHTS = {"nvidia.com/gpu": 10, "cpu": 1, "memory": 1}
@@ -29,17 +39,57 @@ _ROUND = (
 )
 
 
+def require_buildable(plan: ClusterPlan, account: Account) -> None:
+    """Call it before any resource is registered: the build itself comes half way through."""
+    if not (scheduler := plan.coscheduler) or scheduler.path.exists():
+        return
+    if (reason := why_go_cannot_run()) and not account.has_released(plan.names, scheduler.key):
+        raise KubespokeError(
+            f"the gang scheduler of {plan.name} has to be built, and "
+            f"{reason}. Kubernetes 1.{NATIVE_MINOR} and later need no build"
+        )
+
+
+def with_coscheduler(binaries: Binaries, plan: ClusterPlan) -> Binaries:
+    """Our build takes the place of the stock binary, so a host cannot run both."""
+    if not (scheduler := plan.coscheduler):
+        return binaries
+    stock = binaries.keys[_SCHEDULER]
+    return Binaries(
+        binaries.keys | {_SCHEDULER: scheduler.key},
+        {key: content for key, content in binaries.objects.items() if key != stock}
+        | {scheduler.key: lambda: scheduler.build().read_bytes()},
+    )
+
+
+def after_handover(scheduler: Unit, plan: ClusterPlan) -> Unit:
+    """With native gangs, a wrapper keeps the scheduler from starting while Coscheduling leads."""
+    if not plan.native_gangs:
+        return scheduler
+    timers = TIMERS[plan.timers]
+    # An old host's API server takes requests for this long after its scheduler has stopped.
+    quiet = max(timers.shutdown_delay, _LEASE_SECONDS) + timers.margin
+    options = local_client_flags("scheduler") | {"quiet-seconds": str(quiet)}
+    flags = (f"--{name}={value}" for name, value in options.items())
+    command = [*agent_command("agent.api.gangs.handover"), *flags, "--", *scheduler.command]
+    return replace(scheduler, command=command, environment=AGENT_ENVIRONMENT)
+
+
 def gang_gates(plan: ClusterPlan) -> dict[str, str]:
     """A flag of the API server, the controller manager and the scheduler alike."""
     return {"feature-gates": "GenericWorkload=true"} if plan.native_gangs else {}
 
 
 def gang_scheduler_flags(plan: ClusterPlan) -> dict[str, str]:
+    if not plan.gang_scheduling:
+        return {}
+    # Should a gang miss its wake-up all the same, it sleeps a minute and not five.
+    flush = {"pod-max-in-unschedulable-pods-duration": "60s"}
     if plan.coscheduler and plan.coscheduler.minor >= 35:
         # A pod that waits for its gang is nominated to its node, and can stay so after
         # Coscheduling has turned the gang away. That node then takes no other pod.
-        return {"feature-gates": "NominatedNodeNameForExpectation=false"}
-    return gang_gates(plan)
+        return flush | {"feature-gates": "NominatedNodeNameForExpectation=false"}
+    return flush | gang_gates(plan)
 
 
 def gang_api_flags(plan: ClusterPlan) -> dict[str, str]:

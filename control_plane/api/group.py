@@ -3,16 +3,13 @@
 import pulumi
 
 from control_plane.balancer import Balancer
-from control_plane.etcd.backups import maintenance_statements
-from control_plane.host_group import HostGroup, Hosts
-from control_plane.issuer_spec import KUBERNETES_TAG
+from control_plane.host_group import GroupSettings, HostGroup
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.plan.cluster import ClusterPlan
-from infra.plan.names import LAUNCH_HOOK
+from infra.plan.names import KUBERNETES_TAG, LAUNCH_HOOK
+from infra.plan.roles import API
 from infra.plan.timers import TIMERS
-
-ROOT_DISK_GIB = 50  # the audit log may take 20
 
 
 class ApiGroup(HostGroup):
@@ -26,12 +23,9 @@ class ApiGroup(HostGroup):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         timers, policies = TIMERS[plan.timers], release.policies
-        hosts = Hosts(
-            role="api",
-            count=plan.api.servers,
-            instance_type=plan.api.instance_type,
-            root_disk_gib=ROOT_DISK_GIB,
-            statements=[*policies.api(release.specs["api"]), *maintenance_statements(policies)],
+        settings = GroupSettings(
+            role=API,
+            statements=[*release.statements(API, "api"), *policies.restore_marker()],
             user_data=release.user_data("api", balancer=balancer.dns_name),
             target_group_arns=balancer.target_group_arns,
             # Readiness routes and never terminates. With the balancer's checks here, an etcd
@@ -50,4 +44,4 @@ class ApiGroup(HostGroup):
             ],
             instance_tags={KUBERNETES_TAG: plan.kubernetes},
         )
-        super().__init__("ApiGroup", name, plan, site, hosts, opts)
+        super().__init__(name, plan, site, settings, opts)

@@ -1,31 +1,28 @@
-"""What an API host runs: kube-apiserver, the controller manager, the scheduler and a probe."""
+"""Kubernetes on an API host: kube-apiserver, the controller manager and the scheduler."""
 
 from control_plane.api import configs
 from control_plane.api.flags import api_server_flags, controller_manager_flags, scheduler_flags
+from control_plane.api.gangs import after_handover
+from control_plane.daemons import Probe
+from control_plane.units import AGENT_ENVIRONMENT, agent_command
 from infra.keys.names import ETCD_CA, EVENTS_ETCD_CA, FRONT_PROXY_CA, KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.api_flags import merged
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import (
-    AGENT_DIRECTORY,
     PROGRAM_DIRECTORY,
     Certificate,
     HostSpec,
     Unit,
-    trust_file,
 )
 from infra.plan.timers import TIMERS
-from infra.release.contents import RoleRelease
-
-# A server can do without its events store. Counting it would take every server out at once.
-_READINESS = "/readyz?exclude=etcd-override-0&exclude=etcd-override-readiness-0"
+from infra.release.oidc import OidcIssuer
 
 
-def api_spec(plan: ClusterPlan, release: RoleRelease) -> HostSpec:
+def api_spec(plan: ClusterPlan, account: str, binaries: dict[str, str]) -> HostSpec:
     return HostSpec(
         role="api",
-        agent=release.agent,
-        programs=release.programs,
+        programs=binaries,
         secret_prefix=plan.names.secret_prefix,
         trust={
             "kubernetes": [KUBERNETES_CA],
@@ -34,7 +31,7 @@ def api_spec(plan: ClusterPlan, release: RoleRelease) -> HostSpec:
         },
         certificates=_certificates(plan),
         files=configs.files(plan),
-        units=_units(plan),
+        units=_units(plan, account),
     )
 
 
@@ -56,7 +53,8 @@ def _certificates(plan: ClusterPlan) -> dict[str, Certificate]:
                 "kubernetes.default.svc.cluster.local",
             ],
         ),
-        "etcd-client": client(ETCD_CA, "kube-apiserver"),
+        # The events fallback serves it too, to an API server that trusts only etcd's CAs there.
+        "etcd-client": client(ETCD_CA, "kube-apiserver", server=True),
         "kubelet-client": client(KUBERNETES_CA, "kube-apiserver-kubelet-client"),
         "front-proxy-client": client(FRONT_PROXY_CA, "front-proxy-client"),
         "controller-manager": client(KUBERNETES_CA, "system:kube-controller-manager", server=True),
@@ -64,17 +62,33 @@ def _certificates(plan: ClusterPlan) -> dict[str, Certificate]:
     }
 
 
-def _units(plan: ClusterPlan) -> dict[str, Unit]:
+def _units(plan: ClusterPlan, account: str) -> dict[str, Unit]:
     timers = TIMERS[plan.timers]
+    scheduler = Unit(
+        description="Kubernetes scheduler",
+        command=[f"{PROGRAM_DIRECTORY}/kube-scheduler"],
+        flags=scheduler_flags(plan),
+        tls_ports=[ports.SCHEDULER],
+        address_flags=["bind-address"],
+        after=["kube-apiserver"],
+    )
     return {
         "kube-apiserver": Unit(
             description="Kubernetes API server",
-            command=[f"{PROGRAM_DIRECTORY}/kube-apiserver"],
+            command=[
+                # The wrapper lets it start while the events etcd is down.
+                *agent_command("agent.api.events_fallback"),
+                f"{PROGRAM_DIRECTORY}/kube-apiserver",
+                # Of this repeated flag the first signs, and the one in `flags` keeps its tokens
+                # valid. It is there without IRSA too, so that a first pod role rolls nothing.
+                f"--service-account-issuer={OidcIssuer(plan.names, account).url}",
+            ],
             flags=merged(api_server_flags(plan), plan.api.extra_flags),
             address_flags=["advertise-address"],
-            environment={"GOMEMLIMIT": f"{plan.api.memory_limit_mib}MiB"},
+            environment={"GOMEMLIMIT": f"{plan.api.memory_limit_mib}MiB", **AGENT_ENVIRONMENT},
             # Units stop in reverse order, so the probe is there to report the shutdown.
-            after=["kubespoke-probe"],
+            after=[Probe.name],
+            tls_ports=[ports.API_SERVER],
             log_directory="kubernetes",
             stop_seconds=timers.stop_timeout,
         ),
@@ -82,26 +96,9 @@ def _units(plan: ClusterPlan) -> dict[str, Unit]:
             description="Kubernetes controller manager",
             command=[f"{PROGRAM_DIRECTORY}/kube-controller-manager"],
             flags=controller_manager_flags(plan),
+            tls_ports=[ports.CONTROLLER_MANAGER],
             address_flags=["bind-address"],
             after=["kube-apiserver"],
         ),
-        "kube-scheduler": Unit(
-            description="Kubernetes scheduler",
-            command=[f"{PROGRAM_DIRECTORY}/kube-scheduler"],
-            flags=scheduler_flags(plan),
-            address_flags=["bind-address"],
-            after=["kube-apiserver"],
-        ),
-        "kubespoke-probe": Unit(
-            description="The API server's readiness, for the load balancer",
-            command=["/usr/bin/python3", "-m", "agent.api.probe"],
-            flags={
-                "port": str(ports.API_PROBE),
-                "url": configs.LOCAL_API + _READINESS,
-                "trust": trust_file("kubernetes"),
-                "timeout": str(timers.probe_timeout),
-            },
-            address_flags=["address"],
-            environment={"PYTHONPATH": AGENT_DIRECTORY},
-        ),
+        "kube-scheduler": after_handover(scheduler, plan),
     }

@@ -6,11 +6,10 @@ The comparison is with the tags of the live hosts, so it needs no API.
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from control_plane.issuer_spec import KUBERNETES_TAG
 from infra.aws.account import Account
 from infra.errors import BadInputError
 from infra.plan.cluster import ClusterPlan
-from infra.plan.names import FLEET_TAG, POOL_TAG, ROLE_TAG
+from infra.plan.names import FLEET_TAG, KUBERNETES_TAG, POOL_TAG, ROLE_TAG
 from infra.release.support import minor_of
 
 NODE_LAG = 2

@@ -9,13 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from infra.aws.account import Account
 from infra.errors import BadInputError
 from infra.plan.cluster import ClusterPlan, MemberPlan
-from infra.plan.names import FLEET_TAG, ROLE_TAG
+from infra.plan.names import FLEET_TAG, MEMBER_TAG, ROLE_TAG
 from infra.release.support import minor_of
 from infra.release.upstream import EARLIER_ETCD_VERSION
 
 SERVICE_CIDR_TAG = "kubespoke:service-cidr"
 
-_MEMBER = "kubespoke:member"
 _ZONE = "kubespoke:zone"
 _ADDRESS = "kubespoke:address"
 _VPC_BLOCK = "kubespoke:vpc-block"
@@ -28,7 +27,7 @@ Tags = Mapping[str, str]
 
 def member_tags(plan: ClusterPlan, member: MemberPlan, project: str) -> dict[str, str]:
     return {
-        _MEMBER: member.name,
+        MEMBER_TAG: member.name,
         _ZONE: member.zone,
         _ADDRESS: str(member.address),
         _VPC_BLOCK: str(plan.vpc_blocks[0]),
@@ -46,14 +45,14 @@ def volume_tags(plan: ClusterPlan) -> dict[str, str]:
 
 def guard_etcd(plan: ClusterPlan, account: Account, project: str) -> None:
     """Call it before any resource is registered, so that a refusal changes nothing."""
-    live = account.live_tags(plan.name, having=_MEMBER)
+    live = account.live_tags(plan.name, having=MEMBER_TAG)
     if reasons := list(dict.fromkeys(_reasons(plan, live, project))):
         lines = [f"refused, to keep the etcd of {plan.name} whole; nothing was changed:", *reasons]
         raise BadInputError("\n  ".join(lines))
 
 
 def _reasons(plan: ClusterPlan, live: list[dict[str, str]], project: str) -> Iterator[str]:
-    ours = {tags[_MEMBER]: tags for tags in live if tags.get(FLEET_TAG) == plan.fleet}
+    ours = {tags[MEMBER_TAG]: tags for tags in live if tags.get(FLEET_TAG) == plan.fleet}
     for tags in live:
         if not ours and tags.get(_PROJECT) == project:
             yield (

@@ -2,9 +2,10 @@
 
 import shlex
 
-from infra.keys.names import ETCD_CA, HOST_AUTHORITIES
+from infra.keys.names import ETCD_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, MemberPlan, StorePlan
+from infra.plan.roles import ROLES
 from infra.plan.spec import (
     ETCD_DATA_DIRECTORY,
     ETCD_FOUNDING_FILE,
@@ -18,7 +19,6 @@ from infra.plan.spec import (
     key_file,
     trust_file,
 )
-from infra.release.contents import RoleRelease
 
 
 def client_url(member: MemberPlan) -> str:
@@ -30,14 +30,13 @@ def peer_url(member: MemberPlan) -> str:
 
 
 def etcd_spec(
-    plan: ClusterPlan, store: StorePlan, member: MemberPlan, release: RoleRelease
+    plan: ClusterPlan, store: StorePlan, member: MemberPlan, binaries: dict[str, str]
 ) -> HostSpec:
-    authority = HOST_AUTHORITIES[store.name]
+    authority = ROLES[store.name].ca
     leaf = Certificate(authority=authority, common_name=member.name, client=True, server=True)
     return HostSpec(
         role="etcd",
-        agent=release.agent,
-        programs=release.programs,
+        programs=binaries,
         secret_prefix=plan.names.secret_prefix,
         # An API server has one certificate for both stores, from the main store's CA. So the
         # events store trusts that CA too, and the main store never trusts the events store's.
@@ -83,6 +82,7 @@ def _unit(plan: ClusterPlan, store: StorePlan, member: MemberPlan) -> Unit:
         # founding file, which exists once in a member's life, lets it begin a new store.
         environment={"ETCD_INITIAL_CLUSTER_STATE": "existing"},
         environment_file=ETCD_FOUNDING_FILE,
+        tls_ports=[ports.ETCD_CLIENT, ports.ETCD_PEER],
         mount=ETCD_MOUNT,
     )
 

@@ -3,7 +3,6 @@
 import pulumi
 import pulumi_aws as aws
 
-from control_plane.etcd.backups import backup_statements
 from control_plane.etcd.guard import member_tags, volume_tags
 from control_plane.release import Release
 from control_plane.site import Site
@@ -11,8 +10,7 @@ from infra.aws.component import Component
 from infra.aws.host_parts import VPC_TAG
 from infra.aws.host_role import HostRole
 from infra.plan.cluster import ClusterPlan, StorePlan
-
-ROOT_DISK_GIB = 20
+from infra.plan.roles import ROLES
 
 
 class EtcdStore(Component):
@@ -25,11 +23,14 @@ class EtcdStore(Component):
         release: Release,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("EtcdStore", name, opts)
-        statements = release.policies.etcd(release.specs[store.members[0].name], store.name)
-        if store is plan.etcd:
-            statements += backup_statements(release.policies)
-        role = HostRole(name, release.names, store.name, statements, self.child())
+        role = ROLES[store.name]
+        super().__init__(role.component, name, opts)
+        statements = [
+            *release.statements(role, store.members[0].name),
+            *release.policies.bootstrap_markers(role.name),
+            *release.policies.attach_volume(role.name),
+        ]
+        iam_role = HostRole(name, release.names, store.name, statements, self.child())
 
         hosts = {}
         for member in store.members:
@@ -60,13 +61,13 @@ class EtcdStore(Component):
                 child,
                 ami=plan.image,
                 instance_type=store.instance_type,
-                iam_instance_profile=role.profile_name,
+                iam_instance_profile=iam_role.profile_name,
                 primary_network_interface={"network_interface_id": interface.id},
                 user_data=release.user_data(member.name, volume=volume.id),
                 metadata_options={"http_tokens": "required", "http_put_response_hop_limit": 1},
                 root_block_device={
                     "volume_type": "gp3",
-                    "volume_size": ROOT_DISK_GIB,
+                    "volume_size": role.root_disk_gib,
                     "encrypted": True,
                 },
                 tags=tags,

@@ -1,6 +1,7 @@
 """The cluster's SNS topic, and the CloudWatch alarms that need no monitor to ring."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
@@ -10,6 +11,15 @@ from control_plane.monitor.routing import topic_name
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import aws_name
+
+
+@dataclass(frozen=True)
+class _Metric:
+    namespace: str
+    name: str
+    dimensions: Mapping[str, pulumi.Input[str]]
+    statistic: str = "Maximum"
+    period: int = 60
 
 
 class Alarms(Component):
@@ -32,53 +42,70 @@ class Alarms(Component):
             )
             for purpose in ("alerts", "heartbeat")
         }
-
-        def when_zero(
-            alarm: str,
-            meaning: str,
-            metric: str,
-            dimensions: Mapping[str, pulumi.Input[str]],
-            *,
-            statistic: str,
-            period: int,
-        ) -> None:
-            namespace, _, metric_name = metric.rpartition("/")
-            aws.cloudwatch.MetricAlarm(
-                f"{name}-{alarm}",
-                name=aws_name("group", plan.fleet, plan.name, alarm),
-                alarm_description=f"{plan.name}: {meaning}. See docs/runbooks.md#{alarm.lower()}",
-                namespace=namespace,
-                metric_name=metric_name,
-                dimensions=dimensions,
-                statistic=statistic,
-                period=period,
-                evaluation_periods=3,
-                comparison_operator="LessThanThreshold",
-                threshold=1,
-                # AWS reports nothing at all for an empty target group, or a quiet topic.
-                treat_missing_data="breaching",
-                alarm_actions=[self.topics["alerts"].arn],
-                ok_actions=[self.topics["alerts"].arn],
-                tags=names.tags("monitor"),
-                opts=self.child(),
-            )
-
-        for alarm, service, group in (
-            ("BalancerWithoutApi", "API server", names.target_group),
-            ("BalancerWithoutIssuer", "issuer", balancer.issuers),
+        alerts = self.topics["alerts"].arn
+        for alarm, service, noun in (
+            ("BalancerWithoutApi", "api", "API server"),
+            ("BalancerWithoutIssuer", "issuer", "issuer"),
         ):
-            meaning = f"the load balancer has no healthy {service}"
-            metric = "AWS/NetworkELB/HealthyHostCount"
-            when_zero(
-                alarm, meaning, metric, balancer.dimensions[group], statistic="Maximum", period=60
-            )
+            metric = _Metric("AWS/NetworkELB", "HealthyHostCount", balancer.dimensions[service])
+            meaning = f"the load balancer has no healthy {noun}"
+            _when_zero(name, plan, [alarm], meaning, metric, alerts, self.child())
         # The heartbeat takes the whole way of an alert: rules, Alertmanager, credentials, SNS.
-        when_zero(
-            "MonitorSilent",
-            "the monitor's heartbeat has stopped, so alerts may not fire or arrive",
-            "AWS/SNS/NumberOfMessagesPublished",
-            {"TopicName": self.topics["heartbeat"].name},
-            statistic="Sum",
-            period=300,
-        )
-        self.register_outputs({"topic": self.topics["alerts"].arn})
+        heartbeat = {"TopicName": self.topics["heartbeat"].name}
+        metric = _Metric("AWS/SNS", "NumberOfMessagesPublished", heartbeat, "Sum", 300)
+        meaning = "the monitor's heartbeat has stopped, so alerts may not fire or arrive"
+        _when_zero(name, plan, ["MonitorSilent"], meaning, metric, alerts, self.child())
+        self.register_outputs({"topic": alerts})
+
+
+class ZoneAlarms(Component):
+    """The monitor lives in one zone, and cannot report the loss of that one."""
+
+    def __init__(
+        self,
+        name: str,
+        plan: ClusterPlan,
+        balancer: Balancer,
+        topic: pulumi.Input[str],
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("ZoneAlarms", name, opts)
+        # The NLB is the one thing that has a node in every zone.
+        nlb = balancer.dimensions["api"]["LoadBalancer"]
+        for zone in plan.zones:
+            dimensions = {"LoadBalancer": nlb, "AvailabilityZone": zone.name}
+            metric = _Metric("AWS/NetworkELB", "ZonalHealthStatus", dimensions)
+            meaning = f"the NLB does not serve from {zone.name}, so that zone may be down"
+            _when_zero(name, plan, [zone.name, "ZoneDown"], meaning, metric, topic, self.child())
+        self.register_outputs({})
+
+
+def _when_zero(
+    parent: str,
+    plan: ClusterPlan,
+    name: Sequence[str],
+    meaning: str,
+    metric: _Metric,
+    topic: pulumi.Input[str],
+    opts: pulumi.ResourceOptions,
+) -> None:
+    """The last part of `name` is its entry in the runbooks."""
+    aws.cloudwatch.MetricAlarm(
+        "-".join([parent, *name]),
+        name=aws_name("group", plan.fleet, plan.name, *name),
+        alarm_description=f"{plan.name}: {meaning}. See docs/runbooks.md#{name[-1].lower()}",
+        namespace=metric.namespace,
+        metric_name=metric.name,
+        dimensions=metric.dimensions,
+        statistic=metric.statistic,
+        period=metric.period,
+        evaluation_periods=3,
+        comparison_operator="LessThanThreshold",
+        threshold=1,
+        # AWS reports nothing for an empty target group, a quiet topic or a zone that is cut off.
+        treat_missing_data="breaching",
+        alarm_actions=[topic],
+        ok_actions=[topic],
+        tags=plan.names.tags("monitor"),
+        opts=opts,
+    )

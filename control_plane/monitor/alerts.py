@@ -1,17 +1,16 @@
-"""Every alert. Each has an entry in docs/runbooks.md, under its name."""
+"""Every alert but the daemons' own. Each has an entry in docs/runbooks.md, under its name."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from control_plane.daemons import daemons
 from infra.plan import signals
 from infra.plan.cluster import ClusterPlan
-from infra.plan.signals import HEARTBEAT
+from infra.plan.signals import HEARTBEAT, Alert
 
 STALLED = "MonitorStalled"
 HEAP = 'go_gc_heap_live_bytes{job="api"} / go_gc_gomemlimit_bytes{job="api"}'
 QUOTA = "etcd_mvcc_db_total_size_in_bytes / etcd_server_quota_backend_bytes"
 READY_SERVERS = '(sum(up{job="api-ready"}) or vector(0))'
-BACKUP_AGE = "time() - max(kubespoke_etcd_backup_timestamp_seconds > 0)"
 NODES = 'count(up{job="node"})'
 # Not by instance, so that a change of leader does not start the wait anew.
 PARTLY_BOUND = " and ".join(
@@ -22,18 +21,8 @@ _SHARE = "{{ $value | humanizePercentage }}"
 _HOST = "{{ $labels.instance }}"
 
 
-@dataclass(frozen=True)
-class Alert:
-    name: str
-    severity: str
-    expression: str
-    seconds: int
-    """How long the expression must hold."""
-    summary: str
-
-
 def alerts(plan: ClusterPlan) -> list[Alert]:
-    parts = (_requests, _servers, _etcd, _logs, _work, _cache, _delivery, _monitor)
+    parts = (_requests, _servers, _etcd, _work, _daemons, _delivery, _monitor)
     return [alert for part in parts for alert in part(plan)]
 
 
@@ -171,31 +160,10 @@ def _etcd(plan: ClusterPlan) -> Iterator[Alert]:
         windows.brief,
         f"The database of {_HOST} is {_SHARE} of its quota",
     )
-    allowed = f"{limits.backup_intervals} * max(kubespoke_etcd_backup_interval_seconds)"
-    # The wait also gives a new cluster time for its first backup.
-    yield Alert(
-        "EtcdBackupOld",
-        "warning",
-        f"{BACKUP_AGE} > {allowed} or absent({BACKUP_AGE})",
-        2 * windows.sustained,
-        "etcd has no recent backup",
-    )
-
-
-def _logs(plan: ClusterPlan) -> Iterator[Alert]:
-    windows = plan.monitor.windows
-    shipped = f"time() - kubespoke_logs_shipped_timestamp_seconds < {windows.sustained}"
-    yield Alert(
-        "LogsStalled",
-        "warning",
-        f'up{{job="logs"}} unless on (instance) {shipped}',
-        windows.sustained,
-        f"The logs of {_HOST} are not reaching the bucket",
-    )
 
 
 def _work(plan: ClusterPlan) -> Iterator[Alert]:
-    limits, windows = plan.monitor.thresholds, plan.monitor.windows
+    windows = plan.monitor.windows
     for name, job, effect in (
         ("SchedulerNoLeader", "scheduler", "no pod is scheduled"),
         ("ControllerManagerNoLeader", "controller-manager", "no controller runs"),
@@ -215,44 +183,10 @@ def _work(plan: ClusterPlan) -> Iterator[Alert]:
         "{{ $labels.namespace }}/{{ $labels.gang }} holds nodes for {{ $value }} pods, "
         "while its others wait",
     )
-    yield Alert(
-        "EndpointsWatched",
-        "info",
-        f"sum by (user) (kubespoke_endpoints_watches) > {limits.endpoints_watches}",
-        windows.sustained,
-        "{{ $labels.user }} has {{ $value }} watches on Endpoints, and should use EndpointSlices",
-    )
 
 
-def _cache(plan: ClusterPlan) -> Iterator[Alert]:
-    if not plan.cache:
-        return
-    windows, replicas = plan.monitor.windows, plan.cache.replicas
-    yield Alert(
-        "CacheReplicasTooFew",
-        "warning",
-        f"(sum(kubespoke_cache_ready) or vector(0)) < {replicas}",
-        windows.sustained,
-        f"{{{{ $value }}}} of {replicas} cache replicas are ready",
-    )
-    yield Alert(
-        "CacheStale",
-        "warning",
-        f"kubespoke_cache_stale_seconds > {windows.brief}",
-        0,
-        f"{_HOST} has not heard of {{{{ $labels.resource }}}} for {{{{ $value }}}} s",
-    )
-    refused, dropped = (
-        f"sum by (instance) (rate(kubespoke_cache_{counter}[{windows.rate}s]))"
-        for counter in ('requests_total{code="429"}', "dropped_readers_total")
-    )
-    yield Alert(
-        "CacheTurnsReadersAway",
-        "warning",
-        f"{refused} + {dropped} > 0",
-        windows.sustained,
-        f"{_HOST} refuses readers at its limits, or drops some that have stalled",
-    )
+def _daemons(plan: ClusterPlan) -> Iterator[Alert]:
+    return (alert for daemon in daemons(plan) for alert in daemon.alerts())
 
 
 def _delivery(plan: ClusterPlan) -> Iterator[Alert]:
@@ -303,10 +237,12 @@ def _monitor(plan: ClusterPlan) -> Iterator[Alert]:
         "The monitor cannot list instances in EC2, so it misses new hosts",
     )
     # Of every other job, an alert notices the absence. A new monitor first waits for the issuer.
+    jobs = [d.metrics.job for d in daemons(plan) if d.metrics and not d.metrics.has_own_alert]
+    unwatched = "|".join(sorted([*jobs, "certificate", "prometheus"]))
     yield Alert(
         "MonitorScrapeFailing",
         "warning",
-        'max by (job) (up{job=~"api-watchers|certificate|gangs|prometheus"}) == 0',
+        f'max by (job) (up{{job=~"{unwatched}"}}) == 0',
         2 * windows.sustained,
         "No target of {{ $labels.job }} can be scraped, so its alerts cannot fire",
     )

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from control_plane.monitor.alerts import (
-    BACKUP_AGE,
     HEAP,
     NODES,
     PARTLY_BOUND,
@@ -12,6 +11,7 @@ from control_plane.monitor.alerts import (
     fsync_seconds,
 )
 from infra.plan import signals
+from infra.plan.signals import BACKUP_AGE
 
 _COLUMNS, _WIDTH, _HEIGHT = 3, 8, 8
 _SOURCE = {"type": "prometheus", "uid": "${cluster}"}

@@ -5,16 +5,17 @@ import pulumi_aws as aws
 
 from control_plane.balancer import Balancer
 from control_plane.monitor.alarms import Alarms
-from control_plane.monitor.policy import monitor_statements
+from control_plane.monitor.routing import secret_names, topic_name
+from control_plane.policies import Policies, Statement, allow
 from control_plane.release import Release
 from control_plane.site import Site
 from infra.aws.component import Component
 from infra.aws.host_parts import VPC_TAG
 from infra.aws.host_role import HostRole
+from infra.fleet.receivers.credentials import stored_prefix
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
-
-ROOT_DISK_GIB = 20
+from infra.plan.roles import MONITOR
 
 
 class Monitor(Component):
@@ -27,11 +28,14 @@ class Monitor(Component):
         balancer: Balancer,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        super().__init__("Monitor", name, opts)
+        super().__init__(MONITOR.component, name, opts)
         monitor = plan.monitor
         tags = plan.names.tags("monitor", "monitor")
         alarms = Alarms(name, plan, balancer, self.child())
-        statements = monitor_statements(plan, release.policies, release.specs["monitor"])
+        statements = [
+            *release.statements(MONITOR, "monitor"),
+            *monitor_statements(plan, release.policies),
+        ]
         role = HostRole(name, plan.names, "monitor", statements, self.child())
         # As with etcd, the agent attaches it, so no attachment has to be undone on a live host.
         volume = aws.ebs.Volume(
@@ -63,7 +67,7 @@ class Monitor(Component):
             metadata_options={"http_tokens": "required", "http_put_response_hop_limit": 1},
             root_block_device={
                 "volume_type": "gp3",
-                "volume_size": ROOT_DISK_GIB,
+                "volume_size": MONITOR.root_disk_gib,
                 "encrypted": True,
             },
             tags=tags,
@@ -78,3 +82,20 @@ class Monitor(Component):
             "prometheus_url": f"https://{monitor.address}:{ports.PROMETHEUS}",
         }
         self.register_outputs(self.outputs)
+
+
+def monitor_statements(plan: ClusterPlan, policies: Policies) -> list[Statement]:
+    topics = (topic_name(plan.names, purpose) for purpose in ("alerts", "heartbeat"))
+    statements = [
+        *policies.attach_volume("monitor"),
+        policies.in_region("ec2:DescribeInstances"),
+        policies.in_region("ec2:DescribeAvailabilityZones"),
+        allow("sns:Publish", (policies.arn("sns", topic) for topic in topics)),
+    ]
+    # One pattern for the stored credentials, since a role's policies may have 10,240 characters.
+    stored = stored_prefix(plan.names)
+    if names := sorted({f"{stored}*" if n.startswith(stored) else n for n in secret_names(plan)}):
+        # Secrets Manager adds six random characters to a secret's ARN.
+        secrets = (policies.arn("secretsmanager", f"secret:{name}-??????") for name in names)
+        statements.append(allow("secretsmanager:GetSecretValue", secrets))
+    return statements

@@ -1,11 +1,16 @@
 """What Prometheus scrapes: each process at its own address, and of each only what is of use."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from control_plane.daemons import daemons
+from control_plane.units import Metrics
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, StorePlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, POOL_TAG, ROLE_TAG
+from infra.plan.roles import ETCD, MONITOR, NODE, ROLES, control_plane
+from infra.plan.signals import GANG_SERIES
 from infra.plan.spec import certificate_file, key_file, trust_file
 
 SCRAPER = "scraper"
@@ -13,14 +18,11 @@ SCRAPER = "scraper"
 ALERTMANAGER = f"127.0.0.1:{ports.ALERTMANAGER}"
 PROBER = f"127.0.0.1:{ports.BLACKBOX_EXPORTER}"
 
-_SHIP_LOGS = ("api", "etcd", "events-etcd", "monitor", "cache")
-
 Config = dict[str, Any]
 
 # An API server alone offers tens of thousands of series, and a GPU node thousands.
 _PROCESS = ("process_cpu_seconds_total", "process_resident_memory_bytes")
-_GANGS = ("kubespoke_gang_bound_pods", "kubespoke_gang_pending_pods")
-KEPT = {
+_KEPT = {
     "api": (
         *_PROCESS,
         "apiserver_request_total",
@@ -30,11 +32,13 @@ KEPT = {
         "go_gc_heap_live_bytes",
         "go_gc_gomemlimit_bytes",
     ),
-    "api-ready": (),
-    "api-watchers": ("kubespoke_endpoints_watches",),
     "controller-manager": (*_PROCESS, "leader_election_master_status", "workqueue_depth"),
-    "scheduler": (*_PROCESS, "leader_election_master_status", "scheduler_pending_pods", *_GANGS),
-    "gangs": _GANGS,
+    "scheduler": (
+        *_PROCESS,
+        "leader_election_master_status",
+        "scheduler_pending_pods",
+        *GANG_SERIES,
+    ),
     "etcd": (
         *_PROCESS,
         "etcd_server_has_leader",
@@ -44,18 +48,9 @@ KEPT = {
         "etcd_mvcc_db_total_size_in_use_in_bytes",
         "etcd_disk_wal_fsync_duration_seconds_bucket",
     ),
-    "etcd-backup": (
-        "kubespoke_etcd_backup_timestamp_seconds",
-        "kubespoke_etcd_backup_interval_seconds",
-    ),
-    "logs": ("kubespoke_logs_shipped_timestamp_seconds",),
     "node": (
         "node_memory_MemAvailable_bytes",
         "node_memory_MemTotal_bytes",
-    ),
-    "cache": tuple(
-        f"kubespoke_cache_{name}"
-        for name in ("ready", "stale_seconds", "readers", "dropped_readers_total", "requests_total")
     ),
     "certificate": ("probe_ssl_earliest_cert_expiry",),
     "alertmanager": ("alertmanager_receivers", "alertmanager_notifications_failed_total"),
@@ -81,14 +76,9 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
     }
     jobs: dict[str, Config] = {
         "api": _found(api, ports.API_SERVER) | secured,
-        # The answer has no body, so `up` is the server's readiness as the balancer sees it.
-        "api-ready": _found(api, ports.API_PROBE) | {"metrics_path": "/readyz"},
-        "api-watchers": _found(api, ports.AGENT_METRICS) | slowly,
         "controller-manager": _found(api, ports.CONTROLLER_MANAGER) | secured | slowly,
         "scheduler": _found(api, ports.SCHEDULER) | secured | slowly,
         "etcd": {"static_configs": _members(stores, ports.ETCD_METRICS)},
-        "etcd-backup": {"static_configs": _members(stores[:1], ports.AGENT_METRICS)} | slowly,
-        "logs": _found(_instances(plan, *_SHIP_LOGS), ports.LOG_METRICS) | slowly,
         "node": _found(nodes, ports.NODE_EXPORTER)
         | slowly
         | {"params": {"collect[]": ["meminfo"]}},
@@ -96,14 +86,50 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
         "alertmanager": {"static_configs": [{"targets": [ALERTMANAGER]}]},
         "prometheus": {"static_configs": [_itself(plan)]} | secured,
     }
-    if plan.native_gangs:
-        jobs["gangs"] = _found(api, ports.GANG_METRICS) | slowly
-    if plan.cache:
-        jobs["cache"] = _found(_instances(plan, "cache"), ports.AGENT_METRICS)
+    for metrics, roles in _of_daemons(plan):
+        if roles == [ETCD.name]:
+            targets = {"static_configs": _members(stores[:1], metrics.port)}
+        else:
+            targets = _found(_instances(plan, *roles), metrics.port)
+        jobs[metrics.job] = {
+            **targets,
+            "metrics_path": metrics.path,
+            **({} if metrics.often else slowly),
+        }
+    kept = kept_series(plan)
     return [
-        {"job_name": name, **job, "metric_relabel_configs": [_keeping(KEPT[name])]}
+        {"job_name": name, **job, "metric_relabel_configs": [_keeping(kept[name])]}
         for name, job in jobs.items()
     ]
+
+
+def kept_series(plan: ClusterPlan) -> dict[str, Sequence[str]]:
+    """By job."""
+    return {**_KEPT, **{metrics.job: metrics.series for metrics, _ in _of_daemons(plan)}}
+
+
+def scraped_ports(plan: ClusterPlan) -> Iterator[tuple[str, int, str]]:
+    """The role, the port and the purpose of each connection to another host."""
+    yield "api", ports.API_SERVER, "Metrics of the API server"
+    yield "api", ports.CONTROLLER_MANAGER, "Metrics of the controller manager"
+    yield "api", ports.SCHEDULER, "Metrics of the scheduler"
+    for etcd in (plan.etcd, plan.events_etcd):
+        yield etcd.name, ports.ETCD_METRICS, "Metrics of etcd"
+        # It holds no certificate that etcd would take, so it gets no further than the handshake.
+        yield etcd.name, ports.ETCD_CLIENT, "The certificate that etcd serves"
+    yield "node", ports.NODE_EXPORTER, "Metrics of nodes"
+    yield "node", ports.KUBELET, "The certificate that kubelet serves"
+    for metrics, roles in _of_daemons(plan):
+        others = (role for role in roles if role != MONITOR.name)
+        yield from ((role, metrics.port, f"The scrape job {metrics.job}") for role in others)
+
+
+def _of_daemons(plan: ClusterPlan) -> Iterator[tuple[Metrics, list[str]]]:
+    """Each with the roles that serve it in this cluster."""
+    present = (*control_plane(plan), NODE)
+    for daemon in daemons(plan):
+        if daemon.metrics:
+            yield daemon.metrics, [role.name for role in daemon.roles if role in present]
 
 
 def _instances(plan: ClusterPlan, *roles: str) -> Config:
@@ -111,7 +137,8 @@ def _instances(plan: ClusterPlan, *roles: str) -> Config:
     tags = {FLEET_TAG: [plan.fleet], CLUSTER_TAG: [plan.name], ROLE_TAG: list(roles)}
     filters = {f"tag:{key}": values for key, values in tags.items()}
     filters["instance-state-name"] = ["running"]
-    windows, slow = plan.monitor.windows, roles not in (("api",), ("cache",))
+    # The hosts of an Auto Scaling group behind the NLB come and go quickly, and are few.
+    windows, slow = plan.monitor.windows, not all(ROLES[role].nlb for role in roles)
     return {
         "region": plan.region,
         "refresh_interval": f"{windows.slow_scrape if slow else windows.scrape}s",
@@ -178,7 +205,7 @@ def _copy(source: str, target: str) -> Config:
     return {"source_labels": [source], "regex": "(.+)", "target_label": target}
 
 
-def _keeping(metrics: tuple[str, ...]) -> Config:
+def _keeping(metrics: Sequence[str]) -> Config:
     return {"source_labels": ["__name__"], "regex": "|".join(metrics), "action": "keep"}
 
 

@@ -3,8 +3,6 @@
 import json
 from typing import Any
 
-from control_plane.channel_spec import with_channel
-from control_plane.logs_spec import with_logs
 from control_plane.monitor.alerts import alerts
 from control_plane.monitor.rates import recording_rules
 from control_plane.monitor.routing import routing
@@ -23,9 +21,6 @@ from infra.plan.spec import (
     trust_file,
 )
 from infra.protocol import monitor as files
-from infra.release.contents import role_release
-from infra.release.prepare import Objects
-from infra.release.programs import programs_of
 
 RULES = f"{CONFIG_DIRECTORY}/rules.json"
 _WEB = f"{CONFIG_DIRECTORY}/prometheus-web.json"
@@ -39,8 +34,7 @@ _HANDSHAKE = {
 }
 
 
-def render_monitor(plan: ClusterPlan, account: str) -> tuple[HostSpec, Objects]:
-    release = role_release("monitor", programs_of(plan).monitor, plan.download_mirror)
+def monitor_spec(plan: ClusterPlan, account: str, binaries: dict[str, str]) -> HostSpec:
     documents = {
         files.PROMETHEUS_DRAFT: _prometheus(plan),
         files.ALERTMANAGER_DRAFT: routing(plan, account),
@@ -48,10 +42,9 @@ def render_monitor(plan: ClusterPlan, account: str) -> tuple[HostSpec, Objects]:
         _WEB: _web(),
         _PROBES: {"modules": {"handshake": _HANDSHAKE}},
     }
-    bare = HostSpec(
+    return HostSpec(
         role="monitor",
-        agent=release.agent,
-        programs=release.programs,
+        programs=binaries,
         secret_prefix=plan.names.secret_prefix,
         trust={"kubernetes": [KUBERNETES_CA]},
         certificates={
@@ -65,8 +58,6 @@ def render_monitor(plan: ClusterPlan, account: str) -> tuple[HostSpec, Objects]:
         files={path: json.dumps(each, indent=1) + "\n" for path, each in documents.items()},
         units=_units(plan),
     )
-    spec = with_channel(with_logs(bare, plan, account, "monitor", "monitor"), "monitor")
-    return spec, {**release.objects, spec.key: spec.encode}
 
 
 def rules(plan: ClusterPlan) -> dict[str, Any]:
@@ -135,6 +126,7 @@ def _units(plan: ClusterPlan) -> dict[str, Unit]:
                 # A careless query must not take the alerts down with it.
                 "query.max-samples": "10000000",
             },
+            tls_ports=[ports.PROMETHEUS],
             mount=files.MOUNT,
         ),
         files.ALERTMANAGER_UNIT: Unit(

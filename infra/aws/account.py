@@ -8,6 +8,7 @@ from typing import Protocol
 import boto3
 from botocore.config import Config
 
+from infra.aws.ec2 import tagged
 from infra.aws.failures import credentials_of, plain_errors
 from infra.aws.host_parts import HostPart, list_host_parts, unused_templates
 from infra.aws.images import find_image
@@ -121,19 +122,12 @@ class LiveAccount:
     def live_tags(self, cluster: str, having: str, value: str = "") -> list[dict[str, str]]:
         with plain_errors(f"list the volumes and hosts of {cluster}"):
             ec2 = self.session.client("ec2", config=PATIENT)
-            filters = [{"Name": f"tag:{CLUSTER_TAG}", "Values": [cluster]}]
-            name = f"tag:{having}" if value else "tag-key"
-            filters.append({"Name": name, "Values": [value or having]})
-            volumes = ec2.get_paginator("describe_volumes").paginate(Filters=filters)  # type: ignore[arg-type]
-            hosts = ec2.get_paginator("describe_instances").paginate(
-                Filters=filters,  # type: ignore[arg-type]
-                PaginationConfig={"PageSize": 1000},
-            )
-            tag_lists = [
-                *volumes.search("Volumes[?!contains(['deleting', 'deleted'], State)].Tags"),
-                *hosts.search("Reservations[].Instances[] | [?State.Name != 'terminated'].Tags"),
+            filters = {f"tag:{having}": [value]} if value else {"tag-key": [having]}
+            return [
+                each["Tags"]
+                for kind in ("volume", "instance")
+                for each in tagged(ec2, kind, {CLUSTER_TAG: cluster}, filters)
             ]
-        return [{tag["Key"]: tag["Value"] for tag in tags} for tags in tag_lists]
 
     def group_size(self, group: str) -> int:
         with plain_errors(f"describe the Auto Scaling group {group}"):
@@ -149,14 +143,10 @@ class LiveAccount:
     def cluster_cidrs(self, fleet: str) -> list[tuple[str, IPv4Network]]:
         with plain_errors(f"list the VPCs of {fleet}"):
             ec2 = self.session.client("ec2", config=PATIENT)
-            pages = ec2.get_paginator("describe_vpcs").paginate(
-                Filters=[{"Name": f"tag:{FLEET_TAG}", "Values": [fleet]}]
-            )
             return [
-                (tag["Value"], IPv4Network(vpc["CidrBlock"]))
-                for vpc in pages.search("Vpcs[]")
-                for tag in vpc["Tags"]
-                if tag["Key"] == CLUSTER_TAG
+                (vpc["Tags"][CLUSTER_TAG], IPv4Network(vpc["CidrBlock"]))
+                for vpc in tagged(ec2, "vpc", {FLEET_TAG: fleet})
+                if CLUSTER_TAG in vpc["Tags"]
             ]
 
     def host_parts(self, names: ClusterNames) -> list[HostPart]:

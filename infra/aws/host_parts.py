@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
+from infra.aws.ec2 import Kind, tagged
+from infra.plan.names import ROLE_TAG, ClusterNames
+from infra.plan.roles import CONTROL_PLANE
 
 INSTANCE = "aws:ec2/instance:Instance"
 INTERFACE = "aws:ec2/networkInterface:NetworkInterface"
@@ -13,21 +15,8 @@ VOLUME = "aws:ebs/volume:Volume"
 VPC_TAG = "kubespoke:vpc"
 """On data volumes, which are in no VPC. It tells this stack's from those that a lost one left."""
 
-_ROLES = ["etcd", "events-etcd", "monitor"]
-# How EC2 lists those that are not on their way out, and its key for their id.
-_LISTINGS = {
-    INSTANCE: (
-        "describe_instances",
-        "Reservations[].Instances[] | [?!contains(['shutting-down', 'terminated'], State.Name)]",
-        "InstanceId",
-    ),
-    INTERFACE: ("describe_network_interfaces", "NetworkInterfaces[]", "NetworkInterfaceId"),
-    VOLUME: (
-        "describe_volumes",
-        "Volumes[?contains(['creating', 'available', 'in-use'], State)]",
-        "VolumeId",
-    ),
-}
+_KINDS: dict[str, Kind] = {INSTANCE: "instance", INTERFACE: "network_interface", VOLUME: "volume"}
+_LEAVING = ("shutting-down", "error")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,24 +32,24 @@ class HostPart:
 
 
 def list_host_parts(ec2: Any, names: ClusterNames) -> Iterator[HostPart]:
-    wanted = {FLEET_TAG: [names.fleet], CLUSTER_TAG: [names.cluster], ROLE_TAG: _ROLES}
-    filters = [{"Name": f"tag:{key}", "Values": values} for key, values in wanted.items()]
-    for type_, (call, search, id_key) in _LISTINGS.items():
-        for each in ec2.get_paginator(call).paginate(Filters=filters).search(search):
-            tags = {tag["Key"]: tag["Value"] for tag in each.get("Tags") or each["TagSet"]}
-            yield HostPart(
-                type=type_,
-                id=each[id_key],
-                host=tags.get("Name", "").removeprefix(f"{names.tags()['Name']}-"),
-                vpc=tags.get(VPC_TAG) if type_ == VOLUME else each.get("VpcId"),
-                place=each.get("AvailabilityZone" if type_ == VOLUME else "PrivateIpAddress", ""),
-            )
+    fixed = {**names.own_tags, ROLE_TAG: [role.name for role in CONTROL_PLANE if not role.nlb]}
+    for type_, kind in _KINDS.items():
+        for each in tagged(ec2, kind, fixed):
+            if (each["State"]["Name"] if type_ == INSTANCE else each.get("State")) not in _LEAVING:
+                yield HostPart(
+                    type=type_,
+                    id=each["Id"],
+                    host=each["Tags"].get("Name", "").removeprefix(f"{names.tags()['Name']}-"),
+                    vpc=each["Tags"].get(VPC_TAG) if type_ == VOLUME else each.get("VpcId"),
+                    place=each.get(
+                        "AvailabilityZone" if type_ == VOLUME else "PrivateIpAddress", ""
+                    ),
+                )
 
 
 def unused_templates(ec2: Any, scaling: Any, names: ClusterNames) -> set[str]:
     """The ids of a cluster's launch templates that lack the Auto Scaling group of their name."""
-    wanted = {FLEET_TAG: names.fleet, CLUSTER_TAG: names.cluster}
-    filters = [{"Name": f"tag:{key}", "Values": [value]} for key, value in wanted.items()]
+    filters = [{"Name": f"tag:{key}", "Values": [value]} for key, value in names.own_tags.items()]
     templates = ec2.get_paginator("describe_launch_templates").paginate(Filters=filters)
     groups = scaling.get_paginator("describe_auto_scaling_groups").paginate(Filters=filters)
     used = set(groups.search("AutoScalingGroups[].AutoScalingGroupName"))

@@ -15,9 +15,14 @@ def find_fleet_file(path: Path | None = None) -> Path:
     """The argument, else $KUBESPOKE_FLEET, else fleet.yaml of the nearest Pulumi project."""
     if chosen := path or os.environ.get("KUBESPOKE_FLEET"):
         return Path(chosen).absolute()
-    here = Path.cwd()
-    projects = (folder for folder in (here, *here.parents) if (folder / "Pulumi.yaml").is_file())
-    return next(projects, here) / "fleet.yaml"
+    return (nearest_project(Path.cwd()) or Path.cwd()) / "fleet.yaml"
+
+
+def nearest_project(start: Path) -> Path | None:
+    """The folder with a Pulumi.yaml, here or above."""
+    return next(
+        (each for each in (start, *start.parents) if (each / "Pulumi.yaml").is_file()), None
+    )
 
 
 def read_text(path: Path) -> str:

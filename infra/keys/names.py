@@ -11,14 +11,4 @@ ENCRYPTION_KEY = "encryption"
 AUTHORITIES = (KUBERNETES_CA, FRONT_PROXY_CA, ETCD_CA, EVENTS_ETCD_CA, OPERATOR_CA)
 CLUSTER_KEYS = (*AUTHORITIES, SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY)
 
-HOST_AUTHORITIES = {
-    "api": KUBERNETES_CA,
-    "etcd": ETCD_CA,
-    "events-etcd": EVENTS_ETCD_CA,
-    "node": KUBERNETES_CA,
-    "monitor": KUBERNETES_CA,
-    "cache": KUBERNETES_CA,
-}
-"""By role, what signs a host's own certificate. No host may read the operators' authority."""
-
 VPN_CA = "vpn-ca"

@@ -7,6 +7,9 @@ FLEET_TAG = "kubespoke:fleet"
 CLUSTER_TAG = "kubespoke:cluster"
 ROLE_TAG = "kubespoke:role"
 POOL_TAG = "kubespoke:pool"
+MEMBER_TAG = "kubespoke:member"
+KUBERNETES_TAG = "kubespoke:kubernetes"
+"""On API hosts and nodes, so that issuers and `pulumi up` know which versions run."""
 POOL_LABEL = "kubespoke.io/pool"
 """On Nodes."""
 LAUNCH_HOOK = "ready"
@@ -76,16 +79,20 @@ class ClusterNames:
         return aws_name("load-balancer", self.fleet, self.cluster, "api")
 
     @property
-    def target_group(self) -> str:
-        return aws_name("target-group", self.fleet, self.cluster, "api")
-
-    @property
     def secret_prefix(self) -> str:
         return f"kubespoke/{self.fleet}/{self.cluster}/"
+
+    @property
+    def own_tags(self) -> dict[str, str]:
+        """All of the cluster's resources have these."""
+        return {FLEET_TAG: self.fleet, CLUSTER_TAG: self.cluster}
 
     def group(self, role: str) -> str:
         """A security group or an Auto Scaling group."""
         return aws_name("group", self.fleet, self.cluster, role)
+
+    def target_group(self, service: str) -> str:
+        return aws_name("target-group", self.fleet, self.cluster, service)
 
     def pool_group(self, pool: str) -> str:
         return aws_name("group", self.fleet, self.cluster, "pool", pool)

@@ -1,5 +1,6 @@
-"""The series that a monitor records. Dashboards and scripts query them, so the names stay."""
+"""What a monitor records and alerts on. Dashboards and scripts query these names, so they stay."""
 
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 REQUESTS = "cluster:apiserver_requests:rate"
@@ -12,6 +13,9 @@ SERVER_FAILED = "instance:apiserver_5xx:ratio"
 
 REJECTED = "flow_schema:apiserver_rejected:rate"
 
+GANG_SERIES = ("kubespoke_gang_bound_pods", "kubespoke_gang_pending_pods")
+"""From our build of Coscheduling, or else from the gang controller."""
+
 HEARTBEAT = "Heartbeat"
 """The alert that fires while the monitor stores samples, evaluates rules and delivers alerts."""
 FRESH_SCRAPES = 4
@@ -19,4 +23,16 @@ FRESH_SCRAPES = 4
 
 Severity = Literal["critical", "warning", "info"]
 SEVERITIES: tuple[str, ...] = get_args(Severity)
-"""The gravest first. The heartbeat has none of them."""
+"""The most severe first. The heartbeat has none of them."""
+
+BACKUP_AGE = "time() - max(kubespoke_etcd_backup_timestamp_seconds > 0)"
+
+
+@dataclass(frozen=True)
+class Alert:
+    name: str
+    severity: str
+    expression: str
+    seconds: int
+    """How long the expression must hold."""
+    summary: str

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from infra.errors import KubespokeError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no `tls_ports` and no `issuer_port`."""
 
 AGENT_DIRECTORY = "/opt/kubespoke/agent"
 PROGRAM_DIRECTORY = "/usr/local/bin"
@@ -80,6 +81,8 @@ class Unit:
     environment_file: str | None = None
     """Overrides `environment` while it exists."""
     after: list[str] = field(default_factory=list)
+    tls_ports: list[int] = field(default_factory=list)
+    """Where it serves one of the host's certificates."""
     mount: str | None = None
     log_directory: str | None = None
     stop_seconds: int = 90
@@ -107,17 +110,19 @@ class Membership:
 class HostSpec:
     role: str
     """The package of `agent` that applies this spec."""
-    agent: dict[str, str]
+    agent: dict[str, str] = field(default_factory=dict)
     """The agent's archives: S3 key to SHA-256."""
-    programs: dict[str, str]
+    programs: dict[str, str] = field(default_factory=dict)
     """Name to S3 key."""
     secret_prefix: str
     trust: dict[str, list[str]]
     """Each trust file's certificate authorities."""
-    certificates: dict[str, Certificate]
-    files: dict[str, str]
-    units: dict[str, Unit]
+    certificates: dict[str, Certificate] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    units: dict[str, Unit] = field(default_factory=dict)
     membership: Membership | None = None
+    issuer_port: int | None = None
+    """For hosts that run the issuer, or get certificates from it."""
 
     def channel(self) -> Self:
         """The operator channel and the log shipper: the instance's, and not any data volume's."""
@@ -150,7 +155,7 @@ class HostSpec:
 
     @classmethod
     def decode(cls, content: bytes) -> Self:
-        data = read_versioned(content, FORMAT, "a host spec")
+        data = read_versioned(content, FORMAT, "a host spec", oldest=1)
         data["certificates"] = {k: Certificate(**v) for k, v in data["certificates"].items()}
         data["units"] = {k: Unit(**v) for k, v in data["units"].items()}
         data["membership"] = data["membership"] and Membership(**data["membership"])
@@ -169,10 +174,12 @@ class References:
     balancer: str | None = None
 
 
-def read_versioned(content: bytes | str, supported: int, what: str) -> dict[str, Any]:
+def read_versioned(
+    content: bytes | str, supported: int, what: str, *, oldest: int | None = None
+) -> dict[str, Any]:
     """A stored JSON document without its `format`, which must be one that we know."""
     data: dict[str, Any] = json.loads(content)
-    if (found := data.pop("format", None)) != supported:
+    if (found := data.pop("format", None)) not in range(oldest or supported, supported + 1):
         raise KubespokeError(
             f"{what} has format {found}, and this kubespoke reads format {supported}; "
             "use the kubespoke that wrote it, or a later one"

@@ -1,5 +1,6 @@
 """How long each version of Kubernetes gets fixes, and how far kubespoke has been checked."""
 
+import re
 from datetime import date
 
 # From https://kubernetes.io/releases/
@@ -17,8 +18,13 @@ NEWEST_CHECKED = 38
 """The last minor whose changelog and flags have been compared with what we render."""
 
 
+def version_of(text: str) -> tuple[int, ...]:
+    """Major, minor and patch, from such as 1.37.3 or v1.37.3+build."""
+    return tuple(map(int, re.findall(r"[0-9]+", text)[:3]))
+
+
 def minor_of(version: str) -> int:
-    return int(version.split(".")[1])
+    return version_of(version)[1]
 
 
 def version_caution(kubernetes: str, today: date) -> str | None:

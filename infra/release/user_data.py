@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 
 from infra.plan.spec import BOOT_UNIT, CONFIG_DIRECTORY, REFERENCES_FILE, References
-from infra.release.contents import SOURCE_ROOT
+from infra.release.agent_source import code_of
 
 FORMAT = 1
 
@@ -49,5 +49,5 @@ def render_user_data(references: References) -> str:
         unit=BOOT_UNIT,
         references_file=REFERENCES_FILE,
         references=json.dumps({"format": FORMAT, **asdict(references)}),
-        bootstrap=(SOURCE_ROOT / "agent/bootstrap.py").read_text(encoding="utf-8").rstrip(),
+        bootstrap=code_of("agent.bootstrap").rstrip(),
     )

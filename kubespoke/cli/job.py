@@ -20,7 +20,7 @@ from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
     from infra.plan.cluster import ClusterPlan
-    from kubespoke.operations.jobs.objects import Objects
+    from kubespoke.operations.clients.kubernetes import Kubernetes
 
 app = typer.Typer(help="Run training jobs on whole nodes, all at once.", no_args_is_help=True)
 
@@ -192,16 +192,15 @@ def _cluster(file: Path | None, name: str) -> ClusterPlan:
 
 
 @contextmanager
-def _api(context: str, namespace: str, name: str | None = None) -> Iterator[Objects]:
+def _api(context: str, namespace: str, name: str | None = None) -> Iterator[Kubernetes]:
     from kubespoke.operations.clients.kubernetes import context_api
-    from kubespoke.operations.jobs.objects import Objects
     from spokes.jobs.plan import check_name
 
     check_name("namespace", namespace)
     if name is not None:
         check_name("job", name)
     with context_api(context) as client:
-        yield Objects(client)
+        yield client
 
 
 def _exported(variable: str) -> str:

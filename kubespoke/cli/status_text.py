@@ -23,6 +23,7 @@ def render(name: str, report: Report) -> str:
         "\n".join(_findings(report)),
         _table(_servers(report)),
         _table(_members(report)),
+        _table(_replicas(report)),
         _table(_pools(report)),
         table(
             {"429S AT LEVEL": "{priority_level}", "FLOW SCHEMA": "{flow_schema}"}
@@ -60,17 +61,27 @@ def _findings(report: Report) -> Iterator[str]:
 def _servers(report: Report) -> Iterator[dict[str, object]]:
     for server in report["servers"] or ():
         rates, healer = server["rates"], server["healer"]
-        waiting = server["target"] if server["lifecycle"] == "InService" else server["lifecycle"]
         yield {
             "API SERVER": server["id"],
             "ADDRESS": server["address"],
-            "STATE": "ready" if server["ready"] else waiting,
+            "STATE": _state(server),
             "SPEC": _spec(server),
             "HEALER": healer and healer["state"],
             "REQUESTS/S": rates and f"{rates['requests']:.1f}",
             "429": rates and f"{rates['throttled']:.1%}",
             "5XX": rates and f"{rates['failed']:.1%}",
         }
+
+
+def _replicas(report: Report) -> Iterator[dict[str, object]]:
+    for each in report.get("cache") or ():
+        row = {"CACHE REPLICA": each["id"], "ADDRESS": each["address"]}
+        yield row | {"STATE": _state(each), "SPEC": _spec(each)}
+
+
+def _state(server: Report) -> object:
+    waiting = server["target"] if server["lifecycle"] == "InService" else server["lifecycle"]
+    return "ready" if server["ready"] else waiting
 
 
 def _members(report: Report) -> Iterator[dict[str, object]]:

@@ -15,7 +15,7 @@ from kubespoke.operations.clients.hosts import cluster_hosts
 from kubespoke.operations.clients.lock import LockedError
 from kubespoke.operations.clients.pulumi import HUB, Engine
 from kubespoke.operations.etcd.backups import back_up, list_backups
-from kubespoke.operations.etcd.session import Reporter, etcd_session
+from kubespoke.operations.etcd.session import etcd_session
 from kubespoke.operations.leftovers import (
     Leftover,
     attached_spokes,
@@ -23,6 +23,7 @@ from kubespoke.operations.leftovers import (
     left_of_hub,
     remove_orphans,
 )
+from kubespoke.operations.reporter import Reporter
 from kubespoke.operations.rollout.live import fleet_lock
 from kubespoke.operations.rollout.live_stacks import copies_of
 from kubespoke.operations.rollout.record import Records

@@ -2,26 +2,18 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import get_args
 
 from botocore.exceptions import ClientError
 
 from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.ec2 import Kind, tagged
 from infra.aws.failures import plain_errors
 from infra.aws.host_parts import INSTANCE, INTERFACE
 from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from infra.protocol.backups import Catalog
 from kubespoke.operations.status.finding import counted
-
-# What a person or a driver may have made under the cluster's tags, and how EC2 lists each.
-_STRAYS = {
-    "instance": "Reservations[].Instances[] | [?!contains(`[32, 48]`, State.Code)].InstanceId",
-    "volume": "Volumes[?!contains(['deleting', 'deleted'], State)].VolumeId",
-    "snapshot": "Snapshots[].SnapshotId",
-    "network_interface": "NetworkInterfaces[].NetworkInterfaceId",
-    "vpc": "Vpcs[].VpcId",
-}
 
 
 @dataclass(frozen=True)
@@ -43,13 +35,12 @@ def left_of_cluster(account: LiveAccount, names: ClusterNames) -> list[Leftover]
             )
         why = "for the backups, and for a new cluster of this name"
         left += _secrets(account, names.secret_prefix, CLUSTER_KEYS, why)
-        ec2: Any = account.session.client("ec2", config=PATIENT)
-        tags = {FLEET_TAG: names.fleet, CLUSTER_TAG: names.cluster}
-        filters = [{"Name": f"tag:{key}", "Values": [value]} for key, value in tags.items()]
-        for kind, ids in _STRAYS.items():
-            found = ec2.get_paginator(f"describe_{kind}s").paginate(Filters=filters).search(ids)
-            why = "has the cluster's tags, but no stack holds it"
-            left += [Leftover(kind.replace("_", " "), each, why) for each in found]
+        ec2 = account.session.client("ec2", config=PATIENT)
+        why = "has the cluster's tags, but no stack holds it"
+        for kind in get_args(Kind):  # what a person or a driver may have made
+            ending = {"Name": "shutting-down", "Code": 32}
+            found = (e for e in tagged(ec2, kind, names.own_tags) if e.get("State") != ending)
+            left += [Leftover(kind.replace("_", " "), each["Id"], why) for each in found]
     return left
 
 

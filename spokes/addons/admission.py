@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from spokes.addons.manifests import Manifest, manifest
+from infra.plan.manifests import Manifest, manifest
 
 _API = "admissionregistration.k8s.io/v1"
 

@@ -1,9 +1,11 @@
 """Every object of a cluster's add-ons."""
 
-from infra.plan.addons import SMOKE_NAMESPACE
+from control_plane.daemons import daemon_rbac
+from infra.keys.joining import CACHE_SERVICE
+from infra.plan.addons import SMOKE_NAMESPACE, SYSTEM_NAMESPACE
 from infra.plan.cluster import ClusterPlan
+from infra.plan.manifests import Manifest, manifest
 from spokes.addons import (
-    cache,
     coredns,
     daemonsets,
     fairness,
@@ -14,7 +16,6 @@ from spokes.addons import (
     priorities,
     rbac,
 )
-from spokes.addons.manifests import Manifest, manifest
 
 FOUNDATIONS = ("Namespace", "CustomResourceDefinition")
 """Other objects need them first, and people's work would be deleted with them."""
@@ -27,6 +28,7 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
     mounts = [path for pool in plan.pools for path in pool.mounts]
     objects = [
         *rbac.objects(plan.addons),
+        *daemon_rbac(plan),
         *priorities.objects(),
         *gangs.objects(plan),
         *fairness.objects(plan.addons),
@@ -34,9 +36,14 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
         *host_access.objects(plan.addons.system_namespaces, mounts),
         *pod_roles.objects(plan, account_id, partition),
         *coredns.objects(plan),
-        *cache.objects(plan.cache),
         *nvidia.objects(plan),
     ]
     used = {SMOKE_NAMESPACE, *(each["metadata"].get("namespace") for each in objects)}
     namespaces = [manifest("v1", "Namespace", name) for name in sorted(used - _BUILT_IN)]
     return sorted([*namespaces, *objects], key=lambda each: each["kind"] not in FOUNDATIONS)
+
+
+def cache_service(nlb: str) -> Manifest:
+    """A name alone, so that it has no endpoints for every node to follow."""
+    spec = {"type": "ExternalName", "externalName": nlb}
+    return manifest("v1", "Service", CACHE_SERVICE, SYSTEM_NAMESPACE, spec=spec)

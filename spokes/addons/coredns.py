@@ -5,8 +5,7 @@ from typing import Any
 
 from infra.plan.addons import SYSTEM_NAMESPACE
 from infra.plan.cluster import ClusterPlan
-from spokes.addons import placement
-from spokes.addons.manifests import (
+from infra.plan.manifests import (
     DO_NOT_WAIT,
     Manifest,
     binding,
@@ -15,6 +14,7 @@ from spokes.addons.manifests import (
     rule,
     service_account,
 )
+from spokes.addons import placement
 
 IMAGE = "registry.k8s.io/coredns/coredns:v1.12.1"
 NODES_A_REPLICA = 250

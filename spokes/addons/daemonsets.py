@@ -3,8 +3,8 @@
 from infra.keys.joining import CACHE_AUDIENCE, CACHE_NAME
 from infra.plan import ports
 from infra.plan.addons import AddonsPlan
+from infra.plan.manifests import Manifest
 from spokes.addons.admission import CONTAINERS, check, literal, policy, writes
-from spokes.addons.manifests import Manifest
 
 HARMLESS_AUDIENCES = (CACHE_AUDIENCE, "sts.amazonaws.com")
 """The API server accepts no token that was issued for one of these."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from infra.plan.addons import AddonsPlan
-from spokes.addons.manifests import Manifest, manifest
+from infra.plan.manifests import Manifest, manifest
 
 HEARTBEATS = "kubespoke-heartbeats"
 LEADERS = "kubespoke-leaders"

@@ -1,12 +1,11 @@
-"""What the scheduler and the controllers of gangs and jobs need. Until then, no gang starts."""
+"""Coscheduling's PodGroup kind, who may use it, and the rule that gangs preempt nothing."""
 
 from infra.plan.cluster import ClusterPlan
-from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, GANGS_USER, JOBS_USER, NATIVE_API
+from infra.plan.manifests import READ, Manifest, binding, cluster_role, manifest, rule, user
+from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL
 from spokes.addons.admission import check, literal, policy, writes
-from spokes.addons.manifests import READ, Manifest, binding, cluster_role, manifest, rule, user
 
 _GROUP, _VERSION = COSCHEDULING_API.split("/")
-_NATIVE_GROUP = NATIVE_API.partition("/")[0]
 
 _WRITE = ("create", "update", "patch", "delete", "deletecollection")
 
@@ -63,7 +62,6 @@ def _pod_groups() -> Manifest:
 
 def _rights() -> list[Manifest]:
     reader, editor = "kubespoke:gang-reader", "kubespoke:gang-editor"
-    jobs, gangs = "kubespoke:jobs", "kubespoke:gangs"
     part_of = "rbac.authorization.k8s.io/aggregate-to"
     return [
         cluster_role(reader, rule(_GROUP, ["podgroups"], READ), labels={f"{part_of}-view": "true"}),
@@ -71,23 +69,6 @@ def _rights() -> list[Manifest]:
             editor, rule(_GROUP, ["podgroups"], _WRITE), labels={f"{part_of}-edit": "true"}
         ),
         binding(reader, reader, [user("system:kube-scheduler")]),
-        cluster_role(
-            jobs,
-            rule("apps", ["statefulsets"], ["list", "watch", "patch"]),
-            rule("", ["pods"], ["list", "watch", "patch", "delete"]),
-            rule("", ["pods/log"], ["get"]),
-            rule("", ["secrets"], ["create"]),
-            rule("", ["configmaps"], ["create", "patch"]),
-        ),
-        binding(jobs, jobs, [user(JOBS_USER)]),
-        # Also before it runs, so that gangs need not wait for the add-ons after an upgrade.
-        cluster_role(
-            gangs,
-            rule("", ["pods"], ["list", "watch"]),
-            rule(_GROUP, ["podgroups"], ["list", "watch"]),
-            rule(_NATIVE_GROUP, ["podgroups"], ["list", "watch", "create", "patch", "delete"]),
-        ),
-        binding(gangs, gangs, [user(GANGS_USER)]),
     ]
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from infra.plan.manifests import Manifest
 from spokes.addons.admission import CONTAINERS, check, literal, policy, writes
-from spokes.addons.manifests import Manifest
 
 _RUNTIME_DEFAULTS = (
     "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE NET_RAW SETFCAP "

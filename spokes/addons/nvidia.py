@@ -2,8 +2,8 @@
 
 from infra.plan.addons import SYSTEM_NAMESPACE
 from infra.plan.cluster import ClusterPlan
+from infra.plan.manifests import DO_NOT_WAIT, Manifest, manifest
 from infra.plan.pool import GPU_LABEL
-from spokes.addons.manifests import DO_NOT_WAIT, Manifest, manifest
 
 IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.17.4"
 

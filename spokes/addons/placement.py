@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from infra.plan.cluster import ClusterPlan
+from infra.plan.manifests import Manifest
 from infra.plan.names import POOL_LABEL
 from infra.plan.pool import PoolPlan
-from spokes.addons.manifests import Manifest
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from infra.plan.cluster import ClusterPlan
+from infra.plan.manifests import Manifest, manifest
 from infra.release.oidc import AUDIENCE
-from spokes.addons.manifests import Manifest, manifest
 
 VOLUME = "aws-token"
 TOKEN_DIRECTORY = "/var/run/secrets/aws"

@@ -1,6 +1,6 @@
 """Priority classes. They order the queue and evict nobody, as one lost pod stops a whole job."""
 
-from spokes.addons.manifests import Manifest, manifest
+from infra.plan.manifests import Manifest, manifest
 
 DEFAULT = "normal"
 _CLASSES = {

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from infra.plan.addons import AddonsPlan
+from infra.plan.manifests import READ, Manifest, binding, cluster_role, group, rule, user
 from infra.protocol.occupancy import OCCUPANCY
-from spokes.addons.manifests import READ, Manifest, binding, cluster_role, group, rule, user
 
 _OBSERVER = "kubespoke:observer"
 

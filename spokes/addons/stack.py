@@ -8,8 +8,8 @@ import pulumi
 import pulumi_kubernetes
 
 from infra.aws.component import Component
+from infra.plan.manifests import Manifest
 from spokes.addons.catalog import FOUNDATIONS
-from spokes.addons.manifests import Manifest
 
 
 class Addons(Component):

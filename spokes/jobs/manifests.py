@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from infra.plan.manifests import DO_NOT_WAIT, Manifest, manifest
 from infra.plan.names import POOL_LABEL
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, JOB_LABEL, wait_seconds
 from infra.protocol.jobs import HOSTS_ANNOTATION, RETRIES_ANNOTATION, keys_name
-from spokes.addons.manifests import DO_NOT_WAIT, Manifest, manifest
 from spokes.addons.pod_roles import with_pod_role
 from spokes.jobs.plan import GPU, JobPlan
 

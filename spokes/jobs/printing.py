@@ -7,7 +7,7 @@ import re
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
-from spokes.addons.manifests import Manifest
+from infra.plan.manifests import Manifest
 
 
 def string_style(text: str) -> str | None:

@@ -2,14 +2,14 @@
 
 import http.client
 import json
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from benchmarks.loadtest.cluster import without_issuer
-from control_plane.cache.spec import cache_spec
+from control_plane.daemons import Cache
+from control_plane.specs import render_specs
 from infra.plan.cache import CachePlan
-from infra.release.contents import role_release
-from spokes.addons import cache
-from spokes.addons.manifests import manifest
+from infra.plan.manifests import manifest
 from tests.component.addons import apply_all
 from tests.component.loopback import request
 from tests.waiting import eventually
@@ -24,9 +24,10 @@ class Rig:
         self.admin = cluster.tls()
         self.node = self.signed("system:node:n1", "system:nodes")
         plan = CachePlan(replicas=1, instance_type="m7i.large", resources=resources)
+        plan = replace(cluster.plan, cache=plan)
         made = [manifest("v1", "Namespace", name) for name in namespaces]
-        apply_all(cluster, self.api, [*made, *cache.objects(plan)])
-        spec = cache_spec(cluster.plan, plan, role_release("cache", ()))
+        apply_all(cluster, self.api, [*made, *Cache(plan).rbac()])
+        spec = render_specs(plan, cluster.account.id)[0]["cache"]
         cluster.specs["cache"] = without_issuer(spec)
 
     def replica(self, *flags, ready=True):

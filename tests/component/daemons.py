@@ -54,6 +54,13 @@ def hosts(plane, role):
 def unready(monkeypatch):
     """What the balancer holds against API hosts. On loopback there is none."""
     said = {}
-    monkeypatch.setattr(health, "unready_servers", lambda account, names: dict(said))
+
+    def group(account, names, role):
+        servers = (
+            SimpleNamespace(id=id_, target=target, ready=False) for id_, target in said.items()
+        )
+        return SimpleNamespace(servers=list(servers))
+
+    monkeypatch.setattr(health, "host_group", group)
     monkeypatch.setattr(distribute, "RETRY_SECONDS", 0.1)
     return said

@@ -9,13 +9,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from control_plane.api.configs import SCHEDULER, kubeconfig_file
-from control_plane.gang_spec import GANGS
+from control_plane.daemons import Gangs
 from infra.files import write_file
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL
 from infra.release.programs import programs_of
 from kubespoke.operations.clients.credentials.kubeconfig import merge
-from kubespoke.operations.clients.kubernetes import api_through
-from kubespoke.operations.jobs.objects import NATIVE_GROUPS, Objects, path
+from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS, api_through, path
 from spokes.addons import catalog
 from tests.built import NEWEST
 from tests.component.addons import access_to, apply_all
@@ -67,7 +66,7 @@ class Plane:
         self.api.boot_api("kube-controller-manager")
         apply_all(cluster, self.api, catalog.render(self.plan, cluster.account.id, "aws"))
         if self.plan.native_gangs:
-            self.api.start_daemon(GANGS)
+            self.api.start_daemon(Gangs.name)
         self._stack, self._simulation = stack, None
         self.use(self.api)
         stack.callback(self._stop_nodes)
@@ -76,7 +75,7 @@ class Plane:
     def use(self, api):
         """From now on, tests and new nodes call this host."""
         self.api = api
-        self.objects = Objects(self._stack.enter_context(api_through(access_to(self.cluster, api))))
+        self.objects = self._stack.enter_context(api_through(access_to(self.cluster, api)))
         self.admin = self.kubeconfig("admin", "system:masters")
         self.researcher = self.kubeconfig("ada", "researchers")
 

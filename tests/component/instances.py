@@ -1,11 +1,14 @@
 """Nodes and monitors on loopback: instances of the emulated account, with their role's keys."""
 
 from dataclasses import replace
+from unittest import mock
 
-from control_plane.channel_spec import with_channel
+from control_plane import daemons
+from control_plane.specs import complete
 from infra.keys.joining import PROFILES
 from infra.keys.names import KUBERNETES_CA
-from infra.plan.spec import INSTANCE_ID_FILE, Certificate
+from infra.plan.roles import ROLES
+from infra.plan.spec import INSTANCE_ID_FILE, Certificate, HostSpec
 from tests.component.people import assume
 
 ISSUER = "kubespoke-issuer"
@@ -54,16 +57,14 @@ def joiner(cluster, issuer, role="node", **options):
         profile: Certificate(authority=KUBERNETES_CA, common_name=profile, profile=profile)
         for profile in PROFILES[role]
     }
-    bare = replace(
-        cluster.specs["api"],
+    bare = HostSpec(
         role=role,
-        programs={},
-        files={},
-        units={},
+        secret_prefix=cluster.plan.names.secret_prefix,
         trust={"kubernetes": [KUBERNETES_CA]},
         certificates=leaves,
     )
-    cluster.specs[role] = with_channel(bare, role)
+    with mock.patch.object(daemons, "DAEMONS", [daemons.Channel]):
+        cluster.specs[role], _ = complete(bare, cluster.plan, cluster.account.id, ROLES[role], role)
     machine = cluster.machine(role)
     references = replace(machine.host.references, balancer=issuer.host.address)
     machine.host = replace(machine.host, references=references)

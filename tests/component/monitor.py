@@ -11,12 +11,14 @@ from unittest import mock
 from agent.boot.install import install
 from agent.monitor.alertmanager import configure_alertmanager
 from agent.monitor.setup import TEMPLATES, install_without_issuer, without_templates
-from control_plane.monitor.policy import monitor_statements
+from control_plane.daemons import host_statements
+from control_plane.monitor.host import monitor_statements
 from control_plane.monitor.routing import topic_name, typed_credentials
-from control_plane.monitor.spec import render_monitor
 from control_plane.policies import Policies
+from control_plane.specs import render_specs
 from infra.fleet.monitor import Monitor
 from infra.plan.monitor import Windows
+from infra.plan.roles import MONITOR
 from infra.protocol.monitor import MOUNT
 from tests.component.instances import as_instance
 from tests.component.people import assume
@@ -46,7 +48,9 @@ def new_monitor(cluster, **section):
         receivers=chosen.receivers,
     )
     plan = replace(cluster.plan, monitor=planned)
-    spec, objects = render_monitor(plan, cluster.account.id)
+    specs, objects = render_specs(plan, cluster.account.id)
+    spec = specs["monitor"]
+    objects = {key: objects[key] for key in (spec.key, *spec.agent, *spec.programs.values())}
     cluster.account.store_credentials(plan.names, typed_credentials(plan))
     machine.keys = _keys_of_role(cluster, plan, spec, machine.host.instance_id)
     cluster.prepare([without_templates(replace(machine.host, spec=spec)).spec], objects)
@@ -68,7 +72,8 @@ def _keys_of_role(cluster, plan, spec, instance):
     account, role = cluster.account, plan.names.role("monitor")
     keys = assume(account, role, instance)
     policies = Policies(names=plan.names, account=account.id, partition=account.partition)
-    policy = {"Version": "2012-10-17", "Statement": monitor_statements(plan, policies, spec)}
+    statements = host_statements(plan, policies, MONITOR, spec) + monitor_statements(plan, policies)
+    policy = {"Version": "2012-10-17", "Statement": statements}
     account.session.client("iam").put_role_policy(
         RoleName=role, PolicyName="host", PolicyDocument=json.dumps(policy)
     )

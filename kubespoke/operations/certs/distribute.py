@@ -15,7 +15,7 @@ from kubespoke.operations.certs.health import unhealthy_hosts
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
 from kubespoke.operations.clients.lock import Lock
-from kubespoke.operations.demo.shell import Reporter
+from kubespoke.operations.reporter import Reporter
 
 NODES_AT_ONCE = 32
 PATIENCE_SECONDS = 300.0

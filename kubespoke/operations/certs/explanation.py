@@ -3,17 +3,7 @@
 from infra.keys import names as keys
 from infra.keys.ring import Ring, Stage
 from infra.plan.cluster import ClusterPlan
-
-ROLES = {
-    # API hosts come before the hosts that their issuers sign for.
-    keys.KUBERNETES_CA: ("api", "monitor", "node"),
-    keys.FRONT_PROXY_CA: ("api",),
-    keys.ETCD_CA: ("etcd", "events-etcd", "api"),
-    keys.EVENTS_ETCD_CA: ("events-etcd", "api"),
-    keys.OPERATOR_CA: ("etcd", "events-etcd", "api", "monitor", "node"),
-    keys.SERVICE_ACCOUNT_KEY: ("api",),
-    keys.ENCRYPTION_KEY: ("api",),
-}
+from infra.plan.roles import control_plane, holders_of
 
 _STAGES = {
     Stage.TRUST: "Hosts accept both {old} and {new}, and use {old}.",
@@ -42,14 +32,16 @@ def explain(plan: ClusterPlan, name: str, ring: Ring, stage: Stage) -> list[str]
     if stage.is_final and name in _LEAVING:
         lines.append(_LEAVING[name])
     if name != keys.OPERATOR_CA:
+        roles = holders_of(name, plan)
         lines.append(
-            f"The programs that read it restart, on {', '.join(ROLES[name])} hosts: those of the "
-            "control plane one at a time. No pod restarts."
+            f"The units that read it restart, on {', '.join(role.name for role in roles)} hosts: "
+            "those of the control plane one at a time. No pod restarts."
         )
-        counts = {"api": plan.api.servers}
-        counts |= {store.name: len(store.members) for store in (plan.etcd, plan.events_etcd)}
-        alone = (role for role in ROLES[name] if counts.get(role) == 1)
-        lines += [f"There is one {role} host, so it is away for a moment." for role in alone]
+        lines += [
+            f"There is only one {role.noun}, so it is down for about a minute."
+            for role, instances in control_plane(plan).items()
+            if role in roles and instances.count == 1
+        ]
     if stage in _WAY_BACK:
         lines.append(f"The way back: {_command(plan, name, _WAY_BACK[stage])}")
     return lines

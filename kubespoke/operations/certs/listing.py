@@ -10,9 +10,10 @@ from cryptography import x509
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
-from infra.keys.names import CLUSTER_KEYS, HOST_AUTHORITIES
+from infra.keys.names import CLUSTER_KEYS
 from infra.keys.ring import Ring
 from infra.plan.names import ClusterNames
+from infra.plan.roles import ROLES
 from infra.protocol.channel import CERTIFICATES
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
@@ -33,7 +34,7 @@ def list_certificates(
     with plain_errors(f"read the keys of {names.cluster}"):
         keyring = account.keyring(names.secret_prefix)
         keys = [row for name in CLUSTER_KEYS for row in key_rows(name, keyring.ring(name), now)]
-    hosts = cluster_hosts(account, names, HOST_AUTHORITIES)
+    hosts = cluster_hosts(account, names, ROLES)
 
     def ask(host: FleetHost) -> list[Row]:
         about = {"host": host.id, "role": host.role}

@@ -11,22 +11,28 @@ from infra.aws.failures import plain_errors
 from infra.errors import BadInputError
 from infra.keys.certificates import KeyPair, bridge
 from infra.keys.keyring import Keyring, generate
-from infra.keys.names import AUTHORITIES, ENCRYPTION_KEY, KUBERNETES_CA, SERVICE_ACCOUNT_KEY
+from infra.keys.names import (
+    AUTHORITIES,
+    CLUSTER_KEYS,
+    ENCRYPTION_KEY,
+    KUBERNETES_CA,
+    SERVICE_ACCOUNT_KEY,
+)
 from infra.keys.ring import Ring, Stage
 from infra.keys.tokens import key_id
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import holders_of
 from infra.protocol.node import REFRESH_TOKENS
 from infra.release.bucket import Bucket, bundle_key
 from kubespoke.operations.certs.contents import refuse_lasting_tokens, rewrite_secrets
 from kubespoke.operations.certs.distribute import Distribution
-from kubespoke.operations.certs.explanation import ROLES
 from kubespoke.operations.certs.health import refuse_stopped_hosts
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.kubernetes import operator_api
 from kubespoke.operations.clients.lock import Lock, operator_lock
-from kubespoke.operations.demo.shell import Reporter
 from kubespoke.operations.etcd.backups import needed_keys
+from kubespoke.operations.reporter import Reporter
 
 # client-go reads its token's file again once a minute.
 TOKEN_READ_SECONDS = 70
@@ -37,8 +43,8 @@ def rotating(
     account: LiveAccount, plan: ClusterPlan, name: str, stage: Stage
 ) -> Iterator[tuple[Keyring, Lock]]:
     """Holds the cluster's lock, and refuses a move that cannot be made."""
-    if name not in ROLES:
-        raise BadInputError(f"there is no key {name!r}; choose from {', '.join(ROLES)}")
+    if name not in CLUSTER_KEYS:
+        raise BadInputError(f"there is no key {name!r}; choose from {', '.join(CLUSTER_KEYS)}")
     doing = f"certs rotate {plan.name} {name} {stage}"
     with (
         operator_lock(account, plan.names, doing) as lock,
@@ -111,30 +117,32 @@ class Rotation:
             bucket.write(bundle_key(self.name), self.keyring.bundle(self.name).encode())
         elif self.name == SERVICE_ACCOUNT_KEY:
             self.account.publish_oidc(self.plan.names)
-        uptake = self._distribution()
-        for role in ROLES[self.name]:
-            uptake.bring(role, self.name, self.ring, f"at the stage {stage}")
+        distribution = self._distribution()
+        for role in holders_of(self.name, self.plan):
+            distribution.bring(role.name, self.name, self.ring, f"at the stage {stage}")
         self._store(self.ring.taken_up())
 
     def _let_go(self) -> None:
         """Every host uses the first key by now. Nothing may still depend on the second."""
         if self.name == ENCRYPTION_KEY:
-            with operator_api(self.account, self.plan.names) as client:
-                count = rewrite_secrets(client, self.reporter.progress)
+            with operator_api(self.account, self.plan.names) as api:
+                count = rewrite_secrets(api, self.reporter.progress)
             self.reporter.done(f"{count} Secrets are stored under {self.ring.ids[0]}")
         elif self.name == SERVICE_ACCOUNT_KEY:
             leaving = key_id(self.ring.keys[1].secret)
-            with operator_api(self.account, self.plan.names) as client:
-                refuse_lasting_tokens(client, leaving)
+            with operator_api(self.account, self.plan.names) as api:
+                refuse_lasting_tokens(api, leaving)
             self._refresh_tokens(leaving)
 
     def _refresh_tokens(self, leaving: str) -> None:
-        uptake, refreshed = self._distribution(), []
+        distribution, refreshed = self._distribution(), []
 
         def refresh(node: FleetHost) -> None:
-            refreshed.append(uptake.channels.run(node, REFRESH_TOKENS, leaving=leaving)["tokens"])
+            refreshed.append(
+                distribution.channels.run(node, REFRESH_TOKENS, leaving=leaving)["tokens"]
+            )
 
-        uptake.on_nodes(refresh, "rid of the other key's tokens")
+        distribution.on_nodes(refresh, "rid of the other key's tokens")
         if any(refreshed):
             self.reporter.progress(f"giving pods {TOKEN_READ_SECONDS} s to read their new tokens")
             time.sleep(TOKEN_READ_SECONDS)

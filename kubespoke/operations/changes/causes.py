@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from infra.plan.names import KUBERNETES_TAG
 from kubespoke.operations.changes.effect import moved
 from kubespoke.operations.changes.steps import Step, Values
 
-_VERSION_TAG = "kubespoke:kubernetes"
 _LAUNCH = {"imageId": "image", "ami": "image", "instanceType": "instance type"}
 _TOLD_OTHERWISE = ("userData", "tagSpecifications", "latestVersion", "defaultVersion", *_LAUNCH)
 
@@ -63,7 +63,7 @@ def host_causes(launch: Step | None, specs: Specs, host: str) -> list[str]:
 
 def _version(template: Values) -> str | None:
     tags = (each.get("tags", {}) for each in template.get("tagSpecifications", ()))
-    return next((each[_VERSION_TAG] for each in tags if _VERSION_TAG in each), None)
+    return next((each[KUBERNETES_TAG] for each in tags if KUBERNETES_TAG in each), None)
 
 
 def _differing(old: Values, new: Values, key: str) -> list[str]:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import CONTROL_PLANE, ETCD, MONITOR
 from kubespoke.operations.changes.causes import Specs, host_causes
 from kubespoke.operations.changes.effect import Effect, because, moved
 from kubespoke.operations.changes.steps import Step, Values
 from kubespoke.operations.status.finding import counted, some
 
-_GROUPS = {"ApiGroup": ("api", "API server"), "CacheGroup": ("cache", "cache replica")}
-_MEMBER = "$kubespoke:index:EtcdStore$aws:ec2/instance:Instance::"
+_GROUPS = {role.component: role for role in CONTROL_PLANE if role.nlb}
+_MEMBER = f"$kubespoke:index:{ETCD.component}$aws:ec2/instance:Instance::"
 
 
 def tells_of(step: Step) -> bool:
@@ -17,22 +18,24 @@ def tells_of(step: Step) -> bool:
     if step.owner in _GROUPS:
         return step.kind == "LaunchTemplate" or (step.kind == "Group" and _is_felt(step))
     return step.kind == "Instance" and (step.owner, step.op) in (
-        ("Monitor", "replace"),
-        ("EtcdStore", "create"),
+        (MONITOR.component, "replace"),
+        (ETCD.component, "create"),
     )
 
 
 def effects(steps: Sequence[Step], specs: Specs) -> Iterator[Effect]:
     by_place = {(step.owner, step.kind): step for step in steps}
-    for owner, (role, noun) in _GROUPS.items():
+    for owner, role in _GROUPS.items():
         if group := by_place.get((owner, "Group")):
-            causes = host_causes(by_place.get((owner, "LaunchTemplate")), specs, role)
-            yield from _group(group, role, noun, because(causes))
-    monitor = by_place.get(("Monitor", "Instance"))
+            causes = host_causes(by_place.get((owner, "LaunchTemplate")), specs, role.name)
+            yield from _group(group, role.name, role.noun, because(causes))
+    monitor = by_place.get((MONITOR.component, "Instance"))
     if monitor and (monitor.op == "replace" or monitor.changes("instanceType")):
         why = because(host_causes(monitor, specs, "monitor"))
         yield Effect("monitor-restarted", f"the monitor is down while its host is renewed{why}")
-    members = (s for s in steps if (s.owner, s.kind, s.op) == ("EtcdStore", "Instance", "create"))
+    members = (
+        s for s in steps if (s.owner, s.kind, s.op) == (ETCD.component, "Instance", "create")
+    )
     if names := [step.name for step in members]:
         yield Effect("etcd-launched", f"etcd hosts are launched: {some(names)}")
 

@@ -17,11 +17,13 @@ from infra.client_tls import present
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import issue
 from infra.keys.joining import GRANTED, JOINS
-from infra.keys.names import HOST_AUTHORITIES, OPERATOR_CA
+from infra.keys.names import OPERATOR_CA
 from infra.plan import ports
 from infra.plan.names import ClusterNames
+from infra.plan.roles import ROLES
 from infra.plan.spec import read_versioned
 from infra.protocol.channel import FORMAT, TASKS
+from infra.waiting import retry
 from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call, trusting
@@ -81,28 +83,23 @@ class Channels:
     def run(self, host: FleetHost, task: str, /, **arguments: Any) -> dict[str, Any]:
         """Has a host carry out a task, and waits. The task goes on even if we do not."""
         body = {"id": uuid.uuid4().hex, "instance": host.id, "task": task, "arguments": arguments}
-        heard = time.monotonic()
-        while True:
-            try:
-                answer = self.to(host).ask(TASKS, body=body)
-            except UnavailableError:
-                if time.monotonic() - heard > SILENCE_SECONDS:
-                    raise
-                time.sleep(1)
-                continue
-            if answer["done"]:
-                return dict(answer["result"])
-            heard = time.monotonic()
+
+        def ask() -> dict[str, Any]:
+            return self.to(host).ask(TASKS, body=body)
+
+        while not (answer := retry(ask, UnavailableError, SILENCE_SECONDS))["done"]:
+            pass  # the host holds each request for some seconds
+        return dict(answer["result"])
 
 
 def channel_to(account: LiveAccount, host: FleetHost) -> Channel:
-    if host.role not in HOST_AUTHORITIES:
+    if host.role not in ROLES:
         raise BadInputError(
             f"{host.id} has no operator channel; "
-            f"name a host whose role is one of {', '.join(HOST_AUTHORITIES)}"
+            f"name a host whose role is one of {', '.join(ROLES)}"
         )
     # Only its own role's authority: an events member could sign any address with its key.
-    tls = trusting(published_bundle(account, host.names, HOST_AUTHORITIES[host.role]))
+    tls = trusting(published_bundle(account, host.names, ROLES[host.role].ca))
     with plain_errors(f"read the key of {host.names.cluster}'s {OPERATOR_CA}"):
         authority = account.keyring(host.names.secret_prefix).authority(OPERATOR_CA)
     present(tls, issue(authority, operator_name(account), lifetime=LIFETIME, client=True))

@@ -1,16 +1,18 @@
-"""A fleet's running hosts, as EC2 lists them."""
+"""A fleet's hosts, as EC2 lists them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.ec2 import tagged
 from infra.aws.failures import plain_errors
 from infra.errors import BadInputError
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG, ClusterNames
 
 _SHOWN = 20
-_IDS_PER_CALL = 198  # EC2 takes 200 values in a call's filters, and `_running` adds two
+_IDS_PER_CALL = 198  # EC2 takes 200 values in a call's filters, and two are taken
+_RUNNING = {"instance-state-name": ["running"]}
 
 
 class NoSuchHostError(BadInputError):
@@ -28,46 +30,46 @@ class FleetHost:
 
 
 def running_hosts(account: LiveAccount, fleet: str) -> list[FleetHost]:
-    return _running(account, fleet, {})
+    return _hosts(account, {FLEET_TAG: fleet}, _RUNNING)
 
 
 def cluster_hosts(
     account: LiveAccount, names: ClusterNames, roles: Iterable[str]
 ) -> list[FleetHost]:
-    """EC2 does the choosing, so thousands of nodes do not slow a look at the control plane."""
-    wanted = {f"tag:{CLUSTER_TAG}": [names.cluster], f"tag:{ROLE_TAG}": list(roles)}
-    return _running(account, names.fleet, wanted)
+    """EC2 does the filtering, so thousands of nodes do not slow a check of the control plane."""
+    return _hosts(account, {**names.own_tags, ROLE_TAG: roles}, _RUNNING)
+
+
+def stopped_hosts(account: LiveAccount, names: ClusterNames) -> list[FleetHost]:
+    return _hosts(account, names.own_tags, {"instance-state-name": ["stopping", "stopped"]})
 
 
 def hosts_by_id(account: LiveAccount, fleet: str, ids: Iterable[str]) -> list[FleetHost]:
     """Those of them that run."""
     ordered, hosts = sorted(ids), []
     for start in range(0, len(ordered), _IDS_PER_CALL):
-        hosts += _running(account, fleet, {"instance-id": ordered[start : start + _IDS_PER_CALL]})
+        some = {"instance-id": ordered[start : start + _IDS_PER_CALL]}
+        hosts += _hosts(account, {FLEET_TAG: fleet}, _RUNNING | some)
     return hosts
 
 
-def _running(account: LiveAccount, fleet: str, wanted: dict[str, list[str]]) -> list[FleetHost]:
-    wanted = wanted | {f"tag:{FLEET_TAG}": [fleet], "instance-state-name": ["running"]}
-    with plain_errors(f"list the hosts of {fleet}"):
+def _hosts(
+    account: LiveAccount, tags: Mapping[str, str | Iterable[str]], filters: dict[str, list[str]]
+) -> list[FleetHost]:
+    with plain_errors(f"list the hosts of {tags[FLEET_TAG]}"):
         ec2 = account.session.client("ec2", config=PATIENT)
-        pages = ec2.get_paginator("describe_instances").paginate(
-            Filters=[{"Name": name, "Values": values} for name, values in wanted.items()],
-            PaginationConfig={"PageSize": 1000},
-        )
-        instances = list(pages.search("Reservations[].Instances[]"))
-    hosts = [
-        FleetHost(
-            id=instance["InstanceId"],
-            address=instance["PrivateIpAddress"],
-            name=tags.get("Name", ""),
-            role=tags.get(ROLE_TAG, ""),
-            names=ClusterNames(fleet, tags[CLUSTER_TAG], ec2.meta.region_name),
-            launched=instance["LaunchTime"],
-        )
-        for instance in instances
-        if CLUSTER_TAG in (tags := {tag["Key"]: tag["Value"] for tag in instance["Tags"]})
-    ]
+        hosts = [
+            FleetHost(
+                id=instance["Id"],
+                address=instance["PrivateIpAddress"],
+                name=own.get("Name", ""),
+                role=own.get(ROLE_TAG, ""),
+                names=ClusterNames(own[FLEET_TAG], own[CLUSTER_TAG], ec2.meta.region_name),
+                launched=instance["LaunchTime"],
+            )
+            for instance in tagged(ec2, "instance", tags, filters)
+            if CLUSTER_TAG in (own := instance["Tags"])
+        ]
     return sorted(hosts, key=lambda host: (host.name, host.id))
 
 

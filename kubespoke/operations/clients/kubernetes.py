@@ -1,14 +1,17 @@
-"""A cluster's Kubernetes API, through the official client. Importing that takes over a second."""
+"""A cluster's Kubernetes API. The official client signs in; importing it takes over a second.
+
+Objects are plain JSON, since that client's typed models take minutes for 7,500 nodes.
+"""
 
 import json
 import logging
 import os
 import ssl
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from logging.handlers import BufferingHandler
-from typing import Any
 from urllib.parse import urlsplit
 
 from kubernetes.client import ApiClient, ApiException, Configuration
@@ -18,6 +21,9 @@ from urllib3.exceptions import HTTPError
 from infra.aws.account import LiveAccount
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import ClusterNames
+from infra.protocol.gangs import COSCHEDULING_API, NATIVE_API
+from infra.protocol.kubeconfig import kubeconfig_for
+from infra.protocol.objects import Object
 from kubespoke.operations.clients.credentials.access import break_glass_access
 from kubespoke.operations.clients.credentials.kubeconfig import Access, listed_files
 from kubespoke.operations.clients.https import (
@@ -27,41 +33,96 @@ from kubespoke.operations.clients.https import (
     connect,
 )
 
-_TIMEOUTS = (CONNECT_SECONDS, ANSWER_SECONDS)
+NATIVE_GROUPS = "podgroups.scheduling.k8s.io"
+
+_PREFIXES = {
+    "statefulsets": "/apis/apps/v1",
+    "podgroups": f"/apis/{COSCHEDULING_API}",
+    NATIVE_GROUPS: f"/apis/{NATIVE_API}",
+}
+_JSON = "application/json, */*"
+_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
 
-class _Client(ApiClient):
-    """The official client would wait for ever."""
+def path(kind: str, namespace: str | None = None, name: str = "") -> str:
+    within = f"/namespaces/{namespace}" if namespace else ""
+    plural = kind.partition(".")[0]
+    return f"{_PREFIXES.get(kind, '/api/v1')}{within}/{plural}/{name}".rstrip("/")
 
-    def call_api(self, *request: Any, **parts: Any) -> Any:
-        parts["_request_timeout"] = parts.get("_request_timeout") or _TIMEOUTS
-        return super().call_api(*request, **parts)
+
+@dataclass(frozen=True)
+class Kubernetes:
+    """A refusal is an `ApiException`, which `api_errors` turns into a message."""
+
+    client: ApiClient
+
+    def raw(
+        self, method: str, where: str, body: Object | None = None, accept: str = _JSON, **query: str
+    ) -> bytes:
+        sent = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Accept": accept, "Accept-Encoding": "gzip", "Content-Type": sent}
+        request = self.client.param_serialize(
+            method, where, None, list(query.items()), headers, body, auth_settings=["BearerToken"]
+        )
+        answer = self.client.call_api(*request, _request_timeout=(CONNECT_SECONDS, ANSWER_SECONDS))
+        content: bytes = answer.read()
+        if answer.status >= 300:
+            raise ApiException(answer.status, answer.reason, body=content.decode(errors="replace"))
+        return content
+
+    def call(self, method: str, where: str, body: Object | None = None, **query: str) -> Object:
+        return dict(json.loads(self.raw(method, where, body, **query)))
+
+    def if_there(
+        self, method: str, where: str, body: Object | None = None, *, also: Container[int] = ()
+    ) -> Object | None:
+        """None for a 404, and for the statuses of `also`."""
+        try:
+            return self.call(method, where, body)
+        except ApiException as error:
+            if error.status == 404 or error.status in also:
+                return None
+            raise
+
+    def each(self, where: str, **query: str) -> Iterator[Object]:
+        for page in self._pages(where, _JSON, {"limit": "500"} | query):
+            yield from page["items"]
+
+    def rows(self, where: str, **query: str) -> Iterator[Object]:
+        """kubectl's columns by their headings, and `metadata`: a small part of whole objects."""
+        for table in self._pages(where, _TABLE, {"limit": "2000"} | query):
+            headings = [column["name"] for column in table["columnDefinitions"]]
+            for row in table["rows"] or ():
+                yield dict(zip(headings, row["cells"], strict=False)) | (row.get("object") or {})
+
+    def _pages(self, where: str, accept: str, query: dict[str, str]) -> Iterator[Object]:
+        while True:
+            yield (page := json.loads(self.raw("GET", where, None, accept, **query)))
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
 
 
 @contextmanager
-def operator_api(account: LiveAccount, names: ClusterNames) -> Iterator[ApiClient]:
+def operator_api(account: LiveAccount, names: ClusterNames) -> Iterator[Kubernetes]:
     """As an administrator, for someone who may read the key of the cluster's authority."""
-    with api_through(break_glass_access(account, names, names.cluster)) as client:
-        yield client
+    with api_through(break_glass_access(account, names, names.cluster)) as api:
+        yield api
 
 
 @contextmanager
-def api_through(access: Access) -> Iterator[ApiClient]:
+def api_through(access: Access) -> Iterator[Kubernetes]:
     name, settings = access.context, _direct()
-    config = {
-        "clusters": [{"name": name, "cluster": access.cluster}],
-        "users": [{"name": name, "user": access.user}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    }
+    config = kubeconfig_for(name, access.cluster, access.user)
     # The client reads keys only from files.
     with tempfile.TemporaryDirectory() as private:
         load_kube_config_from_dict(config, name, settings, False, private)
         with _connected(settings) as client:
-            yield client
+            yield Kubernetes(client)
 
 
 @contextmanager
-def context_api(context: str) -> Iterator[ApiClient]:
+def context_api(context: str) -> Iterator[Kubernetes]:
     """As whoever a context of the user's kubeconfig signs in as."""
     # When a credential plugin fails, the client only logs that, and goes on as nobody.
     settings, complaints = _direct(), BufferingHandler(capacity=100)
@@ -82,7 +143,7 @@ def context_api(context: str) -> Iterator[ApiClient]:
         why = complaint.getMessage().partition("exec: process returned ")[2].partition(". ")[2]
         raise KubespokeError(why or f"the context {context} gave no credentials")
     with _connected(settings) as client:
-        yield client
+        yield Kubernetes(client)
 
 
 @contextmanager
@@ -101,7 +162,7 @@ def api_errors(doing: str) -> Iterator[None]:
 
 
 def _direct() -> Configuration:
-    """Deaf to HTTPS_PROXY, as `reach` is. A kubeconfig's own `proxy-url` still counts."""
+    """Deaf to HTTPS_PROXY, as `https.py` is. A kubeconfig's own `proxy-url` still counts."""
     return Configuration(proxy="", no_proxy="")
 
 
@@ -111,7 +172,7 @@ def _connected(settings: Configuration) -> ApiClient:
     tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
     connect(server.hostname or "", server.port or 443, tls).close()
     settings.retries = 1
-    return _Client(settings)
+    return ApiClient(settings)
 
 
 def _message(error: ApiException) -> str:

@@ -1,8 +1,4 @@
-"""Keeps Pulumi from managing the environment that kubespoke is installed in.
-
-Unless told otherwise, Pulumi takes uv or Poetry if any folder above the project has their lock
-file. They would make the environment match that file, and so empty it through the `.venv` link.
-"""
+"""The user's Pulumi project: where it is, and the one setting that kubespoke needs in it."""
 
 import io
 from pathlib import Path
@@ -12,10 +8,20 @@ from ruamel.yaml.error import YAMLError
 
 from infra.errors import KubespokeError
 from infra.files import write_file
+from infra.fleet.file import nearest_project
+
+
+def project_of(fleet_file: Path) -> Path | None:
+    """The one that `pulumi` would take from here, or else the fleet file's."""
+    return nearest_project(Path.cwd()) or nearest_project(fleet_file.absolute().parent)
 
 
 def pin_toolchain(project: Path) -> bool:
-    """Says whether Pulumi.yaml had to change. An environment of the project's own is left alone."""
+    """Says whether Pulumi.yaml had to change. An environment of the project's own is left alone.
+
+    Unless told otherwise, Pulumi takes uv or Poetry if any folder above the project has their lock
+    file. They would make the environment match that file, and so empty it through the `.venv` link.
+    """
     file, yaml = (project / "Pulumi.yaml").resolve(), YAML()
     yaml.preserve_quotes, yaml.width = True, 1 << 20
     try:

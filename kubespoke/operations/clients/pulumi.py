@@ -1,4 +1,4 @@
-"""Previews, updates and destroys of one stack, and recovery from one that was cut short."""
+"""A stack of the user's Pulumi project: previews, updates, destroys, and recovery from a kill."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from infra.errors import BadInputError, KubespokeError
 from infra.fleet.settings import OUTPUT
 from kubespoke.operations.clients.diagnostics import cause_of_failure
 from kubespoke.operations.clients.lock import LockedError
-from kubespoke.operations.clients.project import pin_toolchain
+from kubespoke.operations.clients.project import pin_toolchain, project_of
 
 HUB = "hub"
 
@@ -45,9 +45,8 @@ class Saved:
 class Engine:
     def __init__(self, fleet_file: Path, name: str) -> None:
         self.name = name
-        self._stack = open_stack(fleet_file, name)
+        self._stack = _open(fleet_file, name)
         self._workspace = self._stack.workspace
-        self._workspace.pulumi_command = DetachedCommand(self._workspace.pulumi_command)
 
     def use(self, fleet_file: Path) -> None:
         self._workspace.env_vars = {"KUBESPOKE_FLEET": str(fleet_file)}
@@ -197,13 +196,8 @@ class Engine:
         with pulumi_errors(self.name, verb):
             try:
                 yield listen
-            except automation.ConcurrentUpdateError:
-                raise LockedError(
-                    f"another update of {self.name} is under way; wait for it, or if it was "
-                    f"killed, run `pulumi cancel -s {self.name}`"
-                ) from None
-            except automation.CommandError:
-                if not errors:
+            except automation.CommandError as error:
+                if not errors or isinstance(error, automation.ConcurrentUpdateError):
                     raise
                 lines = [f"cannot {verb} the stack {self.name}:", *dict.fromkeys(errors)]
                 raise KubespokeError("\n  ".join(lines)) from None
@@ -232,6 +226,12 @@ def _is_running(pid: int) -> bool:
 
 
 class DetachedCommand(automation.PulumiCommand):
+    """A `pulumi` that outlives us.
+
+    On a pipe, it would die at its next line of output once we were killed, with resources half made
+    and the stack locked. On files, it finishes its update.
+    """
+
     def __init__(self, found: automation.PulumiCommand) -> None:
         self.command, self.version = found.command, found.version
 
@@ -261,16 +261,15 @@ class DetachedCommand(automation.PulumiCommand):
         return result
 
 
-def open_stack(fleet_file: Path, name: str) -> automation.Stack:
-    """The project is the one that `pulumi` would take from here, or else the fleet file's."""
+def _open(fleet_file: Path, name: str) -> automation.Stack:
     if not shutil.which("pulumi"):
         raise KubespokeError("there is no `pulumi` on your PATH; install it, and log in")
-    folders = (Path.cwd(), *Path.cwd().parents, *fleet_file.absolute().parents)
-    project = next((each for each in folders if (each / "Pulumi.yaml").is_file()), Path.cwd())
+    project = project_of(fleet_file) or Path.cwd()
     pin_toolchain(project)
     settings = {"KUBESPOKE_FLEET": str(fleet_file.absolute())}
     with pulumi_errors(name, "open"):
         workspace = _Workspace(work_dir=str(project), env_vars=settings)
+        workspace.pulumi_command = DetachedCommand(workspace.pulumi_command)
         return automation.Stack.select(name, workspace)
 
 
@@ -290,7 +289,7 @@ def pulumi_errors(stack: str, verb: str) -> Iterator[None]:
         ) from None
     except automation.CommandError as error:
         if isinstance(error, automation.ConcurrentUpdateError) or "currently locked" in str(error):
-            raise KubespokeError(
+            raise LockedError(
                 f"another update of {stack} is under way; wait for it, or if it was killed, "
                 f"run `pulumi cancel -s {stack}`"
             ) from None

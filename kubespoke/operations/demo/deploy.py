@@ -22,8 +22,11 @@ from infra.release.contents import agent_libraries
 from infra.release.downloads import announcing, cache_directory, fetch
 from infra.release.monitor_programs import monitor_programs
 from infra.release.programs import Program, upstream_of
-from kubespoke.operations.clients import api_group
-from kubespoke.operations.demo.shell import Reporter, Shell
+from infra.release.support import minor_of
+from infra.waiting import retry
+from kubespoke.operations.clients import host_groups
+from kubespoke.operations.clients.project import project_of
+from kubespoke.operations.demo.shell import Shell, ShellReporter
 from kubespoke.operations.init import write_program
 
 BOOT_SECONDS = 300
@@ -39,20 +42,18 @@ def plans_by_wave(fleet: Fleet) -> list[ClusterPlan]:
 
 def project_for(fleet_file: Path) -> Path:
     """The Pulumi project that we are in, else the fleet file's, else a stock one."""
-    here = Path.cwd()
-    for directory in (here, *here.parents, fleet_file.parent):
-        if (directory / "Pulumi.yaml").is_file():
-            return directory
+    if project := project_of(fleet_file):
+        return project
     # Its `.venv` leads to this installation, and several may share the cache.
     stock = cache_directory() / "projects" / hashlib.sha256(sys.prefix.encode()).hexdigest()[:12]
     write_program(stock, "kubespoke")
     return stock
 
 
-def stock_cache(fleet: Fleet, reporter: Reporter, *, with_upstream: bool) -> None:
+def stock_cache(fleet: Fleet, reporter: ShellReporter, *, with_upstream: bool) -> None:
     """Downloads the fleet's release. A packaged one also gets each minor's newest patch, for
     rehearsing upgrades."""
-    newest = {version.rpartition(".")[0]: version for version in PACKAGED_KUBERNETES}
+    newest = {minor_of(version): version for version in PACKAGED_KUBERNETES}
     with announcing(reporter.progress):
         for plan in plans_by_wave(fleet):
             programs: list[Program] = [*catalog.nftables_files()]
@@ -70,7 +71,7 @@ def stock_cache(fleet: Fleet, reporter: Reporter, *, with_upstream: bool) -> Non
                 scheduler.build(lambda line: reporter.progress(f"building the scheduler: {line}"))
 
 
-def deploy_fleet(fleet: Fleet, shell: Shell, reporter: Reporter) -> None:
+def deploy_fleet(fleet: Fleet, shell: Shell, reporter: ShellReporter) -> None:
     for stack in ("hub", *(plan.name for plan in plans_by_wave(fleet))):
         _deploy_stack(stack, shell, reporter)
     if fleet.clusters:
@@ -80,12 +81,12 @@ def deploy_fleet(fleet: Fleet, shell: Shell, reporter: Reporter) -> None:
         shell.run(*kubeconfig)
 
 
-def deploy_addons(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:
+def deploy_addons(plan: ClusterPlan, shell: Shell, reporter: ShellReporter) -> None:
     """Call it once the cluster serves."""
     _deploy_stack(addons_stack(plan.name), shell, reporter)
 
 
-def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
+def _deploy_stack(stack: str, shell: Shell, reporter: ShellReporter) -> None:
     up = ("pulumi", "up", "-s", stack, "--yes", "--skip-preview")
     reporter.command(shlex.join(up))
     shell.run("pulumi", "stack", "select", "--create", stack)
@@ -101,7 +102,7 @@ def _deploy_stack(stack: str, shell: Shell, reporter: Reporter) -> None:
     reporter.done(f"{stack}: {steps} resources changed in {time.monotonic() - started:.0f} s")
 
 
-def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> None:
+def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: ShellReporter) -> None:
     def all_serving() -> str:
         shell.kubectl(plan.name, "get", "--raw", "/readyz")
         listed = json.loads(shell.kubectl(plan.name, "get", "--raw", _API_SERVERS))["endpoints"]
@@ -109,7 +110,7 @@ def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> N
         if len(listed or ()) < plan.api.servers:
             raise KubespokeError(seen)
         # Only the operator's machine can reach the account.
-        shell.run("python", "-P", "-m", api_group.__name__, plan.fleet, plan.name, plan.region)
+        shell.run("python", "-P", "-m", host_groups.__name__, plan.fleet, plan.name, plan.region)
         return seen
 
     reporter.progress(f"{plan.name}: waiting for its hosts to boot")
@@ -120,17 +121,13 @@ def wait_until_serving(plan: ClusterPlan, shell: Shell, reporter: Reporter) -> N
 
 def once_booted(check: Callable[[], str]) -> str:
     """What a check says, once the hosts that it needs have come up."""
-    deadline = time.monotonic() + BOOT_SECONDS
-    while True:
-        try:
-            return check()
-        except KubespokeError as error:
-            if time.monotonic() > deadline:
-                raise KubespokeError(
-                    f"after {BOOT_SECONDS} s: {error}\n"
-                    "`kubespoke sandbox exec --on HOST -- journalctl` shows why"
-                ) from error
-        time.sleep(2)
+    try:
+        return retry(check, KubespokeError, BOOT_SECONDS, interval=2)
+    except KubespokeError as error:
+        raise KubespokeError(
+            f"after {BOOT_SECONDS} s: {error}\n"
+            "`kubespoke sandbox exec --on HOST -- journalctl` shows why"
+        ) from error
 
 
 def ready_nodes(plan: ClusterPlan, shell: Shell) -> str:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from infra.errors import KubespokeError
 from kubespoke.operations.clients.diagnostics import cause_of_failure
+from kubespoke.operations.reporter import Reporter
 
 
 class Command(Protocol):
@@ -19,12 +20,8 @@ class Command(Protocol):
     def env(self) -> dict[str, str]: ...
 
 
-class Reporter(Protocol):
+class ShellReporter(Reporter, Protocol):
     def command(self, line: str) -> None: ...
-
-    def progress(self, line: str) -> None: ...
-
-    def done(self, line: str) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from infra.plan.spec import HostSpec
+from infra.release.support import version_of
 from infra.release.upstream import EARLIER_ETCD_VERSION
 from kubespoke.operations.etcd.quorum import RefusedError
 
@@ -26,25 +27,21 @@ def volume_is_current(desired: HostSpec, report: Mapping[str, Any]) -> bool:
 
 def check_version_step(running: list[str], wanted: str) -> None:
     """etcd goes forward by one minor version at a time, and never back."""
-
-    def minor(version: str) -> tuple[int, int]:
-        major, minor, *_ = version.split(".")
-        return int(major), int(minor)
-
+    target = version_of(wanted)[:2]
     for version in running:
-        major, number = minor(version)
-        if minor(wanted) < (major, number):
+        major, number, patch = version_of(version)
+        if target < (major, number):
             raise RefusedError(
                 f"etcd {version} is running, and cannot go back to {wanted}; "
                 f'write `etcd_version: "{version}"`, or use a later kubespoke'
             )
-        if minor(wanted) > (major, number + 1):
+        if target > (major, number + 1):
             raise RefusedError(
                 f"etcd {version} is running, and cannot skip to {wanted}; "
                 f"first roll with a kubespoke that has etcd {major}.{number + 1}"
             )
         # Earlier patches have faults that can keep a member from starting on 3.6.
-        if (major, number) == (3, 5) < minor(wanted) and int(version.split(".")[2]) < 32:
+        if (major, number) == (3, 5) < target and patch < 32:
             raise RefusedError(
                 f"etcd {version} is running, and must be 3.5.32 or later to go to {wanted}; "
                 f'first roll with `binaries: upstream` and `etcd_version: "{EARLIER_ETCD_VERSION}"`'

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.ec2 import tagged
 from infra.aws.failures import plain_errors
 from infra.aws.host_parts import INSTANCE
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
-from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG
+from infra.plan.names import MEMBER_TAG, ROLE_TAG
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
 
-_MEMBER_TAG = "kubespoke:member"
 _LOCK_POLL_SECONDS = 5
 
 
@@ -37,28 +37,25 @@ class Instances:
         return cluster_hosts(self.account, self.plan.names, roles)
 
     def parts(self, store: str, member: str) -> Parts:
-        filters = self._filters(store, member)
+        tags = self._tags(store, member)
         with plain_errors(f"describe the host and volume of {member}"):
             ec2 = self.account.session.client("ec2", config=PATIENT)
-            batches = ec2.describe_instances(Filters=filters)["Reservations"]
-            volumes = ec2.describe_volumes(Filters=filters)["Volumes"]
-        hosts = [i for b in batches for i in b["Instances"] if i["State"]["Name"] != "terminated"]
-        sizes = (each["Size"] for each in volumes if each["State"] not in ("deleting", "deleted"))
+            host, volume = (next(tagged(ec2, kind, tags), {}) for kind in ("instance", "volume"))
         return Parts(
-            image=hosts[0]["ImageId"] if hosts else None,
-            instance_type=hosts[0]["InstanceType"] if hosts else None,
-            volume_gib=next(sizes, None),
+            image=host.get("ImageId"),
+            instance_type=host.get("InstanceType"),
+            volume_gib=volume.get("Size"),
         )
 
     def snapshot(self, member: str) -> list[str]:
         """Of a main member's volume. EBS fixes the content at once, and copies it afterwards."""
         tags = [{"Key": key, "Value": tag} for key, tag in self.plan.names.tags(member).items()]
-        tagged: Any = [{"ResourceType": "snapshot", "Tags": tags}]
+        named: Any = [{"ResourceType": "snapshot", "Tags": tags}]
         with plain_errors(f"take an EBS snapshot of {member}"):
             ec2 = self.account.session.client("ec2", config=PATIENT)
-            volumes = ec2.describe_volumes(Filters=self._filters("etcd", member))["Volumes"]
+            volumes = tagged(ec2, "volume", self._tags("etcd", member))
             ids = (each["VolumeId"] for each in volumes if each["State"] == "in-use")
-            made = (ec2.create_snapshot(VolumeId=id_, TagSpecifications=tagged) for id_ in ids)
+            made = (ec2.create_snapshot(VolumeId=id_, TagSpecifications=named) for id_ in ids)
             return [each["SnapshotId"] for each in made]
 
     def renew(self, member: str, watch: Callable[[str], None]) -> None:
@@ -86,7 +83,5 @@ class Instances:
             engine.unprotect(urn)  # its successor is protected again
         engine.up(watch, only=name, replace=old)
 
-    def _filters(self, store: str, member: str) -> Any:
-        tags = {FLEET_TAG: self.plan.fleet, CLUSTER_TAG: self.plan.name}
-        tags |= {ROLE_TAG: store, _MEMBER_TAG: member}
-        return [{"Name": f"tag:{key}", "Values": [value]} for key, value in tags.items()]
+    def _tags(self, store: str, member: str) -> dict[str, str]:
+        return self.plan.names.own_tags | {ROLE_TAG: store, MEMBER_TAG: member}

@@ -4,24 +4,21 @@ A node registers again by itself. One from a release without that unit takes no 
 its kubelet, but a running kubelet carries on as soon as a Node of its name exists.
 """
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-
-from kubernetes.client import ApiException
 
 from infra.errors import KubespokeError
 from infra.plan.pool import PoolPlan
 from infra.protocol.channel import LOGS, LogQuery
 from infra.protocol.node import REGISTRATION_UNIT
 from infra.protocol.objects import Object
+from infra.waiting import retry
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import UnavailableError
-from kubespoke.operations.clients.kubernetes import api_errors, operator_api
+from kubespoke.operations.clients.kubernetes import api_errors, operator_api, path
 from kubespoke.operations.etcd.session import LOOK_SECONDS, EtcdSession
-from kubespoke.operations.jobs.objects import Objects, path
 from kubespoke.operations.pools.groups import Groups
-from kubespoke.operations.pools.objects import Objects as Tables
+from kubespoke.operations.pools.nodes import Nodes
 
 API_TIMEOUT_SECONDS = 120
 """The NLB takes a few health checks to route to servers that have just become ready."""
@@ -46,12 +43,13 @@ def register_lost_nodes(care: EtcdSession, hosts: list[FleetHost]) -> None:
     def register(host: FleetHost) -> None:
         try:
             if _needs_its_node(care, host):
-                _create(objects, _node(host.id, pools[host.id]))
+                with api_errors("create its Node"):
+                    # A conflict means that its kubelet has registered meanwhile.
+                    api.if_there("POST", path("nodes"), _node(host.id, pools[host.id]), also=(409,))
         except KubespokeError as error:
             failed[host.id] = str(error)
 
-    with operator_api(care.account, care.plan.names) as client, ThreadPoolExecutor(_AT_ONCE) as run:
-        objects = Objects(client)
+    with operator_api(care.account, care.plan.names) as api, ThreadPoolExecutor(_AT_ONCE) as run:
         list(run.map(register, lost))
     if failed:
         causes = "".join(f"\n  {name}: {failed[name]}" for name in sorted(failed)[:_SHOWN])
@@ -74,15 +72,11 @@ def _node(name: str, pool: PoolPlan) -> Object:
 
 
 def _node_names(care: EtcdSession) -> set[str]:
-    deadline = time.monotonic() + API_TIMEOUT_SECONDS
-    while True:
-        try:
-            with operator_api(care.account, care.plan.names) as client:
-                return set(Tables(client).nodes())
-        except UnavailableError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(2)
+    def names() -> set[str]:
+        with operator_api(care.account, care.plan.names) as api:
+            return set(Nodes(api).nodes())
+
+    return retry(names, UnavailableError, API_TIMEOUT_SECONDS, interval=2)
 
 
 def _needs_its_node(care: EtcdSession, host: FleetHost) -> bool:
@@ -91,12 +85,3 @@ def _needs_its_node(care: EtcdSession, host: FleetHost) -> bool:
     units = care.channels.to(host).ask(LOGS, query, seconds=LOOK_SECONDS)["units"]
     active = {unit["name"] for unit in units if unit["state"] == "active"}
     return "kubelet" in active and REGISTRATION_UNIT not in active
-
-
-def _create(objects: Objects, node: Object) -> None:
-    with api_errors("create its Node"):
-        try:
-            objects.call("POST", path("nodes"), node)
-        except ApiException as error:
-            if error.status != 409:  # its kubelet has registered meanwhile
-                raise

@@ -4,14 +4,13 @@ No command keeps a record of its progress. Each looks at the store and does what
 that was interrupted is simply run again.
 """
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import plain_errors
@@ -19,24 +18,21 @@ from infra.errors import BadInputError, KubespokeError
 from infra.fleet import load_fleet
 from infra.fleet.file import find_fleet_file
 from infra.plan.cluster import ClusterPlan, StorePlan, plan_cluster
+from infra.plan.roles import CONTROL_PLANE
 from infra.protocol import maintenance
 from infra.protocol.channel import HOST
+from infra.waiting import poll
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.lock import Lock, operator_lock
 from kubespoke.operations.etcd.instances import Instances
 from kubespoke.operations.etcd.state import Member, Store, read_store
+from kubespoke.operations.reporter import Reporter
 
 LOOK_SECONDS = 8
 WAIT_SECONDS = 900
 """For a host to boot, and for a member to load and catch up with a full database."""
-
-
-class Reporter(Protocol):
-    def note(self, line: str) -> None: ...
-
-    def progress(self, line: str) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,16 +80,14 @@ class EtcdSession:
         seconds: float = WAIT_SECONDS,
     ) -> Store:
         """Until `lacking` has nothing more to say."""
-        deadline = time.monotonic() + seconds
-        while problem := lacking(seen := self.look(store)):
-            if time.monotonic() > deadline:
-                raise KubespokeError(
-                    f"gave up after {seconds:.0f} s: {problem}; `kubespoke logs` says why, "
-                    "and this command can be run again"
-                )
+        for _ in poll(seconds, 0.5):
+            if not (problem := lacking(seen := self.look(store))):
+                return seen
             self.reporter.progress(f"waiting: {problem}")
-            time.sleep(0.5)
-        return seen
+        raise KubespokeError(
+            f"gave up after {seconds:.0f} s: {problem}; `kubespoke logs` says why, "
+            "and this command can be run again"
+        )
 
     def wait_until_healthy(self, store: str, *names: str) -> Store:
         def lacking(seen: Store) -> str | None:
@@ -114,7 +108,7 @@ class EtcdSession:
         if any(member.reached for member in seen.members):
             return
         failure = None
-        for host in self.hardware.hosts("api", "etcd", "events-etcd"):
+        for host in self.hardware.hosts(*(role.name for role in CONTROL_PLANE)):
             try:
                 self.channels.to(host).ask(HOST, seconds=3)
             except UnavailableError as error:

@@ -11,23 +11,22 @@ from infra.plan.names import POOL_LABEL
 from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.jobs import Job, Status, keys_name, logs_name
 from infra.protocol.objects import Object
-from kubespoke.operations.clients.kubernetes import api_errors
-from kubespoke.operations.jobs.objects import Objects, path
+from kubespoke.operations.clients.kubernetes import Kubernetes, api_errors, path
 from spokes.jobs.manifests import render, script_name, variables_name
 from spokes.jobs.plan import GPU, JobPlan
 
 
-def submit(objects: Objects, plan: JobPlan, cluster: str) -> None:
+def submit(api: Kubernetes, plan: JobPlan, cluster: str) -> None:
     """Creates all of the job, or none of it."""
     name, namespace = plan.spec.name, plan.spec.namespace
     *parts, members = render(plan)
     with api_errors(f"submit {name}"):
-        if objects.if_there("GET", path("podgroups", namespace)) is None:
+        if api.if_there("GET", path("podgroups", namespace)) is None:
             raise KubespokeError(
                 f"{cluster} knows no PodGroups yet; "
                 f"its operator can run `pulumi up -s {cluster}.addons`"
             )
-        if objects.if_there("GET", path("statefulsets", namespace, name)):
+        if api.if_there("GET", path("statefulsets", namespace, name)):
             raise BadInputError(
                 f"{name} exists in {namespace}; choose another name, or first run "
                 f"`kubespoke job delete {cluster} {name} -n {namespace}`"
@@ -35,39 +34,39 @@ def submit(objects: Objects, plan: JobPlan, cluster: str) -> None:
         # A StatefulSet is admitted even if its pods will not be.
         pod = members["spec"]["template"]
         trial = pod | {"metadata": pod["metadata"] | {"generateName": f"{name}-"}}
-        objects.call("POST", path("pods", namespace), trial, dryRun="All")
+        api.call("POST", path("pods", namespace), trial, dryRun="All")
 
         # First, so that it settles who has the name, and the rest can go when it does.
-        uid = objects.call("POST", path("statefulsets", namespace), members)["metadata"]["uid"]
+        uid = api.call("POST", path("statefulsets", namespace), members)["metadata"]["uid"]
         owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name, "uid": uid}
         try:
             for part in parts:
                 part["metadata"]["ownerReferences"] = [owner]
-                objects.call("POST", path(f"{part['kind'].lower()}s", namespace), part)
+                api.call("POST", path(f"{part['kind'].lower()}s", namespace), part)
         except BaseException:
             with suppress(ApiException):
-                objects.call("DELETE", path("statefulsets", namespace, name))
+                api.call("DELETE", path("statefulsets", namespace, name))
             raise
 
 
-def find(objects: Objects, namespace: str, name: str) -> Object:
+def find(api: Kubernetes, namespace: str, name: str) -> Object:
     with api_errors(f"read {name}"):
-        if found := objects.if_there("GET", path("statefulsets", namespace, name)):
+        if found := api.if_there("GET", path("statefulsets", namespace, name)):
             return found
     raise BadInputError(f"there is no job {name} in {namespace}; `kubespoke job list` shows them")
 
 
-def require_job(objects: Objects, namespace: str, name: str) -> Object:
-    if JOB_LABEL not in (found := find(objects, namespace, name))["metadata"].get("labels", {}):
+def require_job(api: Kubernetes, namespace: str, name: str) -> Object:
+    if JOB_LABEL not in (found := find(api, namespace, name))["metadata"].get("labels", {}):
         raise BadInputError(f"{name} is a StatefulSet that is no job; use kubectl for it")
     return found
 
 
-def find_job(objects: Objects, namespace: str, name: str) -> Job:
-    return Job.read(require_job(objects, namespace, name))
+def find_job(api: Kubernetes, namespace: str, name: str) -> Job:
+    return Job.read(require_job(api, namespace, name))
 
 
-def delete(objects: Objects, namespace: str, name: str) -> None:
+def delete(api: Kubernetes, namespace: str, name: str) -> None:
     """Its parts are deleted here and now, so that the name is free at once. Checkpoints stay."""
     parts = (
         ("statefulsets", name),
@@ -79,14 +78,14 @@ def delete(objects: Objects, namespace: str, name: str) -> None:
     )
     with api_errors(f"delete {name}"):
         for kind, part in parts:
-            found = objects.if_there("GET", where := path(kind, namespace, part))
+            found = api.if_there("GET", where := path(kind, namespace, part))
             if found and found["metadata"].get("labels", {}).get(JOB_LABEL) == name:
-                objects.if_there("DELETE", where)
+                api.if_there("DELETE", where)
 
 
-def summaries(objects: Objects, namespace: str | None) -> Iterator[dict[str, Any]]:
+def summaries(api: Kubernetes, namespace: str | None) -> Iterator[dict[str, Any]]:
     with api_errors("list jobs"):
-        for each in objects.each(path("statefulsets", namespace), labelSelector=JOB_LABEL):
+        for each in api.each(path("statefulsets", namespace), labelSelector=JOB_LABEL):
             yield _summary(each)
 
 

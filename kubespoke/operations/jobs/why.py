@@ -13,10 +13,9 @@ from infra.protocol.gangs import GANG_LABEL, JOB_LABEL, min_count
 from infra.protocol.jobs import Job, Member, State, owner_of
 from infra.protocol.objects import Object
 from infra.protocol.occupancy import OCCUPANCY
-from kubespoke.operations.clients.kubernetes import api_errors
+from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS, Kubernetes, api_errors, path
 from kubespoke.operations.jobs import room
 from kubespoke.operations.jobs.lifecycle import find
-from kubespoke.operations.jobs.objects import NATIVE_GROUPS, Objects, path
 
 _MOST_CLAUSES = 6
 
@@ -34,11 +33,11 @@ class Answer:
         return self.cause in ("running", "succeeded")
 
 
-def why(objects: Objects, cluster: ClusterPlan, namespace: str, name: str) -> Answer:
-    found = find(objects, namespace, name)
+def why(api: Kubernetes, cluster: ClusterPlan, namespace: str, name: str) -> Answer:
+    found = find(api, namespace, name)
     with api_errors(f"find out why {name} waits"):
         job = Job.read(found)
-        answer = _by_status(job) or _by_pods(objects, cluster, job, found["spec"])
+        answer = _by_status(job) or _by_pods(api, cluster, job, found["spec"])
     earlier = f"; it was restarted because {job.status.reason}"
     earlier = earlier if job.status.reason and not job.status.ended else ""
     return Answer(answer.cause, f"{name} {answer.message}{earlier}", answer.command)
@@ -55,25 +54,25 @@ def _by_status(job: Job) -> Answer | None:
     return None
 
 
-def _by_pods(objects: Objects, cluster: ClusterPlan, job: Job, spec: Object) -> Answer:
+def _by_pods(api: Kubernetes, cluster: ClusterPlan, job: Job, spec: Object) -> Answer:
     template, selector = spec["template"], _selector(spec["selector"].get("matchLabels", {}))
     labels, needed = template["metadata"].get("labels", {}), job.size
     native = template["spec"].get("schedulingGroup", {}).get("podGroupName")
     if gang := native or labels.get(GANG_LABEL):
         where = path(NATIVE_GROUPS if native else "podgroups", job.namespace, gang)
-        if not (group := objects.if_there("GET", where)):
+        if not (group := api.if_there("GET", where)):
             fix = "create it, or delete the job and submit it again"
             return Answer(
                 "missing-group", f"names the PodGroup {gang}, which does not exist; {fix}"
             )
         needed = max(needed, min_count(group) if native else group["spec"]["minMember"])
-    listed = objects.each(path("pods", job.namespace), labelSelector=selector)
+    listed = api.each(path("pods", job.namespace), labelSelector=selector)
     pods = [pod for pod in listed if owner_of(pod) == job.uid]
     members = [Member.read(pod) for pod in pods]
     if leaving := next((member for member in members if member.leaving), None):
         return Answer("starting", f"waits for {leaving.name} to end")
     if len(pods) < needed or not pods:
-        return Answer("pods-missing", f"has {len(pods)} of {needed} pods{_refusal(objects, job)}")
+        return Answer("pods-missing", f"has {len(pods)} of {needed} pods{_refusal(api, job)}")
     if all(member.bound_at for member in members):
         if late := next((member for member in members if not member.address), None):
             return Answer("starting", f"has its nodes; {late.name} is not up yet. {late.trouble}")
@@ -83,10 +82,10 @@ def _by_pods(objects: Objects, cluster: ClusterPlan, job: Job, spec: Object) -> 
     wanted = template["spec"].get("nodeSelector", {})
     tenants = (
         room.tenant(node, pod, job.namespace)
-        for node, pod in occupancy.decode(_occupancy(objects, cluster))
+        for node, pod in occupancy.decode(_occupancy(api, cluster))
         if pod.stateful_set != job.uid
     )
-    nodes = objects.each(path("nodes"), labelSelector=_selector(wanted))
+    nodes = api.each(path("nodes"), labelSelector=_selector(wanted))
     verdicts = room.survey(template, nodes, tenants)
     return by_room(cluster, wanted.get(POOL_LABEL), job.size, verdicts, _scheduler_says(pods))
 
@@ -116,9 +115,9 @@ def by_room(
     return Answer(cause, message, command)
 
 
-def _occupancy(objects: Objects, cluster: ClusterPlan) -> Object:
+def _occupancy(api: Kubernetes, cluster: ClusterPlan) -> Object:
     try:
-        return objects.call("GET", path("configmaps", occupancy.NAMESPACE, OCCUPANCY))
+        return api.call("GET", path("configmaps", occupancy.NAMESPACE, OCCUPANCY))
     except ApiException as error:
         if error.status not in (403, 404):
             raise
@@ -129,9 +128,9 @@ def _occupancy(objects: Objects, cluster: ClusterPlan) -> Object:
         ) from error
 
 
-def _refusal(objects: Objects, job: Job) -> str:
+def _refusal(api: Kubernetes, job: Job) -> str:
     about = f"involvedObject.uid={job.uid},reason=FailedCreate"
-    events = list(objects.each(path("events", job.namespace), fieldSelector=about))
+    events = list(api.each(path("events", job.namespace), fieldSelector=about))
     latest = max(events, key=lambda event: str(event["lastTimestamp"]), default=None)
     return f": {latest['message']}" if latest else ""
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from infra.errors import KubespokeError
 from infra.protocol.pools import Node, Pod
-from kubespoke.operations.pools.objects import Objects
+from infra.waiting import poll
+from kubespoke.operations.pools.nodes import Nodes
 
 SETTLE_SECONDS = 3.0
 """For the scheduler to see a cordon, and for a binding that it had begun to land."""
@@ -17,7 +18,7 @@ _MARGIN_SECONDS = 60
 
 
 def remove(
-    objects: Objects,
+    objects: Nodes,
     chosen: Sequence[str],
     nodes: Mapping[str, Node],
     may_end: Set[str],
@@ -48,24 +49,24 @@ def remove(
                 objects.uncordon(name)
 
 
-def _drain(objects: Objects, chosen: Sequence[str], may_end: Set[str]) -> list[Pod]:
+def _drain(objects: Nodes, chosen: Sequence[str], may_end: Set[str]) -> list[Pod]:
     """Pods get their grace period, in which a job can write a checkpoint."""
-    deadline = time.monotonic() + DRAIN_SECONDS
     obstacles: list[Pod] = []
-    while True:
-        leaving: list[Pod] = []
+    leaving: list[Pod] = []
+    for _ in poll(DRAIN_SECONDS, SETTLE_SECONDS):
+        leaving = []
         for name in chosen:
             pods = objects.pods(name)
             work = [pod for pod in pods if not pod.movable and pod.uid not in may_end]
             obstacles += work
             leaving += [] if work else pods
-        if not leaving or time.monotonic() > deadline:
-            # A pod on a dead node never finishes ending.
-            return obstacles + [pod for pod in leaving if not (pod.ending or pod.uid in may_end)]
+        if not leaving:
+            break
         for pod in leaving:
             if pod.uid in may_end:
                 objects.delete(pod)
             else:
                 objects.evict(pod)
         chosen = sorted({pod.node for pod in leaving})
-        time.sleep(SETTLE_SECONDS)
+    # A pod on a dead node never finishes ending.
+    return obstacles + [pod for pod in leaving if not (pod.ending or pod.uid in may_end)]

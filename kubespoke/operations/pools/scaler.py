@@ -13,7 +13,7 @@ from infra.plan.cluster import ClusterPlan
 from infra.protocol.pools import Pod, PoolGroup
 from infra.protocol.scaling import Candidate, Look, next_size, to_remove, to_replace
 from kubespoke.operations.pools.groups import Groups
-from kubespoke.operations.pools.objects import Objects, cluster_objects
+from kubespoke.operations.pools.nodes import Nodes, cluster_nodes
 from kubespoke.operations.pools.pacing import State, Turn
 from kubespoke.operations.pools.pressure import throttling
 from kubespoke.operations.pools.removal import remove
@@ -29,7 +29,7 @@ class Scaler:
     cluster: str
     pool: str
     groups: Groups
-    connect: Callable[[], AbstractContextManager[Objects]]
+    connect: Callable[[], AbstractContextManager[Nodes]]
     throttling: Callable[[], str | None]
     """What shows that the API is returning 429s, if it is."""
     note: Callable[[str], None]
@@ -53,7 +53,7 @@ class Scaler:
             pool=pool,
             groups=Groups(account, plan.names),
             # Anew for each look, since a refresh may outlast any certificate.
-            connect=partial(cluster_objects, account, plan.names),
+            connect=partial(cluster_nodes, account, plan.names),
             throttling=partial(throttling, account, plan),
             note=note,
             step=step,
@@ -132,7 +132,7 @@ class Scaler:
             return self._turn("busy", look, f"{len(look.outdated)} out of date still run pods")
         return self._turn("done", look)
 
-    def _look(self, objects: Objects) -> Look:
+    def _look(self, objects: Nodes) -> Look:
         nodes = objects.nodes(self.pool)
         for node in nodes.values():
             if node.cordoned_until is not None and node.cordoned_until < time.time():
@@ -141,12 +141,12 @@ class Scaler:
             self._excused = frozenset(nodes)
         return Look(group=self.describe(), nodes=nodes, excused=self._excused)
 
-    def _pods(self, objects: Objects) -> list[Pod]:
+    def _pods(self, objects: Nodes) -> list[Pod]:
         known = {pod.uid: replace(pod, movable=False) for pod in self._obstacles}
         return list(({pod.uid: pod for pod in objects.pods()} | known).values())
 
     def _remove(
-        self, objects: Objects, look: Look, chosen: Sequence[Candidate], decrements: int
+        self, objects: Nodes, look: Look, chosen: Sequence[Candidate], decrements: int
     ) -> Turn:
         ended: list[str] = []
 

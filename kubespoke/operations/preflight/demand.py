@@ -8,7 +8,7 @@ from math import ceil
 
 from infra.plan.cluster import ClusterPlan
 from infra.plan.hub import HubPlan
-from kubespoke.operations.preflight.hosts import Hosts
+from kubespoke.operations.preflight.hosts import HostSet
 from spokes.flows import flows, groups
 
 # What a NAT gateway, and a balancer or a gateway's attachment in each zone, count as.
@@ -42,7 +42,7 @@ class Demand:
     """What EC2 calls these, if those of others in the region count too."""
 
 
-def vcpu_demands(hosts: Sequence[Hosts], vcpus: Mapping[str, int]) -> Iterator[Demand]:
+def vcpu_demands(hosts: Sequence[HostSet], vcpus: Mapping[str, int]) -> Iterator[Demand]:
     totals: Counter[tuple[str, str]] = Counter()
     for each in hosts:
         letters = re.split("[^a-z]", each.instance_type)[0]
@@ -56,7 +56,7 @@ def vcpu_demands(hosts: Sequence[Hosts], vcpus: Mapping[str, int]) -> Iterator[D
 
 
 def other_demands(
-    hub: HubPlan, clusters: Sequence[ClusterPlan], hosts: Sequence[Hosts]
+    hub: HubPlan, clusters: Sequence[ClusterPlan], hosts: Sequence[HostSet]
 ) -> Iterator[Demand]:
     nats = Counter(zone for plan in clusters for zone in plan.nat_zones)
     yield Demand("vpc", "L-F678F1CE", "VPCs", 1 + len(clusters), "Vpcs")
@@ -85,7 +85,7 @@ def _most(code: str, what: str, by_place: Mapping[str, int]) -> Demand:
     return Demand("vpc", code, f"{what} in {place}", by_place[place])
 
 
-def _units(plan: ClusterPlan, hosts: Sequence[Hosts]) -> int:
+def _units(plan: ClusterPlan, hosts: Sequence[HostSet]) -> int:
     own = sum(h.count * (h.interfaces + h.prefixes) for h in hosts if h.cluster == plan.name)
     return own + _UNITS_OF_A_SERVICE * (2 * len(plan.zones) + len(plan.nat_zones))
 

@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 
-from control_plane.api import group
-from control_plane.cache import group as cache_group
-from control_plane.etcd import store as etcd_store
-from control_plane.monitor import host as monitor_host
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import API, control_plane
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hosts:
+class HostSet:
     """Some of a kind."""
 
     cluster: str
@@ -41,50 +38,22 @@ class Hosts:
         return f"{self.cluster}'s {self.name}"
 
 
-def hosts_of(plan: ClusterPlan) -> Iterator[Hosts]:
-    yield Hosts(
-        cluster=plan.name,
-        name="API servers",
-        instance_type=plan.api.instance_type,
-        image=plan.image,
-        count=plan.api.servers + 1,
-        zones=tuple(zone.name for zone in plan.zones),
-        root_gib=group.ROOT_DISK_GIB,
-        memory_mib=plan.api.memory_limit_mib,
-    )
-    for store in (plan.etcd, plan.events_etcd):
-        yield Hosts(
+def hosts_of(plan: ClusterPlan) -> Iterator[HostSet]:
+    for role, instances in control_plane(plan).items():
+        yield HostSet(
             cluster=plan.name,
-            name=store.name,
-            instance_type=store.instance_type,
+            name=f"{role.noun}s" if role is API else role.name,
+            instance_type=instances.type,
             image=plan.image,
-            count=len(store.members),
-            zones=tuple(sorted({member.zone for member in store.members})),
-            root_gib=etcd_store.ROOT_DISK_GIB,
-            data_gib=store.disk_gib,
-        )
-    yield Hosts(
-        cluster=plan.name,
-        name="monitor",
-        instance_type=plan.monitor.instance_type,
-        image=plan.image,
-        count=1,
-        zones=(plan.monitor.zone,),
-        root_gib=monitor_host.ROOT_DISK_GIB,
-        data_gib=plan.monitor.disk_gib,
-    )
-    if plan.cache:
-        yield Hosts(
-            cluster=plan.name,
-            name="cache",
-            instance_type=plan.cache.instance_type,
-            image=plan.image,
-            count=plan.cache.replicas + 1,
-            zones=tuple(zone.name for zone in plan.zones),
-            root_gib=cache_group.ROOT_DISK_GIB,
+            # In an Auto Scaling group, a successor comes before its predecessor goes.
+            count=instances.count + bool(role.nlb),
+            zones=instances.zones,
+            root_gib=role.root_disk_gib,
+            data_gib=instances.data_disk_gib,
+            memory_mib=plan.api.memory_limit_mib if role is API else 0,
         )
     for pool in plan.pools:
-        yield Hosts(
+        yield HostSet(
             cluster=plan.name,
             name=f"pool {pool.name}",
             instance_type=pool.instance_type,

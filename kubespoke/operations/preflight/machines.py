@@ -7,11 +7,11 @@ from typing import Any
 
 from infra.aws.images import DEBIAN_IMAGE, SYSTEMS, find_image, system_of
 from kubespoke.operations.preflight.findings import Finding, failed, passed
-from kubespoke.operations.preflight.hosts import Hosts
+from kubespoke.operations.preflight.hosts import HostSet
 
 
 class Machines:
-    def __init__(self, ec2: Any, hosts: Sequence[Hosts]) -> None:
+    def __init__(self, ec2: Any, hosts: Sequence[HostSet]) -> None:
         self._ec2, self._hosts = ec2, hosts
         self._region = ec2.meta.region_name
         # As a filter, since a list that holds one unknown type fails as a whole.
@@ -73,7 +73,7 @@ class Machines:
                 yield passed("instance type", f"{name} suits {hosts}")
 
 
-def _root_fault(image: Any, users: Sequence[Hosts]) -> tuple[str, str] | None:
+def _root_fault(image: Any, users: Sequence[HostSet]) -> tuple[str, str] | None:
     device = image["RootDeviceName"]
     roots = (each for each in image["BlockDeviceMappings"] if each["DeviceName"] == device)
     gib = max((each["Ebs"]["VolumeSize"] for each in roots), default=0)
@@ -83,7 +83,7 @@ def _root_fault(image: Any, users: Sequence[Hosts]) -> tuple[str, str] | None:
     return None
 
 
-def _faults(hosts: Hosts, kind: Any, offered: set[str]) -> Iterator[tuple[str, str]]:
+def _faults(hosts: HostSet, kind: Any, offered: set[str]) -> Iterator[tuple[str, str]]:
     network, another = kind["NetworkInfo"], "choose another type"
     if lacking := sorted(set(hosts.zones) - offered):
         elsewhere = f", or one of {', '.join(sorted(offered))}" if offered else ""

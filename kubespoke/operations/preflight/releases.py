@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from control_plane.gang_spec import require_buildable
+from control_plane.api.gangs import require_buildable
 from infra.aws.account import Account
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import control_plane
 from infra.plan.timers import TIMERS
+from infra.release.support import version_of
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.finding import Finding, some
 from kubespoke.operations.status.judgement import Health
 
-GateName = Literal["refresh", "servers", "etcd", "429", "5xx", "data", "alerts", "smoke"]
+GateName = Literal["refresh", "servers", "etcd", "cache", "429", "5xx", "data", "alerts", "smoke"]
 
+_BY_PART: dict[str, GateName] = {"etcd": "etcd", "cache": "cache"}
 _BY_CODE: dict[str, GateName] = {
     "refresh-failed": "refresh",
     "refresh-failing": "refresh",
@@ -21,7 +24,6 @@ _BY_CODE: dict[str, GateName] = {
     "monitor-down": "data",
     "no-heartbeat": "data",
 }
-_UNDER_WAY = ("refreshing", "server-starting", "server-leaving", "outdated-template", "behind-spec")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Fault:
 @dataclass(frozen=True, kw_only=True)
 class ClusterHealth:
     problems: tuple[Fault, ...] = ()
-    moving: tuple[str, ...] = ()
+    moving: tuple[Fault, ...] = ()
     """Why the servers are not yet at rest on their spec."""
     etcd_behind: frozenset[str] = frozenset()
     alerts: Mapping[str, str] = field(default_factory=dict)
@@ -44,7 +46,7 @@ class ClusterHealth:
         new = (f"{name}: {text}" for name, text in self.alerts.items() if name not in known_alerts)
         faults = [
             *self.problems,
-            *(Fault("servers", why) for why in self.moving),
+            *self.moving,
             *(Fault("alerts", alert) for alert in new),
         ]
         if etcd_rolled and self.etcd_behind:
@@ -65,14 +67,15 @@ class Timeouts:
     soak: float
 
     def of(self, gate: GateName) -> float:
-        limits = {"refresh": 0, "servers": self.servers, "429": self.rates, "5xx": self.rates}
+        limits = {"refresh": 0, "servers": self.servers, "cache": self.servers}
+        limits |= {"429": self.rates, "5xx": self.rates}
         return limits.get(gate, self.other)
 
 
 def timeouts_for(plan: ClusterPlan) -> Timeouts:
     timers, windows = TIMERS[plan.timers], plan.monitor.windows
     one = timers.launch_timeout + timers.warm_up + timers.deregistration_delay + timers.stop_timeout
-    hosts = max(plan.api.servers, plan.cache.replicas if plan.cache else 0)
+    hosts = max(instances.count for role, instances in control_plane(plan).items() if role.nlb)
     return Timeouts(
         servers=(hosts + 1) * one,  # after a failure, a doomed host must leave first
         rates=windows.rate + 3 * windows.scrape,
@@ -90,9 +93,7 @@ def health_for_gates(health: Health) -> ClusterHealth:
     behind = () if isinstance(seen.behind, Unknown) else seen.behind
     return ClusterHealth(
         problems=(*map(_fault, problems), *_unmeasured(health)),
-        moving=tuple(
-            f.message for f in health.findings if f.part == "api" and f.code in _UNDER_WAY
-        ),
+        moving=tuple(_fault(f) for f in health.findings if f.under_way and f.part in seen.groups),
         etcd_behind=frozenset(
             member.name
             for member in members
@@ -105,18 +106,20 @@ def health_for_gates(health: Health) -> ClusterHealth:
             for alert in alerts
             if alert.severity == "critical"
         },
-        etcd_version=min((each.status.version for each in members if each.status), default=""),
+        etcd_version=min(
+            (each.status.version for each in members if each.status), key=version_of, default=""
+        ),
     )
 
 
 def _fault(finding: Finding) -> Fault:
-    gate = _BY_CODE.get(finding.code, "etcd" if finding.part == "etcd" else "servers")
+    gate = _BY_CODE.get(finding.code) or _BY_PART.get(finding.part, "servers")
     return Fault(gate, finding.message)
 
 
 def _unmeasured(health: Health) -> Iterator[Fault]:
     """The cluster's rates may still be those of the servers that have left."""
-    group, signals = health.snapshot.group, health.snapshot.signals
+    group, signals = health.snapshot.api.group, health.snapshot.signals
     if not (isinstance(group, Unknown) or isinstance(signals, Unknown)) and signals.rates:
         ready = {server.id for server in group.servers if server.ready}
         if missing := ready - signals.by_server.keys():

@@ -34,7 +34,7 @@ class Event:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Reporter(Protocol):
+class RolloutReporter(Protocol):
     def tell(self, event: Event) -> None: ...
 
     def progress(self, stack: str, line: str) -> None:
@@ -47,7 +47,9 @@ class Clock(Protocol):
     def now(self) -> float: ...
 
     def sleep(self, seconds: float) -> None:
-        """Raises StoppedError once a stop has been asked for, also for 0 seconds."""
+        """Raises StoppedError once a stop has been asked for."""
+
+    def raise_if_stopped(self) -> None: ...
 
 
 class Journal(Protocol):
@@ -110,5 +112,5 @@ class RolloutContext:
     stacks: Stacks
     journal: Journal
     clock: Clock
-    audience: Reporter
+    audience: RolloutReporter
     options: Options

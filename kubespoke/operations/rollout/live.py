@@ -20,8 +20,8 @@ from kubespoke.operations.clients.pulumi import HUB
 from kubespoke.operations.rollout.interfaces import (
     Event,
     Options,
-    Reporter,
     RolloutContext,
+    RolloutReporter,
     StoppedError,
 )
 from kubespoke.operations.rollout.live_cluster import LiveCluster
@@ -54,6 +54,9 @@ class _Clock:
         if self.stop.wait(seconds):
             raise StoppedError
 
+    def raise_if_stopped(self) -> None:
+        self.sleep(0)
+
 
 @dataclass(frozen=True)
 class _Journal:
@@ -84,7 +87,7 @@ def fleet_lock(account: LiveAccount, fleet: Fleet, doing: str) -> Iterator[Lock]
         yield lock
 
 
-def run(request: Request, audience: Reporter, stop: threading.Event) -> list[Outcome]:
+def run(request: Request, audience: RolloutReporter, stop: threading.Event) -> list[Outcome]:
     file, options, clock = find_fleet_file(request.file), request.options, _Clock(stop)
     fleet, text = load_fleet(file), read_text(file)
     only = [request.rollback] if request.rollback else request.only

@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
-from infra.aws.account import PATIENT
-from infra.aws.failures import plain_errors
 from infra.fleet.edits import partly_back
 from infra.fleet.settings import settings_of
 from infra.plan.addons import addons_stack
@@ -20,7 +17,6 @@ from kubespoke.operations.etcd.roll import roll
 from kubespoke.operations.etcd.session import EtcdSession
 from kubespoke.operations.rollout.health import (
     ClusterHealth,
-    Fault,
     Timeouts,
     health_for_gates,
     timeouts_for,
@@ -79,15 +75,8 @@ class LiveCluster:
         return frozenset(store.members[0].name for store in stores if len(store.members) == 1)
 
     def look(self, settings: Settings) -> ClusterHealth:
-        plan = self._plan(settings)
-        look = health_for_gates(judge(gather(self._account, plan, Inquiry(LOOK_SECONDS))))
-        status = self._cache_refresh(plan) if plan.cache else None
-        if status == "Failed":
-            failed = Fault("refresh", "the refresh of the cache's replicas failed")
-            return replace(look, problems=(*look.problems, failed))
-        if status in ("Pending", "InProgress", "Cancelling"):
-            return replace(look, moving=(*look.moving, "the cache's replicas are being replaced"))
-        return look
+        seen = gather(self._account, self._plan(settings), Inquiry(LOOK_SECONDS))
+        return health_for_gates(judge(seen))
 
     def back_up(self, settings: Settings) -> str:
         return back_up(self._care(settings)).name
@@ -102,8 +91,11 @@ class LiveCluster:
 
     def note(self, line: str) -> None:
         """etcd's commands call it before each change, which is a safe place to stop."""
-        self._world.clock.sleep(0)
+        self._world.clock.raise_if_stopped()
         self.progress(line.removeprefix("- ").strip())
+
+    def done(self, line: str) -> None:
+        self.progress(line)
 
     def progress(self, line: str) -> None:
         self._world.audience.progress(self.name, line)
@@ -131,11 +123,3 @@ class LiveCluster:
             lock=self._locked(),
             reporter=self,
         )
-
-    def _cache_refresh(self, plan: ClusterPlan) -> str | None:
-        with plain_errors(f"read the refreshes of {self.name}'s cache"):
-            scaling = self._account.session.client("autoscaling", config=PATIENT)
-            answer = scaling.describe_instance_refreshes(
-                AutoScalingGroupName=plan.names.group("cache"), MaxRecords=1
-            )
-        return next((each["Status"] for each in answer["InstanceRefreshes"]), None)

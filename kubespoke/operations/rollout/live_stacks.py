@@ -14,9 +14,10 @@ from infra.fleet import Fleet, load_fleet
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.changes.preview import preview, refuse_as_the_program_would
+from kubespoke.operations.clients.project import project_of
 from kubespoke.operations.clients.pulumi import HUB, Engine, Saved
 from kubespoke.operations.rollout.gate import INTERVAL
-from kubespoke.operations.rollout.interfaces import Clock, Reporter
+from kubespoke.operations.rollout.interfaces import Clock, RolloutReporter
 
 
 class Copies:
@@ -40,8 +41,7 @@ class Copies:
 @contextmanager
 def copies_of(fleet_file: Path) -> Iterator[Copies]:
     """A copy does not lead to the project as the fleet file does, so we go there meanwhile."""
-    folders = (Path.cwd(), *Path.cwd().parents, *fleet_file.parents)
-    project = next((each for each in folders if (each / "Pulumi.yaml").is_file()), Path.cwd())
+    project = project_of(fleet_file) or Path.cwd()
     with tempfile.TemporaryDirectory(prefix="kubespoke-") as directory, chdir(project):
         yield Copies(Path(directory))
 
@@ -53,7 +53,7 @@ class LiveStacks:
         copies: Copies,
         fleet: str,
         clock: Clock,
-        audience: Reporter,
+        audience: RolloutReporter,
         *,
         refresh: bool,
     ) -> None:

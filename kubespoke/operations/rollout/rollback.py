@@ -29,7 +29,7 @@ def after_failure(turn: StackRun, cluster: Cluster) -> str:
     try:
         return _go_back_unasked(turn, cluster, good)
     except KubespokeError as error:
-        turn.world.clock.sleep(0)
+        turn.world.clock.raise_if_stopped()
         again = f"`kubespoke rollout --rollback {name}` tries again."
         return f"Going back to its last good settings failed too: {error}\n{again}"
 

@@ -33,7 +33,7 @@ class StackRun:
 
     def enter(self, stage: str, message: str = "", **details: Any) -> None:
         """Comes before each stage, which is where a stop takes effect."""
-        self.world.clock.sleep(0)
+        self.world.clock.raise_if_stopped()
         self.world.audience.tell(Event(self.name, stage, message, details))
 
     def remember(self, **changes: object) -> None:

@@ -58,7 +58,8 @@ class _Update(StackRun):
         try:
             self._pass(own, addons, first, changing=changing)
         except KubespokeError as error:
-            self.world.clock.sleep(0)  # Ctrl-C also reaches Pulumi, whose end is then no failure
+            # Ctrl-C also reaches Pulumi, whose end is then no failure.
+            self.world.clock.raise_if_stopped()
             self.enter("failure", str(error))
             if isinstance(error, LockedError):
                 fate = "Nothing is taken back while someone else is at work on it."

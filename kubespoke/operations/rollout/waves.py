@@ -67,7 +67,7 @@ def conclude(world: RolloutContext, stack: str, work: Callable[[], Outcome]) -> 
         try:
             outcome = work()
         except KubespokeError as error:
-            world.clock.sleep(0)
+            world.clock.raise_if_stopped()
             faults = error.faults if isinstance(error, GateError) else ()
             outcome = Outcome(stack, "failed", str(error), faults)
     except StoppedError:

@@ -29,8 +29,8 @@ def smoke_test_all(
 
     def test(plan: ClusterPlan, access: Access) -> SmokeReport:
         try:
-            with api_through(access) as client:
-                return smoke_test(client, plan)
+            with api_through(access) as api:
+                return smoke_test(api, plan)
         except HubUnreachableError as error:
             return untested(plan, error)
         except KubespokeError as error:

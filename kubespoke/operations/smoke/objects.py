@@ -1,8 +1,7 @@
 """What a smoke test makes: a web server behind a Service, and a pod that calls it."""
 
-from typing import Any
-
 from infra.plan.cluster import ClusterPlan
+from infra.plan.manifests import Manifest
 
 IMAGE = "docker.io/library/busybox:1.37.0"
 RUN_LABEL = "kubespoke.io/smoke-test"
@@ -19,8 +18,6 @@ for host; do
   echo "reached $host"
 done
 """
-
-Manifest = dict[str, Any]
 
 
 def service(run: str) -> Manifest:

@@ -5,18 +5,24 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-Part = Literal["cluster", "api", "etcd", "monitor", "nodes"]
+_UNDER_WAY = ("refreshing", "server-starting", "server-leaving", "outdated-template", "behind-spec")
 _NAMED = 3
 
 
 @dataclass(frozen=True)
 class Finding:
     severity: Literal["problem", "notice"]
-    part: Part
+    part: str
+    """`cluster`, `etcd`, `nodes`, or another role's name."""
     code: str
     """For programs. docs/status.md lists them, and they stay."""
     message: str
     fix: str | None = None
+
+    @property
+    def under_way(self) -> bool:
+        """Hosts are coming or going, or have yet to take up their spec."""
+        return self.code in _UNDER_WAY
 
 
 def some(names: Collection[str]) -> str:

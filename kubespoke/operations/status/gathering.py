@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from infra.aws.account import PATIENT, LiveAccount
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.roles import API, ROLES, Role, control_plane, host_groups
 from infra.plan.spec import HostSpec
 from infra.protocol.channel import HOST
 from infra.protocol.maintenance import read_marker
 from kubespoke.operations.clients.agent import Channels
-from kubespoke.operations.clients.api_group import api_group
+from kubespoke.operations.clients.host_groups import host_group
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
 from kubespoke.operations.clients.prometheus import metrics_of
 from kubespoke.operations.etcd.drift import spec_is_current
@@ -25,20 +26,26 @@ from kubespoke.operations.status.asking import Answer, Inquiry, Unknown
 from kubespoke.operations.status.host_questions import HostQuestions, merged
 from kubespoke.operations.status.pool_questions import PoolQuestions
 from kubespoke.operations.status.refreshes import latest_refresh
-from kubespoke.operations.status.snapshot import ApiHost, Signals, Snapshot
+from kubespoke.operations.status.snapshot import GroupHost, HostGroup, Signals, Snapshot
 
 if TYPE_CHECKING:
     from kubespoke.operations.etcd.state import Store
-
-_WITH_SPECS = ("api", "etcd", "events-etcd")
 
 
 def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapshot:
     """It returns by the inquiry's deadline, and raises for nothing that is down."""
     ask, names, channels = inquiry.ask, plan.names, Channels(account)
     questions = HostQuestions(channels, inquiry)
-    listed = ask(lambda: tuple(cluster_hosts(account, names, (*_WITH_SPECS, "monitor"))))
-    group, refresh = ask(api_group, account, names), ask(latest_refresh, account, names)
+    listed = ask(
+        lambda: tuple(cluster_hosts(account, names, (r.name for r in control_plane(plan))))
+    )
+    groups = {
+        role: (
+            ask(host_group, account, names, role.name),
+            ask(latest_refresh, account, names, role.name),
+        )
+        for role in host_groups(plan)
+    }
     signals = ask(_signals, account, plan, listed)
     restoring = ask(_restoring, account, plan)
     unheard = ask(_unheard_topic, account, plan)
@@ -47,21 +54,32 @@ def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapsho
     specs = ask(_specs, account, plan)
 
     hosts = listed.otherwise(())
-    servers = [host for host in hosts if host.role == "api"]
-    running = {h: ask(questions.ask, h, HOST) for h in hosts if h.role in _WITH_SPECS}
-    inside = {h.id: (ask(questions.troubles, h), ask(questions.healer, h)) for h in servers}
+    servers = [host for host in hosts if host.role == API.name]
+    running = {h: ask(questions.ask, h, HOST) for h in hosts}
+    failures = {h: ask(questions.troubles, h) for h in hosts if ROLES[h.role].nlb}
+    healers = {h: ask(questions.healer, h) for h in servers}
     throttled = [ask(questions.throttled, h, plan.monitor.windows.rate) for h in servers]
+
+    def hosts_of(role: Role) -> dict[str, GroupHost]:
+        return {
+            host.id: GroupHost(
+                troubles=answer.get(),
+                healer=healers[host].otherwise(None) if host in healers else None,
+            )
+            for host, answer in failures.items()
+            if host.role == role.name
+        }
 
     return Snapshot(
         plan=plan,
         pools=pools.finish(servers),  # first, since it has further questions
         hosts=listed.get(),
         behind=_behind(plan, specs.get(), running),
-        group=group.get(),
-        refresh=refresh.get(),
-        api_hosts={
-            host: ApiHost(troubles=troubles.get(), healer=healer.otherwise(None))
-            for host, (troubles, healer) in inside.items()
+        groups={
+            role.name: HostGroup(
+                role=role, group=group.get(), refresh=refresh.get(), hosts=hosts_of(role)
+            )
+            for role, (group, refresh) in groups.items()
         },
         stores={name: store.get() for name, store in stores.items()},
         restoring=restoring.otherwise(False),

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kubespoke.operations.status import api_rules, etcd_rules, node_rules, signal_rules
+from infra.plan.roles import ETCD, EVENTS_ETCD, control_plane
+from kubespoke.operations.status import etcd_rules, group_rules, node_rules, signal_rules
 from kubespoke.operations.status.asking import SILENT, Unknown
-from kubespoke.operations.status.finding import Finding, Part, some
+from kubespoke.operations.status.finding import Finding, some
 from kubespoke.operations.status.snapshot import Snapshot
-
-_UNDER_WAY = ("refreshing", "server-starting", "server-leaving", "outdated-template", "behind-spec")
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Health:
     findings: tuple[Finding, ...]
     """Problems first."""
 
-    def problems(self, *, without: tuple[Part, ...] = ()) -> list[Finding]:
+    def problems(self, *, without: tuple[str, ...] = ()) -> list[Finding]:
         return [f for f in self.findings if f.severity == "problem" and f.part not in without]
 
     @property
@@ -27,7 +26,7 @@ class Health:
     @property
     def settled(self) -> bool:
         """The control plane is well, at rest, and runs what the fleet file says. Nodes may not."""
-        moving = any(finding.code in _UNDER_WAY for finding in self.findings)
+        moving = any(finding.under_way for finding in self.findings)
         return not moving and not self.problems(without=("nodes",))
 
 
@@ -40,7 +39,7 @@ def _findings(seen: Snapshot) -> Iterator[Finding]:
     name = seen.plan.name
     if isinstance(seen.hosts, Unknown):
         yield Finding("problem", "cluster", "unknown", f"EC2 lists no hosts: {seen.hosts.why}")
-    elif not seen.hosts and isinstance(seen.group, Unknown):
+    elif not seen.hosts and isinstance(seen.api.group, Unknown):
         fix = f"check your AWS profile, or run `pulumi up -s {name}`"
         yield Finding("problem", "cluster", "not-deployed", "it has no running host", fix)
         return
@@ -49,21 +48,26 @@ def _findings(seen: Snapshot) -> Iterator[Finding]:
         message = "none of its hosts answers, so the hub is unreachable or all of them hang"
         fix = "connect the VPN (`kubespoke vpn` issues a profile) or join an office network"
         yield Finding("problem", "cluster", "unreachable", message, fix)
-        yield from api_rules.by_aws(seen)
+        yield from _by_aws(seen)
         return
     yield from etcd_rules.findings(seen)  # first, since it is the cause of most else
-    yield from api_rules.by_aws(seen)
-    yield from api_rules.by_hosts(seen)
+    yield from _by_aws(seen)
+    yield from group_rules.by_hosts(seen)
     yield from signal_rules.findings(seen)
     yield from _behind(seen)
     yield from node_rules.findings(seen)
 
 
+def _by_aws(seen: Snapshot) -> Iterator[Finding]:
+    for group in seen.groups.values():
+        yield from group_rules.by_aws(seen.plan, group)
+
+
 def _is_cut_off(seen: Snapshot) -> bool:
     members = (m for s in seen.stores.values() if not isinstance(s, Unknown) for m in s.members)
     return (
-        bool(seen.api_hosts)
-        and all(host.troubles == SILENT for host in seen.api_hosts.values())
+        bool(seen.api.hosts)
+        and all(host.troubles == SILENT for host in seen.api.hosts.values())
         and not any(member.reached for member in members)
         and isinstance(seen.signals, Unknown)
         and isinstance(seen.pools.nodes, Unknown)
@@ -76,12 +80,16 @@ def _behind(seen: Snapshot) -> Iterator[Finding]:
         yield Finding("problem", "cluster", "unknown", message)
         return
     name, hosts = seen.plan.name, () if isinstance(seen.hosts, Unknown) else seen.hosts
-    behind = [host for host in hosts if host.id in seen.behind]
-    # Those of an older template are behind as a matter of course, and have their own finding.
-    outdated = api_rules.outdated(seen)
-    if servers := [host.id for host in behind if host.role == "api" and host.id not in outdated]:
-        message = f"the fleet file gives another spec than runs on {some(servers)}"
-        yield Finding("notice", "api", "behind-spec", message, f"pulumi up -s {name}")
-    if members := [host.name for host in behind if host.role != "api"]:
-        message = f"the fleet file gives another spec than runs on {some(members)}"
-        yield Finding("notice", "etcd", "behind-spec", message, f"kubespoke etcd roll {name}")
+    # Those of an older launch template are behind as a matter of course, and have a finding.
+    outdated = {host for group in seen.groups.values() for host in group.outdated}
+    behind = [host for host in hosts if host.id in seen.behind and host.id not in outdated]
+    differs = "the fleet file gives another spec than runs on"
+    etcd = (ETCD.name, EVENTS_ETCD.name)
+    for role in (each.name for each in control_plane(seen.plan) if each.name not in etcd):
+        if ids := [host.id for host in behind if host.role == role]:
+            yield Finding(
+                "notice", role, "behind-spec", f"{differs} {some(ids)}", f"pulumi up -s {name}"
+            )
+    if members := [host.name for host in behind if host.role in etcd]:
+        fix = f"kubespoke etcd roll {name}"
+        yield Finding("notice", "etcd", "behind-spec", f"{differs} {some(members)}", fix)

@@ -79,15 +79,15 @@ class PoolQuestions:
 
     # The Kubernetes client is slow to import. Meanwhile the other questions are under way.
     def _list_nodes(self) -> Mapping[str, Node]:
-        from kubespoke.operations.pools.objects import cluster_objects
+        from kubespoke.operations.pools.nodes import cluster_nodes
 
-        with cluster_objects(self._account, self._names) as objects:
+        with cluster_nodes(self._account, self._names) as objects:
             return objects.nodes()
 
     def _why_unready(self, nodes: Sequence[str]) -> Mapping[str, str]:
         if not nodes:
             return {}
-        from kubespoke.operations.pools.objects import cluster_objects
+        from kubespoke.operations.pools.nodes import cluster_nodes
 
-        with cluster_objects(self._account, self._names) as objects:
+        with cluster_nodes(self._account, self._names) as objects:
             return {node: objects.why_unready(node) for node in nodes}

@@ -1,4 +1,4 @@
-"""The API group's latest instance refresh, and what stands in its way."""
+"""An Auto Scaling group's latest instance refresh, and what stands in its way."""
 
 import re
 from dataclasses import replace
@@ -13,8 +13,8 @@ from kubespoke.operations.status.snapshot import Refresh
 _ASKED = 3
 
 
-def latest_refresh(account: LiveAccount, names: ClusterNames) -> Refresh | None:
-    group = names.group("api")
+def latest_refresh(account: LiveAccount, names: ClusterNames, role: str) -> Refresh | None:
+    group = names.group(role)
     with plain_errors(f"read the instance refreshes of {names.cluster}"):
         scaling = account.session.client("autoscaling", config=PATIENT)
         answer = scaling.describe_instance_refreshes(AutoScalingGroupName=group, MaxRecords=1)

@@ -5,25 +5,27 @@ from dataclasses import asdict
 from typing import Any
 
 from infra.plan.cluster import StorePlan
+from infra.plan.roles import API
 from infra.protocol.pools import PoolGroup
-from kubespoke.operations.status import api_rules
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.etcd_rules import trouble_of
 from kubespoke.operations.status.judgement import Health
 from kubespoke.operations.status.node_rules import outdated_nodes, why_not_joined
-from kubespoke.operations.status.snapshot import Snapshot
+from kubespoke.operations.status.snapshot import HostGroup, Snapshot
 
 
 def report(health: Health) -> dict[str, Any]:
     seen = health.snapshot
+    refresh = seen.api.refresh
     signals = None if isinstance(seen.signals, Unknown) else seen.signals
     return {
         "healthy": health.healthy,
         "settled": health.settled,
         "time": seen.time.isoformat(timespec="seconds"),
         "findings": list(map(asdict, health.findings)),
-        "servers": None if isinstance(seen.group, Unknown) else list(_servers(seen)),
-        "refresh": None if isinstance(seen.refresh, Unknown | None) else asdict(seen.refresh),
+        "servers": _servers(seen, seen.api),
+        "refresh": None if isinstance(refresh, Unknown | None) else asdict(refresh),
+        **{role: _servers(seen, group) for role, group in seen.groups.items() if role != API.name},
         "stores": {s.name: _store(seen, s) for s in (seen.plan.etcd, seen.plan.events_etcd)},
         "rates": signals and signals.rates and asdict(signals.rates),
         "alerts": signals and [asdict(a) | {"since": a.since.isoformat()} for a in signals.alerts],
@@ -39,11 +41,15 @@ def report(health: Health) -> dict[str, Any]:
     }
 
 
-def _servers(seen: Snapshot) -> Iterator[dict[str, Any]]:
+def _servers(seen: Snapshot, group: HostGroup) -> list[dict[str, Any]] | None:
+    return None if isinstance(group.group, Unknown) else list(_each_server(seen, group))
+
+
+def _each_server(seen: Snapshot, group: HostGroup) -> Iterator[dict[str, Any]]:
     addresses = {} if isinstance(seen.hosts, Unknown) else {h.id: h.address for h in seen.hosts}
     rates = {} if isinstance(seen.signals, Unknown) else seen.signals.by_server
-    for server in sorted(api_rules.servers(seen), key=lambda server: server.id):
-        host = seen.api_hosts.get(server.id)
+    for server in sorted(group.servers, key=lambda server: server.id):
+        host = group.hosts.get(server.id)
         yield {
             "id": server.id,
             "address": addresses.get(server.id),

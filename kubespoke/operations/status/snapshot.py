@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import API, Role
 from infra.protocol.api_host import Verdict
-from infra.protocol.host_group import Group
+from infra.protocol.host_group import Group, Server
 from infra.protocol.pools import Node, PoolGroup
 from infra.protocol.unit_failures import UnitFailure
 from kubespoke.operations.clients.hosts import FleetHost
@@ -33,9 +34,27 @@ class Refresh:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApiHost:
+class GroupHost:
     troubles: tuple[UnitFailure, ...] | Unknown
-    healer: Verdict | None
+    healer: Verdict | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostGroup:
+    """A role's Auto Scaling group behind the NLB."""
+
+    role: Role
+    group: Group | Unknown
+    refresh: Refresh | Unknown | None
+    hosts: Mapping[str, GroupHost]
+
+    @property
+    def servers(self) -> tuple[Server, ...]:
+        return () if isinstance(self.group, Unknown) else self.group.servers
+
+    @property
+    def outdated(self) -> list[str]:
+        return [server.id for server in self.servers if server.in_service and not server.current]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,9 +111,8 @@ class Snapshot:
     """Those that run, without the nodes."""
     behind: frozenset[str] | Unknown
     """The ids of those that run another spec than the fleet file gives."""
-    group: Group | Unknown
-    refresh: Refresh | Unknown | None
-    api_hosts: Mapping[str, ApiHost]
+    groups: Mapping[str, HostGroup]
+    """By role."""
     stores: Mapping[str, Store | Unknown]
     restoring: bool
     signals: Signals | Unknown
@@ -102,3 +120,7 @@ class Snapshot:
     pools: Pools
     unheard_topic: str | None = None
     """The ARN of the alerts' topic, if it has no confirmed subscription."""
+
+    @property
+    def api(self) -> HostGroup:
+        return self.groups[API.name]

@@ -11,11 +11,11 @@ from cryptography import x509
 from agent.boot import joining
 from agent.boot.certificates import read_leaf
 from agent.boot.install import install
-from control_plane.issuer_spec import KUBERNETES_TAG
 from infra.errors import KubespokeError
 from infra.keys.certificates import certificate_request, issue, new_key
 from infra.keys.joining import JOINS, PATH, Claim, audience
 from infra.keys.proof import prove
+from infra.plan.names import KUBERNETES_TAG
 from infra.plan.spec import certificate_file, key_file
 from tests.component.instances import joiner, launch, role_keys, start_issuer
 from tests.component.loopback import request

@@ -37,7 +37,7 @@ REGION = "us-east-1"
 
 @pytest.fixture
 def host(account, tmp_path):
-    spec = node_specs(plan_of("alpha"))[0]["pool-work"]
+    spec = node_specs(plan_of("alpha"), "012345678901")[0]["pool-work"]
     references = References(
         region=REGION, bucket="nodes", spec=spec.key, spec_sha256=spec.sha256, balancer="api.test"
     )
@@ -109,7 +109,7 @@ def test_a_node_runs_the_oldest_servers_kubelet_or_waits(host, tmp_path):
     assert not host.path(_RELEASE_FILE).exists()
 
     before = edited(tmp_path, {"defaults.kubernetes": "1.33.4"})
-    specs, objects = node_specs(plan_of("alpha", before))
+    specs, objects = node_specs(plan_of("alpha", before), "012345678901")
     host.bucket.write(programs_key("1.33.4"), objects[programs_key("1.33.4")]())
     host.write(_RELEASE_FILE, "1.33.4")
     programs = host.spec.programs | allowed_programs(host, "1.34.3")

@@ -8,8 +8,10 @@ from botocore.exceptions import EndpointConnectionError
 
 from agent.api.issuer import reaper
 from agent.api.issuer.ec2 import Ec2
+from control_plane.daemons import Issuer
 from infra.errors import KubespokeError
 from infra.plan.spec import INSTANCE_ID_FILE, certificate_file, key_file, trust_file
+from tests.component.addons import apply_all
 from tests.component.instances import as_instance, launch, start_issuer
 from tests.waiting import eventually
 
@@ -26,6 +28,7 @@ def server(cluster):
     cluster.boot_etcd("etcd-0", "events-etcd-0")
     machine = as_instance(cluster, cluster.machine("api"), "api")
     machine.boot_api()
+    apply_all(cluster, machine, Issuer(cluster.plan).rbac())
     return machine
 
 
@@ -54,8 +57,8 @@ def sweep(server, client):
         ec2=Ec2(client),
         api=f"https://{server.host.address}:6443",
         trust=path(trust_file("kubernetes")),
-        certificate=path(certificate_file("node-reaper")),
-        key=path(key_file("node-reaper")),
+        certificate=path(certificate_file("kubespoke-issuer-client")),
+        key=path(key_file("kubespoke-issuer-client")),
         instance_id_file=path(INSTANCE_ID_FILE),
         interval=0,
     )

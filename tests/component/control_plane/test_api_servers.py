@@ -10,7 +10,6 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from kubernetes.client import CoreV1Api
 
 from infra.errors import KubespokeError
 from infra.release.downloads import unpack
@@ -161,10 +160,9 @@ def administrator(cluster, server):
 
 def test_the_clis_client_works_and_words_a_refusal_plainly(plane):
     with api_through(administrator(plane.cluster, plane.first)) as client:
-        read = CoreV1Api(client).read_namespace
-        assert read("kube-system").metadata.name == "kube-system"
+        assert client.call("GET", "/api/v1/namespaces/kube-system")["kind"] == "Namespace"
         with pytest.raises(KubespokeError, match=r'look: namespaces "x" not'), api_errors("look"):
-            read("x")
+            client.call("GET", "/api/v1/namespaces/x")
 
 
 def test_a_stopping_server_fails_its_probe_while_it_serves_and_clients_then_say_it_is_gone(plane):
@@ -178,6 +176,6 @@ def test_a_stopping_server_fails_its_probe_while_it_serves_and_clients_then_say_
     with api_through(access) as client:
         leaving.stop()
         with pytest.raises(UnavailableError, match="gave no answer"), api_errors("look"):
-            CoreV1Api(client).read_namespace("kube-system")
+            client.call("GET", DEFAULT)
     with pytest.raises(UnavailableError, match="nothing serves"), api_through(access):
         pass

@@ -24,8 +24,8 @@ def test_an_operator_reads_how_a_join_ended_over_the_channel(plane):
 
 def test_no_server_restarts_while_another_is_unready(plane, monkeypatch, unready):
     monkeypatch.setattr(distribute, "PATIENCE_SECONDS", 0)
-    unready["i-other"] = "the balancer calls it unhealthy"
-    with pytest.raises(KubespokeError, match="waits for i-other: the balancer calls it unhealthy"):
+    unready["i-other"] = "unhealthy"
+    with pytest.raises(KubespokeError, match="waits for i-other: the NLB calls it unhealthy"):
         rotate(plane.cluster, "front-proxy-ca", "trust")
     rotate(plane.cluster, "front-proxy-ca", "cancel")
 

@@ -15,7 +15,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from kubernetes.client import CoreV1Api
 
 from infra.client_tls import present
 from infra.errors import KubespokeError
@@ -114,7 +113,7 @@ def test_our_own_clients_all_go_past_the_proxy(port, proxy, tmp_path, monkeypatc
     assert call(NLB, port, trusting(CA.certificate), "/readyz")[0] == 200
     for way_in in (api_through(access), context_api("alpha")):
         with way_in as client:
-            assert CoreV1Api(client).list_node().items == []
+            assert client.call("GET", "/api/v1/nodes")["items"] == []
     assert proxy.asked == []
 
 
@@ -126,7 +125,7 @@ def test_a_contexts_own_proxy_is_used_and_an_empty_file_is_no_fault(
     (empty := tmp_path / "empty").touch()
     monkeypatch.setenv("KUBECONFIG", f"{empty}{os.pathsep}{config}")
     with context_api("alpha") as client:
-        CoreV1Api(client).list_node()
+        client.call("GET", "/api/v1/nodes")
     assert proxy.asked == [None]
 
 

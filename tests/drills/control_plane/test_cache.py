@@ -7,6 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from infra.keys.joining import CACHE_NAME
+from infra.keys.names import AUTHORITIES, KUBERNETES_CA
+from infra.plan.spec import REFERENCES_FILE
 from infra.protocol.node import kubeconfig_file
 from infra.release.downloads import unpack
 from sandbox.toolchain.programs import KUBECTL
@@ -120,3 +122,39 @@ def test_kube_proxy_runs_on_the_cache_unchanged(cached):
     finally:
         restart_with(original)
         cached.kubectl("beta", "delete", "--ignore-not-found", "service", "through-the-cache")
+
+
+def assert_fresh(driver, value):
+    """A node reads through the NLB what has just been written."""
+    [node] = driver.hosts(cluster="beta", role="node")
+    driver.kubectl("beta", "create", "configmap", value)
+    pki, name = "/etc/kubespoke/pki", f"{CACHE_NAME}:8444"
+    server = json.loads(driver.on(node["id"], "cat", REFERENCES_FILE))["balancer"]
+    curl = (
+        *("curl", "-fsS", "--max-time", "10", "--connect-to", f"{name}:{server}:8444"),
+        *("--cacert", f"{pki}/trust-kubernetes.crt"),
+        *("--cert", f"{pki}/kubelet.crt", "--key", f"{pki}/kubelet.key"),
+        f"https://{name}/api/v1/namespaces/default/configmaps/{value}",
+    )
+    eventually(lambda: value in driver.on(node["id"], *curl), interval=2)
+    driver.kubectl("beta", "delete", "configmap", value)
+
+
+@pytest.mark.parametrize("ca", AUTHORITIES)
+def test_it_serves_fresh_data_after_the_rotation_of_each_ca(cached, ca):
+    replica = serving(cached)
+    for stage in ("trust", "use", "drop"):
+        cached.operator("kubespoke", "certs", "rotate", "beta", ca, stage, "--yes")
+        cached.operator("kubespoke", "kubeconfig", "beta", "--break-glass")
+    assert_fresh(cached, f"after-{ca}")
+    assert serving(cached) == replica
+    cached.operator("kubespoke", "certs", "beta")
+    if ca == KUBERNETES_CA:
+        cached.up("beta.addons")
+
+
+def test_a_dead_cache_makes_status_fail(cached):
+    replica, status = serving(cached), ("kubespoke", "status", "beta", "--timeout=30")
+    assert "CACHE REPLICA" in eventually(lambda: cached.operator(*status), seconds=240, interval=5)
+    cached.on(replica, "systemctl", "stop", "kubespoke-cache")
+    assert "kubespoke-cache is inactive" in cached.operator(*status, succeeds=False)

@@ -44,7 +44,7 @@ names = ClusterNames("demo", sys.argv[1], "us-east-1")
 account = LiveAccount.connect(names.region)
 for turn in range(20):  # an operator's certificate is short-lived
     with operator_api(account, names) as api:
-        core = client.CoreV1Api(api)
+        core = client.CoreV1Api(api.client)
         if turn == 0:
             threading.Thread(target=follow, args=(core,), daemon=True).start()
         until = time.monotonic() + 600

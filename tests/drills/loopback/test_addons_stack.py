@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from control_plane.api.flags import controller_manager_flags
+from infra.plan.manifests import binding, manifest, service_account
 from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.smoke import objects as smoke_objects
 from kubespoke.operations.smoke import smoke_test
 from sandbox.plugins.kubernetes.kubeconfig import log_in
 from spokes.addons import daemonsets, nvidia
-from spokes.addons.manifests import binding, manifest, service_account
 from tests.built import NEWEST
 from tests.component.addons import access_to, apply_all, objects_of, settings_for
 from tests.drills.loopback.stack import Stack

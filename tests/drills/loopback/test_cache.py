@@ -10,7 +10,7 @@ from kubernetes.watch import Watch
 from prometheus_client.parser import text_string_to_metric_families
 
 from agent.cache.server import STALE_HEADER
-from control_plane.monitor.scrapes import KEPT
+from control_plane.daemons import Cache
 from infra.release.downloads import unpack
 from sandbox.toolchain.programs import KUBECTL
 from tests.built import NEWEST
@@ -170,7 +170,9 @@ def test_a_reader_that_stops_is_dropped_and_the_others_miss_nothing(rig, cache):
 def test_it_serves_each_metric_that_the_monitor_keeps(rig, cache):
     lines = rig.health(cache, "/metrics")[1]
     families = text_string_to_metric_families(lines)
-    assert {sample.name for family in families for sample in family.samples} >= set(KEPT["cache"])
+    assert {sample.name for family in families for sample in family.samples} >= set(
+        Cache.metrics.series
+    )
 
 
 def test_with_the_api_down_it_serves_on_and_says_so_and_a_new_replica_waits(rig, cache):

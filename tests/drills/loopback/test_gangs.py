@@ -9,7 +9,7 @@ from kubernetes.client import ApiException
 from infra.plan import ports
 from infra.protocol.gangs import BACKOFF_SECONDS, GANG_LABEL
 from infra.release.support import SUPPORTED
-from kubespoke.operations.jobs.objects import path
+from kubespoke.operations.clients.kubernetes import path
 from tests.built import NEWEST, slow
 from tests.component.gangs import gang_plane
 from tests.component.loopback import request

@@ -12,8 +12,7 @@ from typer.testing import CliRunner
 from infra.errors import BadInputError, KubespokeError
 from infra.protocol.jobs import HOSTS_ANNOTATION
 from kubespoke.cli import app
-from kubespoke.operations.clients.kubernetes import api_through
-from kubespoke.operations.jobs.objects import Objects, path
+from kubespoke.operations.clients.kubernetes import api_through, path
 from sandbox.nodes.objects import is_ready
 from tests.built import NEWEST, slow
 from tests.component.addons import access_to
@@ -173,7 +172,7 @@ def test_another_team_sees_who_holds_the_nodes_and_no_command_or_variable(plane,
         with api_through(access_to(plane.cluster, plane.api, "grace", [group])) as client:
             for kind, namespace in product(kinds, (None, "default", "kube-system")):
                 with suppress(ApiException):
-                    found += Objects(client).each(path(kind, namespace))
+                    found += client.each(path(kind, namespace))
         return json.dumps(found)
 
     submit("x", 2, "--env=TOKEN=hunter2")

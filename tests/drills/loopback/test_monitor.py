@@ -16,7 +16,7 @@ from agent.channel.routes import Asked
 from agent.etcd.disk import SCRATCH
 from agent.monitor import routes
 from control_plane.monitor.dashboard import dashboard
-from control_plane.monitor.scrapes import KEPT
+from control_plane.monitor.scrapes import kept_series
 from control_plane.monitor.spec import rules
 from infra.errors import BadInputError
 from infra.plan.spec import INSTANCE_ID_FILE, LOG_SHIPPER
@@ -299,7 +299,7 @@ def test_every_metric_of_the_rules_and_the_dashboard_is_in_a_real_scrape_and_no_
         bare = re.sub(r"\{.*?\}|\b(by|on) \(.*?\)", "", expression)
         used |= set(re.findall(r"\b([a-z]+[_:][\w:]+)\b(?!\()", bare))
     recorded = {each["record"] for each in group["rules"] if "record" in each}
-    assert used - recorded == {name for job in KEPT.keys() - {"cache"} for name in KEPT[job]}
+    assert used - recorded == set().union(*kept_series(plane.cluster.plan).values())
 
     def stored():
         names = plane.metrics.query('count by (__name__) ({__name__=~"[a-z]+[_:].*"})')

@@ -3,12 +3,12 @@
 import pytest
 from kubernetes.client import ApiException
 
-from control_plane.gang_spec import GANGS, JOBS
+from control_plane.daemons import Gangs, Jobs
 from infra.plan import ports
 from infra.protocol.gangs import GANG_LABEL
 from infra.protocol.occupancy import OCCUPANCY
+from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS
 from kubespoke.operations.jobs.lifecycle import find_job, submit
-from kubespoke.operations.jobs.objects import NATIVE_GROUPS
 from kubespoke.operations.jobs.why import why
 from spokes.jobs.plan import JobSpec, plan_job
 from tests.built import NEWEST
@@ -21,7 +21,7 @@ from tests.waiting import eventually
 def running(account, tmp_path_factory):
     with gang_plane(account, tmp_path_factory.mktemp("native")) as plane, plane.scheduler():
         plane.nodes(4)
-        plane.api.start(JOBS)  # it tells `why` who holds the nodes
+        plane.api.start(Jobs.name)  # it tells `why` who holds the nodes
         occupancy = f"/api/v1/namespaces/kube-system/configmaps/{OCCUPANCY}"
         eventually(lambda: plane.cluster.api(plane.api, occupancy)[0] == 200)
         yield plane
@@ -31,7 +31,7 @@ def running(account, tmp_path_factory):
 def plane(running):
     yield running
     running.clear()
-    assert "Traceback" not in running.api.journal(GANGS)
+    assert "Traceback" not in running.api.journal(Gangs.name)
 
 
 def native_group(plane, name, policy):
@@ -121,7 +121,7 @@ def test_an_upgrade_from_coscheduling_keeps_running_and_waiting_gangs(account, t
 
     with gang_plane(account, tmp_path, kubernetes="1.36.8") as plane:
         old = plane.api
-        old.start(JOBS)
+        old.start(Jobs.name)
         old.start("kube-scheduler")
         plane.nodes(7)
         job("running", 2)
@@ -135,7 +135,7 @@ def test_an_upgrade_from_coscheduling_keeps_running_and_waiting_gangs(account, t
 
         plane.cluster.update(etcd_members=1, kubernetes=NEWEST)
         new = plane.cluster.machine("api")
-        new.boot_api("kube-controller-manager", "kube-scheduler", GANGS, JOBS)
+        new.boot_api("kube-controller-manager", "kube-scheduler", Gangs.name, Jobs.name)
         eventually(lambda: '"waiting"' in new.journal("kube-scheduler"))
         job("meanwhile", 1)
         eventually(lambda: status("meanwhile").state == "Running")

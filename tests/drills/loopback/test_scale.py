@@ -17,7 +17,8 @@ from infra.plan.names import POOL_LABEL
 from infra.protocol.pools import CORDON_LABEL
 from kubespoke.cli.scale import scale
 from kubespoke.operations.clients.kubernetes import api_through
-from kubespoke.operations.pools import objects, removal
+from kubespoke.operations.pools import nodes as node_api
+from kubespoke.operations.pools import removal
 from kubespoke.operations.pools.scaler import Scaler
 from tests.component.addons import access_to
 from tests.component.groups import Group
@@ -85,7 +86,7 @@ class Pool(Group):
 @pytest.fixture
 def new_pool(api, monkeypatch):
     access = access_to(api.cluster, api.server)
-    monkeypatch.setattr(objects, "operator_api", lambda account, names: api_through(access))
+    monkeypatch.setattr(node_api, "operator_api", lambda account, names: api_through(access))
     monkeypatch.setattr(removal, "SETTLE_SECONDS", 0)
     return lambda size, pool=None: Pool(api, pool or f"p{secrets.token_hex(3)}", size)
 

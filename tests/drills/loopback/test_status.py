@@ -16,7 +16,7 @@ from infra.protocol.api_host import THROTTLED
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import cluster_hosts
 from kubespoke.operations.clients.kubernetes import api_through
-from kubespoke.operations.pools import objects, pressure
+from kubespoke.operations.pools import nodes, pressure
 from kubespoke.operations.status.asking import SILENT, Inquiry
 from kubespoke.operations.status.gathering import gather
 from kubespoke.operations.status.judgement import judge
@@ -65,7 +65,7 @@ def machines(cluster):
 @pytest.fixture
 def look(cluster, machines, monkeypatch):
     access = access_to(cluster, machines["api"])
-    monkeypatch.setattr(objects, "operator_api", lambda account, names: api_through(access))
+    monkeypatch.setattr(nodes, "operator_api", lambda account, names: api_through(access))
     return lambda seconds=60: gather(cluster.account, cluster.plan, Inquiry(seconds))
 
 
@@ -111,10 +111,9 @@ def test_real_429s_are_traced_to_their_client_and_pause_scaling(cluster, machine
     budget = {"metadata": about, "spec": {"minAvailable": 1, "selector": {}}}
     call("/apis/policy/v1/namespaces/default/poddisruptionbudgets", budget)
     with api_through(access_to(cluster, machines["api"], "impatient")) as client:
-        send = objects.Objects(client)._call
-        send("PATCH", "namespaces/default/pods/default/status", {"status": {"phase": "Running"}})
+        client.call("PATCH", f"{pods}/default/status", {"status": {"phase": "Running"}})
         for _ in range(pressure.STRAY + 1):
-            send("POST", "namespaces/default/pods/default/eviction", {"metadata": about}, (429,))
+            client.if_there("POST", f"{pods}/default/eviction", {"metadata": about}, also=(429,))
 
     why = eventually(lambda: pressure.throttling(cluster.account, cluster.plan))
     assert why == "the API returns 429s, most of them to impatient"
@@ -149,7 +148,7 @@ def test_why_a_new_host_did_not_start_outlives_it(new_cluster, monkeypatch, tmp_
     names, s3 = cluster.plan.names, cluster.account.session.client("s3")
     group = Group(cluster, names.group("api"), "api", 1)
     group.at_rest()
-    assert latest_refresh(cluster.account, names) is None
+    assert latest_refresh(cluster.account, names, "api") is None
     hook = {"AutoScalingGroupName": group.name, "LifecycleHookName": LAUNCH_HOOK}
     group.scaling.put_lifecycle_hook(
         **hook, LifecycleTransition="autoscaling:EC2_INSTANCE_LAUNCHING"
@@ -158,7 +157,7 @@ def test_why_a_new_host_did_not_start_outlives_it(new_cluster, monkeypatch, tmp_
     first = {"MinHealthyPercentage": 100, "MaxHealthyPercentage": 200}
     group.scaling.start_instance_refresh(AutoScalingGroupName=group.name, Preferences=first)
     [doomed] = eventually(lambda: group.ids("Pending:Wait"))
-    assert latest_refresh(cluster.account, names).failed_launch is None
+    assert latest_refresh(cluster.account, names, "api").failed_launch is None
 
     journal = {
         "units": [{"name": "kube-apiserver", "state": "activating", "restarts": 3}],
@@ -170,6 +169,6 @@ def test_why_a_new_host_did_not_start_outlives_it(new_cluster, monkeypatch, tmp_
     group.scaling.complete_lifecycle_action(
         **hook, InstanceId=doomed, LifecycleActionResult="ABANDON"
     )
-    refresh = latest_refresh(cluster.account, names)
+    refresh = latest_refresh(cluster.account, names, "api")
     assert "abandoned" in refresh.failed_launch
     assert refresh.last_words == f"On {doomed}, kube-apiserver: Error: unknown flag: --x"

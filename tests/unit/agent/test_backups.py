@@ -3,11 +3,8 @@ import io
 
 import pytest
 
-from control_plane.etcd.backups import maintenance_statements
-from control_plane.policies import Policies
 from infra.errors import BadInputError
-from infra.plan.names import ClusterNames
-from infra.protocol import maintenance, snapshot
+from infra.protocol import snapshot
 from infra.protocol.snapshot import examine, stamp
 
 
@@ -39,10 +36,3 @@ def test_the_etag_is_that_of_a_multipart_upload(monkeypatch):
 def test_what_is_no_whole_snapshot_is_refused(content):
     with pytest.raises(BadInputError, match=r"truncated|corrupt"):
         examine(io.BytesIO(content), "it")
-
-
-def test_api_hosts_may_read_the_marker_that_a_restore_writes():
-    policies = Policies(names=ClusterNames("f", "c", "us-east-1"), account="1", partition="aws")
-    assert maintenance_statements(policies)[0]["Resource"] == [
-        f"{policies.bucket}/{maintenance.KEY}"
-    ]

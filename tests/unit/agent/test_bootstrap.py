@@ -4,7 +4,10 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from agent import bootstrap
-from infra.release.contents import role_release
+from control_plane.specs import render_specs
+from tests.fleets import plan_of
+
+ARCHIVES = render_specs(plan_of("alpha"), "012345678901")[0]["api"].agent
 
 
 @pytest.mark.parametrize(
@@ -30,13 +33,12 @@ def test_each_images_python_gets_every_library_and_no_other_pythons_build(monkey
         return [key.rpartition("/")[2].partition("-")[0] for key in keys]
 
     monkeypatch.setattr(bootstrap, "PYTHON", python)
-    archives = role_release("node", ()).agent
-    chosen = bootstrap.for_this_python(archives)
-    assert sorted(libraries(chosen)) == sorted(set(libraries(archives)))
+    chosen = bootstrap.for_this_python(ARCHIVES)
+    assert sorted(libraries(chosen)) == sorted(set(libraries(ARCHIVES)))
     assert all(f"-{python}-" in key or "-abi3-" in key for key in chosen if "linux" in key)
 
 
 def test_another_python_is_named_with_the_images_that_work(monkeypatch):
     monkeypatch.setattr(bootstrap, "PYTHON", "cp310")
     with pytest.raises(SystemExit, match=r"use an image of Debian 13, Debian 12 or Ubuntu 24\.04"):
-        bootstrap.for_this_python(role_release("node", ()).agent)
+        bootstrap.for_this_python(ARCHIVES)

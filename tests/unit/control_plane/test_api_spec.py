@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from control_plane.issuer_spec import ISSUER
+from control_plane.daemons import Issuer
 from control_plane.specs import render_specs
 from infra.fleet import FleetError
 from infra.plan.api_flags import ADMISSION_CONFIG_FLAG, LIST_FLAGS, OWNED_API_SERVER_FLAGS
@@ -78,7 +78,7 @@ def test_a_7500_node_server_may_use_most_of_its_host():
 
 def test_the_issuer_lets_all_that_its_rate_admits_wait_for_sts():
     specs, _ = render_specs(plan_of("alpha"), "012345678901")
-    flags = specs["api"].units[ISSUER].flags
+    flags = specs["api"].units[Issuer.name].flags
     assert int(flags["concurrency"]) >= int(flags["rate"]) == 1000
 
 

@@ -104,7 +104,7 @@ def test_an_efs_filesystem_is_reachable_in_the_pools_zone_before_a_node_launches
 
 def test_a_mirror_serves_every_registry(tmp_path):
     fleet = edited(tmp_path, {"defaults.image_mirror": "https://mirror.example.com:5000"})
-    specs, _ = node_specs(plan_of("alpha", fleet))
+    specs, _ = node_specs(plan_of("alpha", fleet), "012345678901")
     hosts = specs["pool-work"].files["/etc/containerd/certs.d/_default/hosts.toml"]
     assert hosts.startswith('[host."https://mirror.example.com:5000"]\n')
 

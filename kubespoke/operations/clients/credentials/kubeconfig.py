@@ -2,7 +2,6 @@
 
 import io
 import os
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from infra.errors import BadInputError, KubespokeError
 from infra.files import write_file
+from infra.waiting import retry
 from spokes.jobs.printing import string_style
 
 _LOCK_SECONDS = 10
@@ -158,17 +158,13 @@ def _locked(paths: Iterable[Path]) -> Iterator[None]:
 
 def _create_when_free(lock: Path) -> None:
     # filelock would fail on kubectl's, which has mode 0, and not wait for it.
-    deadline = time.monotonic() + _LOCK_SECONDS
-    while True:
-        try:
-            return lock.touch(0o600, exist_ok=False)
-        except FileExistsError:
-            if time.monotonic() >= deadline:
-                raise KubespokeError(
-                    "another kubectl or kubespoke is writing your kubeconfig; try again, "
-                    f"or if none runs, delete {lock}"
-                ) from None
-            time.sleep(0.05)
+    try:
+        retry(lambda: lock.touch(0o600, exist_ok=False), FileExistsError, _LOCK_SECONDS, 0.05)
+    except FileExistsError:
+        raise KubespokeError(
+            "another kubectl or kubespoke is writing your kubeconfig; try again, "
+            f"or if none runs, delete {lock}"
+        ) from None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from infra.keys.certificates import issue
 from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.names import ClusterNames
+from infra.protocol.kubeconfig import kubeconfig_for
 from kubespoke.operations.clients.credentials.access import balancer_name
 from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
 from kubespoke.operations.clients.credentials.credential import API_VERSION, Credential
@@ -52,16 +53,8 @@ def kubeconfig(
         "interactiveMode": "Never",
     }
     trust = base64.b64encode(bundle.encode()).decode()
-    return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [
-            {"name": name, "cluster": {"server": server, "certificate-authority-data": trust}}
-        ],
-        "users": [{"name": name, "user": {"exec": plugin}}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-        "current-context": name,
-    }
+    cluster = {"server": server, "certificate-authority-data": trust}
+    return kubeconfig_for(name, cluster, {"exec": plugin})
 
 
 def stack_credential(account_id: str, names: ClusterNames, profile: str | None) -> Credential:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from infra.keys.certificates import create_authority, issue
-from spokes.addons.manifests import binding, manifest, service_account
+from infra.plan.manifests import binding, manifest, service_account
 from tests.drills.pods import BUSYBOX, ready_nodes
 from tests.waiting import eventually
 

@@ -16,5 +16,5 @@ def test_a_spec_that_a_data_volume_holds_still_opens():
 
 
 def test_a_later_format_is_refused_plainly():
-    with pytest.raises(KubespokeError, match="has format 2, and this kubespoke reads format 1"):
-        HostSpec.decode(b'{"format": 2}')
+    with pytest.raises(KubespokeError, match="has format 3, and this kubespoke reads format 2"):
+        HostSpec.decode(b'{"format": 3}')

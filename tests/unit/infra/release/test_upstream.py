@@ -4,7 +4,6 @@ from datetime import date
 import pulumi
 import pytest
 
-from control_plane.monitor.spec import render_monitor
 from control_plane.specs import render_specs
 from infra.errors import KubespokeError
 from infra.fleet import FleetError
@@ -44,9 +43,11 @@ def every_program(plan):
 
 
 def rendered(plan):
-    (specs, objects), (pools, for_nodes) = render_specs(plan, "0" * 12), node_specs(plan)
-    monitor, for_monitor = render_monitor(plan, "0" * 12)
-    return {**specs, **pools, "monitor": monitor}, {**objects, **for_nodes, **for_monitor}
+    (specs, objects), (pools, for_nodes) = (
+        render_specs(plan, "0" * 12),
+        node_specs(plan, "012345678901"),
+    )
+    return {**specs, **pools}, {**objects, **for_nodes}
 
 
 def test_the_addresses_are_the_projects_own(plan):

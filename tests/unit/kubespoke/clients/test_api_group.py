@@ -4,7 +4,7 @@ import pytest
 
 from infra.errors import KubespokeError
 from infra.protocol.host_group import Group, Server
-from kubespoke.operations.clients.api_group import check_settled
+from kubespoke.operations.clients.host_groups import check_settled
 
 WELL = Server(id="i-1", lifecycle="InService", condemned=False, current=True, target="healthy")
 

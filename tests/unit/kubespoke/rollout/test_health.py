@@ -34,6 +34,9 @@ def look(**changes):
         ({"stores": well.stores(down=["etcd-1"])}, {"etcd"}),
         ({"behind": frozenset({"i-etcd-1"})}, {"etcd"}),
         ({"behind": frozenset({"i-a0"})}, {"servers"}),
+        # Not `servers`: a new cache needs the add-ons, which wait for that gate.
+        (well.cache(target="initial"), {"cache"}),
+        (well.cache(refresh=Refresh(status="InProgress", reason="", percent=0)), {"cache"}),
         ({"group": well.group(current=False)}, {"servers"}),
         (
             {"refresh": Refresh(status="InProgress", reason="", percent=0, last_words="no flag")},

@@ -118,7 +118,7 @@ def test_a_cluster_that_is_unhealthy_before_is_left_alone(fleet):
         (150, 170, {"problems": (Fault("429", "9.0% of requests"),)}, "429"),
         (150, 170, {"problems": (FAULTS["blind"],)}, "data"),
         (150, 170, {"alerts": {"SchedulerNoLeader": "new"}}, "alerts"),
-        (20, 700, {"moving": ("a refresh is InProgress",)}, "servers"),
+        (20, 700, {"moving": (Fault("servers", "a refresh is InProgress"),)}, "servers"),
     ],
     ids=[
         "burst",

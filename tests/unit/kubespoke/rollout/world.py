@@ -86,7 +86,7 @@ class FakeCluster:
         fault = FAULTS.get(self.running.removeprefix("1.34-").partition("+")[0])
         seen = {
             "problems": (fault,) if fault else (),
-            "moving": ("a refresh is InProgress",) if self.moving else (),
+            "moving": (Fault("servers", "a refresh is InProgress"),) if self.moving else (),
             "etcd_behind": self.behind(self.running),
             "etcd_version": "3.5.16",
         }
@@ -204,6 +204,9 @@ class FakeFleet:
 
     def now(self):
         return self.time
+
+    def raise_if_stopped(self):
+        self.sleep(0)
 
     def sleep(self, seconds):
         if self.stop.is_set():

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from infra.plan.cache import CachePlan
+from infra.plan.roles import API, CACHE
 from infra.protocol.api_host import Verdict
 from infra.protocol.etcd import Status
 from infra.protocol.host_group import Group, Server
@@ -10,7 +12,7 @@ from infra.protocol.pools import Instance, Node, PoolGroup
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.prometheus import ErrorRates
 from kubespoke.operations.etcd.state import Member, Store
-from kubespoke.operations.status.snapshot import ApiHost, Pools, Signals, Snapshot
+from kubespoke.operations.status.snapshot import GroupHost, HostGroup, Pools, Signals, Snapshot
 from tests.fleets import plan_of
 
 NOW = datetime(2026, 1, 1, 12, tzinfo=UTC)
@@ -18,7 +20,7 @@ PLAN = plan_of("alpha")
 ADDRESSES = {"i-a0": "10.64.0.9", "i-a1": "10.64.1.14", "i-a2": "10.64.2.7"}
 SERVERS = tuple(ADDRESSES)
 CALM = ErrorRates(requests=40, throttled=0, failed=0)
-WELL = ApiHost(troubles=(), healer=Verdict("watching", "well", "no server is unready"))
+WELL = GroupHost(troubles=(), healer=Verdict("watching", "well", "no server is unready"))
 
 
 def host(id_, role, name):
@@ -89,16 +91,29 @@ def pools(size=2, *, unready=0, current=True, unjoined=(), **changes):
     return replace(seen, **changes)
 
 
+def cache(*, target="healthy", troubles=(), refresh=None):
+    """The changes that give the cluster a cache of one replica."""
+    plan = replace(PLAN, cache=CachePlan(replicas=1, instance_type="m7i.large", resources={}))
+    replicas = Group(size=1, servers=(server("i-c0", target=target),))
+    hosts = {"i-c0": GroupHost(troubles=troubles)}
+    seen = HostGroup(role=CACHE, group=replicas, refresh=refresh, hosts=hosts)
+    return {"plan": plan, "groups": {"cache": seen}}
+
+
 def snapshot(**changes):
+    api = HostGroup(
+        role=API,
+        group=changes.pop("group", group()),
+        refresh=changes.pop("refresh", None),
+        hosts=changes.pop("api_hosts", dict.fromkeys(SERVERS, WELL)),
+    )
     members = [member.host for each in stores().values() for member in each.members]
     healthy = Snapshot(
         plan=PLAN,
         time=NOW,
         hosts=(*(host(id_, "api", "demo-alpha-api") for id_ in SERVERS), *members),
         behind=frozenset(),
-        group=group(),
-        refresh=None,
-        api_hosts=dict.fromkeys(SERVERS, WELL),
+        groups={"api": api, **changes.pop("groups", {})},
         stores=stores(),
         restoring=False,
         signals=signals(),

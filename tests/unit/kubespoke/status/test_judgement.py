@@ -11,13 +11,14 @@ from kubespoke.operations.clients.prometheus import Alert, Rejection
 from kubespoke.operations.status.asking import SILENT, Unknown
 from kubespoke.operations.status.judgement import judge
 from kubespoke.operations.status.report import report
-from kubespoke.operations.status.snapshot import ApiHost, Client, Refresh, UnjoinedInstance
+from kubespoke.operations.status.snapshot import Client, GroupHost, Refresh, UnjoinedInstance
 from tests.fleets import ROOT
 from tests.unit.kubespoke.status.snapshots import (
     CALM,
     NOW,
     SERVERS,
     WELL,
+    cache,
     group,
     pools,
     server,
@@ -67,6 +68,17 @@ CASES = [
     ({"hosts": SILENT}, "UNKNOWN", "EC2 lists no hosts"),
     ({"behind": SILENT}, "UNKNOWN", "could not be compared"),
     ({"refresh": SILENT}, "UNKNOWN", "the refresh is unknown"),
+    (cache(), "", "CACHE REPLICA"),
+    (
+        cache(target="unhealthy"),
+        "TOO-FEW-SERVERS SERVER-UNREADY",
+        "0 of 1 cache replicas are ready",
+    ),
+    (
+        cache(troubles=(replace(BAD_FLAG, unit="kubespoke-cache"),)),
+        "UNIT-DOWN",
+        "i-c0: kubespoke-cache",
+    ),
     ({"api_hosts": one_host(troubles=SILENT)}, "HOST-SILENT", "i-a1 cannot be asked: no answer"),
     ({"api_hosts": one_host(troubles=(BAD_FLAG,))}, "UNIT-DOWN", "restarted 9 times: unknown flag"),
     ({"api_hosts": one_host(troubles=(replace(BAD_FLAG, state="active"),))}, "", "is healthy"),
@@ -77,7 +89,7 @@ CASES = [
     ),
     (
         {"group": group(server("i-new", lifecycle="Pending:Wait", target="unused"))}
-        | {"api_hosts": one_host() | {"i-new": ApiHost(troubles=(BAD_FLAG,), healer=None)}},
+        | {"api_hosts": one_host() | {"i-new": GroupHost(troubles=(BAD_FLAG,), healer=None)}},
         "server-starting",
         "i-new is starting: kube-apiserver has restarted 9 times: unknown flag: --x",
     ),
@@ -133,7 +145,7 @@ CASES = [
     ),
     ({"pools": straggling(granted=True, troubles=SILENT)}, "NOT-JOINED", "got its certificates"),
     (
-        {"api_hosts": dict.fromkeys(SERVERS, ApiHost(troubles=SILENT, healer=None))}
+        {"api_hosts": dict.fromkeys(SERVERS, GroupHost(troubles=SILENT, healer=None))}
         | {"stores": stores(ALL_MEMBERS), "signals": SILENT, "pools": pools(nodes=SILENT)},
         "UNREACHABLE",
         "connect the VPN",

@@ -8,22 +8,26 @@ from botocore import UNSIGNED
 from botocore.exceptions import ClientError
 
 from benchmarks.loadtest.account import emulated_account
+from control_plane.daemons import host_statements
 from control_plane.policies import Policies, allow
 from control_plane.specs import render_specs
 from infra.keys.names import CLUSTER_KEYS
 from infra.plan.names import ClusterNames
+from infra.plan.roles import API, ETCD, NODE
 from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.cloud.iam.gate import USED
-from spokes.node_policy import node_statements
 from spokes.node_spec import node_specs
+from spokes.nodes import node_statements
 from tests.fleets import DEMO, plan_of
 from tests.roles import as_host, clients, document
 from tests.waiting import eventually
 
+PLAN = plan_of("alpha", DEMO)
+
 
 @pytest.fixture(scope="module")
 def specs():
-    return render_specs(plan_of("alpha", DEMO), ACCOUNT_ID)[0]
+    return render_specs(PLAN, ACCOUNT_ID)[0]
 
 
 @pytest.fixture
@@ -43,7 +47,12 @@ def bucket(aws, policies):
 
 @pytest.fixture
 def member(environment, name, policies, specs):
-    return as_host(environment, name, policies.etcd(specs["etcd-0"], "etcd"))
+    statements = [
+        *host_statements(PLAN, policies, ETCD, specs["etcd-0"]),
+        *policies.bootstrap_markers("etcd"),
+        *policies.attach_volume("etcd"),
+    ]
+    return as_host(environment, name, statements)
 
 
 def test_a_member_reads_its_own_authority_and_no_other_key(aws, member, policies, refused):
@@ -60,8 +69,10 @@ def test_a_member_reads_its_own_authority_and_no_other_key(aws, member, policies
 def test_a_node_reads_its_release_and_no_key_backup_or_other_clusters_object(
     aws, environment, name, policies, bucket, refused
 ):
-    [spec] = node_specs(plan_of("alpha", DEMO))[0].values()
-    node = as_host(environment, name, node_statements(policies, spec))
+    [spec] = node_specs(PLAN, "012345678901")[0].values()
+    node = as_host(
+        environment, name, host_statements(PLAN, policies, NODE, spec) + node_statements(policies)
+    )
     assert node("s3").get_object(Bucket=bucket, Key="release/a b+c")["Body"].read() == b"x"
     betas = ClusterNames(name, "beta", "us-east-1").bucket(ACCOUNT_ID)
     aws("s3").create_bucket(Bucket=betas)
@@ -118,7 +129,10 @@ def test_a_member_attaches_only_its_stores_volumes(ec2, member, policies, vpc, r
 def test_an_api_host_condemns_only_a_host_of_its_own_group(
     aws, environment, name, policies, specs, vpc, refused
 ):
-    scaling, api = aws("autoscaling"), as_host(environment, name, policies.api(specs["api"]))
+    scaling, api = (
+        aws("autoscaling"),
+        as_host(environment, name, host_statements(PLAN, policies, API, specs["api"])),
+    )
     image = {"ImageId": "ami-0123456789abcdef0", "InstanceType": "m7i.large"}
     aws("ec2").create_launch_template(LaunchTemplateName=name, LaunchTemplateData=image)
 

@@ -1,4 +1,4 @@
-"""Whether an API group has come to rest. As a program, it asks about one and exits 1 if not."""
+"""An Auto Scaling group behind the NLB. As a program, it exits 1 unless the API's is at rest."""
 
 import sys
 
@@ -9,11 +9,11 @@ from infra.plan.names import ClusterNames
 from infra.protocol.host_group import Group, describe_group
 
 
-def api_group(account: LiveAccount, names: ClusterNames) -> Group:
-    with plain_errors(f"describe the API servers of {names.cluster}"):
+def host_group(account: LiveAccount, names: ClusterNames, role: str) -> Group:
+    with plain_errors(f"describe the {role} hosts of {names.cluster}"):
         autoscaling = account.session.client("autoscaling", config=PATIENT)
         elbv2 = account.session.client("elbv2", config=PATIENT)
-        return describe_group(autoscaling, elbv2, names.group("api"), names.target_group)
+        return describe_group(autoscaling, elbv2, names.group(role), names.target_group(role))
 
 
 def check_settled(group: Group) -> None:
@@ -29,6 +29,6 @@ def check_settled(group: Group) -> None:
 if __name__ == "__main__":
     cluster = ClusterNames(*sys.argv[1:])
     try:
-        check_settled(api_group(LiveAccount.connect(cluster.region), cluster))
+        check_settled(host_group(LiveAccount.connect(cluster.region), cluster, "api"))
     except KubespokeError as error:
         sys.exit(str(error))

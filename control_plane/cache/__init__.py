@@ -1,1 +1,0 @@
-"""The watch cache's hosts."""

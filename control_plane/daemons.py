@@ -1,0 +1,502 @@
+"""Every daemon of the agent.
+
+An entry is all that a cluster needs for one: the hosts' specs, their IAM policies, the firewall,
+the add-ons' RBAC and the monitor's scrapes and alerts all read `DAEMONS`.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from control_plane.api.configs import ACCESS_SECONDS
+from control_plane.etcd.spec import client_url
+from control_plane.policies import Policies, Statement, allow
+from control_plane.units import LOCAL_API, Daemon, Host, Metrics
+from infra.keys import joining
+from infra.keys.names import KUBERNETES_CA
+from infra.keys.proof import cluster_id
+from infra.plan import ports
+from infra.plan.cluster import ClusterPlan
+from infra.plan.manifests import Manifest, binding, cluster_role, group, rule
+from infra.plan.names import KUBERNETES_TAG, LAUNCH_HOOK, ROLE_TAG
+from infra.plan.roles import API, CACHE, CONTROL_PLANE, ETCD, NODE, ROLES, Role
+from infra.plan.signals import BACKUP_AGE, GANG_SERIES, Alert
+from infra.plan.spec import (
+    BOOT_UNIT,
+    CHANNEL,
+    CONFIG_DIRECTORY,
+    ETCD_MOUNT,
+    INSTANCE_ID_FILE,
+    LOG_SHIPPER,
+    REFERENCES_FILE,
+    RENEWAL_UNIT,
+    Certificate,
+    HostSpec,
+    Unit,
+    certificate_file,
+    key_file,
+    trust_file,
+)
+from infra.plan.timers import TIMERS
+from infra.protocol import access
+from infra.protocol.gangs import COSCHEDULING_API, GANGS_USER, JOBS_USER, NATIVE_API
+from infra.protocol.logs import AUDIT, JOURNALS
+from infra.protocol.node import REGISTRATION_UNIT
+
+_API_SERVER = "kube-apiserver"
+_INSTANCE = "{{ $labels.instance }}"
+
+
+class Probe(Daemon):
+    name = "kubespoke-probe"
+    description = "The API server's readiness, for the NLB"
+    module = "agent.api.probe"
+    roles = (API,)
+    # The answer has no body, so `up` is the server's readiness as the NLB sees it.
+    metrics = Metrics(
+        job="api-ready",
+        port=ports.API_PROBE,
+        series=(),
+        path="/readyz",
+        often=True,
+        has_own_alert=True,
+    )
+
+    def flags(self, host: Host) -> dict[str, str]:
+        # A server can do without the events etcd. Counting it would take every server out at once.
+        excluded = "exclude=etcd-override-0&exclude=etcd-override-readiness-0"
+        return {
+            "url": f"{LOCAL_API}/readyz?{excluded}",
+            "trust": trust_file("kubernetes"),
+            "timeout": str(TIMERS[self.plan.timers].probe_timeout),
+        }
+
+
+class Issuer(Daemon):
+    """It also deletes the Nodes of instances that are gone, and lifts cordons that have lapsed."""
+
+    name = "kubespoke-issuer"
+    description = "Kubernetes certificates for AWS identities"
+    module = "agent.api.issuer"
+    roles = (API,)
+    tls_port = ports.ISSUER
+    user = "system:kubespoke-issuer"
+
+    _HOSTS = f"{CONFIG_DIRECTORY}/hosts.json"
+
+    def flags(self, host: Host) -> dict[str, str]:
+        plan = self.plan
+        return {
+            "cluster": cluster_id(host.account, plan.region, plan.fleet, plan.name),
+            "secret-prefix": plan.names.secret_prefix,
+            "access-interval": str(ACCESS_SECONDS),
+            "webhook-address": "127.0.0.1",
+            "webhook-port": str(ports.ACCESS_WEBHOOK),
+            # Rates are for 10 s on one host. Five hosts then stay under STS's 600 calls a second.
+            "rate": "1000",
+            "rate-per-key": "60",
+            # A launch's whole burst may wait for STS: to refuse a node costs a handshake too.
+            "concurrency": "1000",
+            "hosts": self._HOSTS,
+            "instance-id-file": INSTANCE_ID_FILE,
+            "sweep-interval": str(2 * TIMERS[plan.timers].heal_interval),
+        }
+
+    def files(self, host: Host) -> dict[str, str]:
+        """It names no pool, so that adding one rolls no API host."""
+        names = self.plan.names
+        hosts = {
+            "account": host.account,
+            "bucket": names.bucket(host.account),
+            "roles": {names.role(name): name for name, role in ROLES.items() if role.joins},
+            "tags": names.own_tags,
+            "role_tag": ROLE_TAG,
+            "kubernetes_tag": KUBERNETES_TAG,
+            "kubernetes": self.plan.kubernetes,
+        }
+        return {self._HOSTS: json.dumps(hosts, indent=2) + "\n"}
+
+    def certificates(self, host: Host) -> dict[str, Certificate]:
+        serving = Certificate(
+            authority=KUBERNETES_CA, common_name=self.name, server=True, behind_balancer=True
+        )
+        return {self.name: serving, **super().certificates(host)}
+
+    def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
+        yield allow("s3:GetObject", [f"{policies.bucket}/{access.KEY}"])
+        yield policies.in_region("ec2:DescribeInstances")
+
+    def rules(self) -> Iterator[Manifest]:
+        yield rule("", ["nodes"], ["list", "patch", "delete"])
+
+
+class Healer(Daemon):
+    name = "kubespoke-healer"
+    description = "Admits this host to its Auto Scaling group, and has broken API hosts replaced"
+    module = "agent.api.healer"
+    roles = (API,)
+    # Units stop in reverse order, so it never takes its own host's reboot for a fault.
+    after = (_API_SERVER,)
+    as_root = True  # to read in the journal why the server does not start
+
+    def unit(self, host: Host) -> Unit:
+        return replace(super().unit(host), address_flags=["address"])
+
+    def flags(self, host: Host) -> dict[str, str]:
+        plan, timers = self.plan, TIMERS[self.plan.timers]
+        return {
+            "region": plan.region,
+            "group": plan.names.group(API.name),
+            "hook": LAUNCH_HOOK,
+            "target-group": plan.names.target_group(API.name),
+            "etcd": ",".join(map(client_url, plan.etcd.members)),
+            "probe-port": str(ports.API_PROBE),
+            "issuer-port": str(ports.ISSUER),
+            "timeout": str(timers.probe_timeout),
+            "interval": str(timers.heal_interval),
+            "threshold": str(timers.heal_threshold),
+        }
+
+    def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
+        own = [policies.group(API.name)]
+        yield allow("autoscaling:CompleteLifecycleAction", own)
+        yield allow("autoscaling:RecordLifecycleActionHeartbeat", own)
+        yield allow("autoscaling:SetInstanceHealth", own)
+        yield policies.in_region("autoscaling:DescribeAutoScalingGroups")
+        yield policies.in_region("elasticloadbalancing:DescribeTargetHealth")
+        # A host that cannot start says why, for `kubespoke status`.
+        yield allow("s3:PutObject", [f"{policies.bucket}/launches/*"])
+
+
+class Watchers(Daemon):
+    name = "kubespoke-watchers"
+    description = "Tells the monitor who watches Endpoints"
+    module = "agent.api.watchers"
+    roles = (API,)
+    metrics = Metrics(
+        job="api-watchers", port=ports.AGENT_METRICS, series=["kubespoke_endpoints_watches"]
+    )
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {"log": host.spec.units[_API_SERVER].flags["audit-log-path"]}
+
+    def alerts(self) -> Iterator[Alert]:
+        monitor = self.plan.monitor
+        yield Alert(
+            "EndpointsWatched",
+            "info",
+            f"sum by (user) (kubespoke_endpoints_watches) > {monitor.thresholds.endpoints_watches}",
+            monitor.windows.sustained,
+            "{{ $labels.user }} has {{ $value }} watches on Endpoints, "
+            "and should use EndpointSlices",
+        )
+
+
+class Jobs(Daemon):
+    name = "kubespoke-jobs"
+    description = "Starts, restarts and ends training jobs"
+    module = "agent.api.jobs"
+    roles = (API,)
+    after = (_API_SERVER,)
+    user = JOBS_USER
+
+    @property
+    def runs(self) -> bool:
+        return self.plan.gang_scheduling
+
+    def rules(self) -> Iterator[Manifest]:
+        if self.runs:
+            yield rule("apps", ["statefulsets"], ["list", "watch", "patch"])
+            yield rule("", ["pods"], ["list", "watch", "patch", "delete"])
+            yield rule("", ["pods/log"], ["get"])
+            yield rule("", ["secrets"], ["create"])
+            yield rule("", ["configmaps"], ["create", "patch"])
+
+
+class Gangs(Daemon):
+    name = "kubespoke-gangs"
+    description = "Gives each gang Kubernetes' own PodGroup"
+    module = "agent.api.gangs"
+    roles = (API,)
+    after = (_API_SERVER,)
+    user = GANGS_USER
+    metrics = Metrics(job="gangs", port=ports.GANG_METRICS, series=GANG_SERIES)
+
+    @property
+    def runs(self) -> bool:
+        return self.plan.native_gangs
+
+    def rules(self) -> Iterator[Manifest]:
+        # Also before it runs, so that gangs need not wait for the add-ons after an upgrade.
+        if self.plan.gang_scheduling:
+            theirs, native = (api.partition("/")[0] for api in (COSCHEDULING_API, NATIVE_API))
+            yield rule("", ["pods"], ["list", "watch"])
+            yield rule(theirs, ["podgroups"], ["list", "watch"])
+            yield rule(native, ["podgroups"], ["list", "watch", "create", "patch", "delete"])
+
+
+class Backups(Daemon):
+    """Members keep its unit on their volumes, so its module and flags are stored data."""
+
+    name = "kubespoke-backups"
+    description = "Backs etcd up, and serves the age of the newest backup"
+    module = "agent.etcd.backups"
+    roles = (ETCD,)
+    after = ("etcd",)
+    metrics = Metrics(
+        job="etcd-backup",
+        port=ports.AGENT_METRICS,
+        series=[f"kubespoke_etcd_backup_{each}_seconds" for each in ("timestamp", "interval")],
+        has_own_alert=True,
+    )
+
+    def unit(self, host: Host) -> Unit:
+        return replace(super().unit(host), mount=ETCD_MOUNT)
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {
+            "region": self.plan.region,
+            "bucket": self.plan.names.backup_bucket(host.account),
+            "minutes": str(self.plan.backup_minutes),
+            "days": str(self.plan.backup_days),
+            "root": "/",
+        }
+
+    def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
+        """A member can delete no version, so what it overwrites or deletes can be brought back."""
+        bucket = policies.s3(policies.names.backup_bucket(policies.account))
+        backups = [f"{bucket}/snapshots/*", f"{bucket}/manifests/*"]
+        yield allow("s3:ListBucket", [bucket])
+        yield allow("s3:GetObject", [*backups, f"{bucket}/uploads/*"])
+        yield allow("s3:PutObject", backups)
+        yield allow("s3:AbortMultipartUpload", backups)
+        yield allow("s3:DeleteObject", backups)
+
+    def alerts(self) -> Iterator[Alert]:
+        intervals = self.plan.monitor.thresholds.backup_intervals
+        allowed = f"{intervals} * max(kubespoke_etcd_backup_interval_seconds)"
+        # The wait also gives a new cluster time for its first backup.
+        yield Alert(
+            "EtcdBackupOld",
+            "warning",
+            f"{BACKUP_AGE} > {allowed} or absent({BACKUP_AGE})",
+            2 * self.plan.monitor.windows.sustained,
+            "etcd has no recent backup",
+        )
+
+
+class Cache(Daemon):
+    name = "kubespoke-cache"
+    description = "The watch cache"
+    module = "agent.cache.daemon"
+    roles = (CACHE,)
+    tls_port = ports.CACHE
+    metrics = Metrics(
+        job="cache",
+        port=ports.AGENT_METRICS,
+        series=[
+            f"kubespoke_cache_{each}"
+            for each in (
+                "ready",
+                "stale_seconds",
+                "readers",
+                "dropped_readers_total",
+                "requests_total",
+            )
+        ],
+        often=True,
+        has_own_alert=True,
+    )
+
+    _RESOURCES = f"{CONFIG_DIRECTORY}/resources.json"
+
+    @property
+    def runs(self) -> bool:
+        return self.plan.cache is not None
+
+    @property
+    def _resources(self) -> dict[str, tuple[str, ...] | None]:
+        return dict(self.plan.cache.resources) if self.plan.cache else {}
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {
+            "references": REFERENCES_FILE,
+            "trust": trust_file("kubernetes"),
+            "client-certificate": certificate_file(joining.CACHE),
+            "client-key": key_file(joining.CACHE),
+            "resources": self._RESOURCES,
+            "audience": joining.CACHE_AUDIENCE,
+            "readers": "40000",
+            "readers-per-caller": "32",
+            "stall-seconds": "30",
+        }
+
+    def files(self, host: Host) -> dict[str, str]:
+        return {self._RESOURCES: json.dumps(self._resources, indent=2) + "\n"}
+
+    def certificates(self, host: Host) -> dict[str, Certificate]:
+        issued = Certificate(authority=KUBERNETES_CA, common_name=self.name)
+        return {
+            joining.CACHE: replace(issued, client=True, profile=joining.CACHE),
+            self.name: replace(issued, server=True, profile=joining.CACHE_SERVING),
+        }
+
+    def rbac(self) -> list[Manifest]:
+        if not self.runs:
+            return []
+        prefix, replicas = joining.CACHE_GROUP, [group(joining.CACHE_GROUP)]
+        discovery = "system:service-account-issuer-discovery"
+        objects = [binding(f"{prefix}:token-keys", discovery, replicas)]
+        for resource, namespaces in self._resources.items():
+            name, (plural, _, api_group) = f"{prefix}:{resource}", resource.partition(".")
+            # Its one watch covers one namespace, or all.
+            only = namespaces[0] if namespaces and len(namespaces) == 1 else None
+            objects.append(cluster_role(name, rule(api_group, [plural], ("list", "watch"))))
+            objects.append(binding(name, name, replicas, only))
+        return objects
+
+    def alerts(self) -> Iterator[Alert]:
+        assert self.plan.cache
+        windows, replicas = self.plan.monitor.windows, self.plan.cache.replicas
+        yield Alert(
+            "CacheReplicasTooFew",
+            "warning",
+            f"(sum(kubespoke_cache_ready) or vector(0)) < {replicas}",
+            windows.sustained,
+            f"{{{{ $value }}}} of {replicas} cache replicas are ready",
+        )
+        yield Alert(
+            "CacheStale",
+            "warning",
+            f"kubespoke_cache_stale_seconds > {windows.brief}",
+            0,
+            f"{_INSTANCE} has not heard of {{{{ $labels.resource }}}} for {{{{ $value }}}} s",
+        )
+        refused, dropped = (
+            f"sum by (instance) (rate(kubespoke_cache_{counter}[{windows.rate}s]))"
+            for counter in ('requests_total{code="429"}', "dropped_readers_total")
+        )
+        yield Alert(
+            "CacheTurnsReadersAway",
+            "warning",
+            f"{refused} + {dropped} > 0",
+            windows.sustained,
+            f"{_INSTANCE} refuses readers at its limits, or drops some that have stalled",
+        )
+
+
+class Registration(Daemon):
+    name = REGISTRATION_UNIT
+    description = "Registers this node again if its Node is gone"
+    module = "agent.node.registration"
+    roles = (NODE,)
+    after = ("kubelet",)  # and so it stops first, when the host shuts down
+    as_root = True
+
+
+class LogShipper(Daemon):
+    name = LOG_SHIPPER
+    description = "Ships this host's logs"
+    module = "agent.logs"
+    roles = CONTROL_PLANE
+    as_root = True  # to read the journal
+    metrics = Metrics(
+        job="logs",
+        port=ports.LOG_METRICS,
+        series=["kubespoke_logs_shipped_timestamp_seconds"],
+        has_own_alert=True,
+    )
+
+    def unit(self, host: Host) -> Unit:
+        unit = super().unit(host)
+        return replace(unit, log_directory=self.name, stop_seconds=60, reads_all=host.role is API)
+
+    def flags(self, host: Host) -> dict[str, str]:
+        flags = {
+            "region": self.plan.region,
+            "bucket": self.plan.names.logs_bucket(host.account),
+            "role": host.role.name,
+            "name": self.plan.names.tags(host.name)["Name"],
+            "units": ",".join([BOOT_UNIT, RENEWAL_UNIT, *host.units]),
+            "interval": str(TIMERS[self.plan.timers].ship_interval),
+            "state": f"/var/log/{self.name}",
+            "instance-id-file": INSTANCE_ID_FILE,
+        }
+        if host.role is API:
+            flags["audit-log"] = host.spec.units[_API_SERVER].flags["audit-log-path"]
+        return flags
+
+    def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
+        """A host adds to the logs bucket. It can read, overwrite and delete nothing there."""
+        bucket = policies.s3(policies.names.logs_bucket(policies.account))
+        folders = [f"{JOURNALS}/{role.name}", *([AUDIT] if role is API else [])]
+        objects = (f"{bucket}/{folder}/*" for folder in folders)
+        yield allow("s3:PutObject", objects, Null={"s3:if-none-match": "false"})
+
+    def alerts(self) -> Iterator[Alert]:
+        sustained = self.plan.monitor.windows.sustained
+        shipped = f"time() - kubespoke_logs_shipped_timestamp_seconds < {sustained}"
+        yield Alert(
+            "LogsStalled",
+            "warning",
+            f'up{{job="logs"}} unless on (instance) {shipped}',
+            sustained,
+            f"The logs of {_INSTANCE} are not reaching the bucket",
+        )
+
+
+class Channel(Daemon):
+    name = CHANNEL
+    description = "The operator channel"
+    module = "agent.channel"
+    roles = tuple(ROLES.values())
+    as_root = True  # only root can ask systemd without D-Bus, which an unhealthy host may have lost
+    tls_port = ports.AGENT
+
+    def unit(self, host: Host) -> Unit:
+        # On an API host it reads the audit log, to tell who gets 429s.
+        return replace(super().unit(host), reads_all=host.role is API)
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {
+            "trust": trust_file(self.name),
+            "units": ",".join(dict.fromkeys([BOOT_UNIT, self.name, *host.units])),
+            "role": host.spec.role,
+            "root": "/",
+        }
+
+    def certificates(self, host: Host) -> dict[str, Certificate]:
+        serving = Certificate(authority=host.role.ca, common_name=self.name, server=True)
+        return {self.name: replace(serving, profile=joining.SERVING if host.role.joins else None)}
+
+
+DAEMONS: Sequence[type[Daemon]] = [
+    Probe,
+    Issuer,
+    Healer,
+    Watchers,
+    Jobs,
+    Gangs,
+    Backups,
+    Cache,
+    Registration,
+    LogShipper,
+    Channel,
+]
+
+
+def daemons(plan: ClusterPlan, role: Role | None = None) -> list[Daemon]:
+    """Those that a cluster runs, or one of its roles."""
+    return [each for kind in DAEMONS if (each := kind(plan)).runs and role in (None, *each.roles)]
+
+
+def daemon_rbac(plan: ClusterPlan) -> Iterable[Manifest]:
+    return (each for kind in DAEMONS for each in kind(plan).rbac())
+
+
+def host_statements(
+    plan: ClusterPlan, policies: Policies, role: Role, spec: HostSpec
+) -> list[Statement]:
+    """What a host needs in AWS to boot, and for its daemons."""
+    own = (each for daemon in daemons(plan, role) for each in daemon.statements(policies, role))
+    return [*policies.boot(spec, role), *own]
