@@ -1,21 +1,16 @@
-"""How the agent's daemons take their options, listen and log."""
+"""The HTTPS server of a daemon."""
 
 import argparse
-import json
+import ssl
 from asyncio import sslproto
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
 
 from aiohttp import web
 
-from infra.keys.tls import server_context
+from agent.daemon import LISTEN_FLAGS
 
-
-def daemon_options(description: str | None, **others: type) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    listening = {"address": str, "port": int, "certificate": str, "key": str}
-    for name, kind in (listening | others).items():
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, required=True)
-    return parser.parse_args()
+SERVER_FLAGS = LISTEN_FLAGS | {"certificate": str, "key": str}
 
 
 def use_small_buffers() -> None:
@@ -24,8 +19,8 @@ def use_small_buffers() -> None:
 
 
 def serve(app: web.Application, options: argparse.Namespace, *, clients: str | None = None) -> None:
-    """With `clients`, a file of authorities, no one else's certificate ends a handshake."""
-    tls = server_context(options.certificate, options.key, clients)
+    """With `clients`, a CA bundle, every client must present a certificate from one of them."""
+    tls = _reloading_tls(options.certificate, options.key, clients)
     web.run_app(
         app,
         host=options.address,
@@ -39,6 +34,35 @@ def serve(app: web.Application, options: argparse.Namespace, *, clients: str | N
     )
 
 
-def record(event: str, **details: Any) -> None:
-    """One line of the journal. It is JSON, so that a caller's text cannot forge another."""
-    print(json.dumps({"event": event, **details}), flush=True)
+def _reloading_tls(certificate: str, key: str, clients: str | None) -> ssl.SSLContext:
+    """It picks up new certificates and CAs without a restart."""
+    files = [Path(each) for each in (certificate, key, clients) if each]
+
+    def version() -> list[tuple[int, int]]:
+        return [(each.st_ino, each.st_mtime_ns) for each in map(Path.stat, files)]
+
+    def load() -> ssl.SSLContext:
+        # A bare context trusts nobody, where the default one may load the system's authorities.
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(certificate, key)
+        if clients:
+            tls.load_verify_locations(clients)
+            tls.verify_mode = ssl.CERT_REQUIRED
+        return tls
+
+    loaded = version()
+    listening = current = load()
+
+    def on_hello(connection: ssl.SSLObject | ssl.SSLSocket, _name: object, _tls: object) -> None:
+        nonlocal loaded, current
+        # Between the writes of a key and of its certificate, the old pair serves on.
+        with suppress(OSError):
+            if (found := version()) != loaded:
+                loaded, current = found, load()
+        connection.context = current
+
+    # A resumed session would skip the check against the authorities of the day.
+    listening.options |= ssl.OP_NO_TICKET
+    listening.num_tickets = 0
+    listening.sni_callback = on_hello
+    return listening

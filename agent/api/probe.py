@@ -3,15 +3,18 @@
 The real check has a query string, which AWS does not promise to send in a probe.
 """
 
-import argparse
 import http.client
 import ssl
 import urllib.request
+from argparse import Namespace
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from agent.daemon import LISTEN_FLAGS, flags, run_daemon
+from infra.client_tls import from_files
 
-def answers(url: str, tls: ssl.SSLContext, timeout: float) -> bool:
+
+def answers(url: str, tls: ssl.SSLContext | None, timeout: float) -> bool:
     try:
         with urllib.request.urlopen(url, timeout=timeout, context=tls):
             return True
@@ -19,10 +22,8 @@ def answers(url: str, tls: ssl.SSLContext, timeout: float) -> bool:
         return False
 
 
-def probe_server(
-    address: str, port: int, url: str, trust: str, timeout: int
-) -> ThreadingHTTPServer:
-    tls = ssl.create_default_context(cafile=trust)
+def main(options: Namespace) -> None:
+    url, timeout, tls = options.url, options.timeout, from_files(options.trust)
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -40,12 +41,8 @@ def probe_server(
         def log_message(self, format: str, *args: object) -> None:
             """Several probes a second would drown the journal."""
 
-    return ThreadingHTTPServer((address, port), Handler)
+    ThreadingHTTPServer((options.address, options.port), Handler).serve_forever()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    options = {"address": str, "port": int, "url": str, "trust": str, "timeout": int}
-    for option, kind in options.items():
-        parser.add_argument(f"--{option}", type=kind, required=True)
-    probe_server(**vars(parser.parse_args())).serve_forever()
+    run_daemon(main, flags(__doc__, **LISTEN_FLAGS, url=str, trust=str, timeout=int))

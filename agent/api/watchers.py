@@ -1,16 +1,21 @@
 """Serves the open watches on Endpoints as a metric. Only the audit log says whose they are."""
 
-import argparse
 import json
 import os
+import threading
 import time
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import BinaryIO
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from agent.daemon import LISTEN_FLAGS, flags, run_daemon
+from agent.metrics import serve_metrics
 
 MAX_USERS = 50
 # A server ends a watch within an hour, unless asked not to. One that crashes logs no end.
@@ -64,37 +69,24 @@ def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
         yield line
 
 
-def exposition(watches: Counter[str]) -> str:
-    lines = ["# TYPE kubespoke_endpoints_watches gauge"]
+def metric(watches: Counter[str]) -> Metric:
+    gauge = GaugeMetricFamily("kubespoke_endpoints_watches", "Open watches", labels=["user"])
     for user, count in watches.most_common(MAX_USERS):
-        label = user.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        lines.append(f'kubespoke_endpoints_watches{{user="{label}"}} {count}')
-    return "\n".join(lines) + "\n"
+        # One name that is not valid UTF-8 must not fail the scrape.
+        gauge.add_metric([user.encode(errors="replace").decode()], count)
+    return gauge
 
 
-def watchers_server(address: str, port: int, log: Path) -> HTTPServer:
-    watches = Watches(log)
+def main(options: Namespace) -> None:
+    watches, reading = Watches(options.log), threading.Lock()
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
+    def scrape() -> list[Metric]:
+        with reading:  # the first read of a long log outlasts a scrape
+            return [metric(watches.by_user(time.time()))]
 
-        def do_GET(self) -> None:
-            content = exposition(watches.by_user(time.time())).encode(errors="replace")
-            with suppress(ConnectionError):  # the first reading of a long log outlasts a scrape
-                self.send_response(200)
-                self.send_header("Content-Type", "text/plain; version=0.0.4")
-                self.send_header("Content-Length", str(len(content)))
-                self.end_headers()
-                self.wfile.write(content)
-
-        def log_message(self, format: str, *args: object) -> None:
-            """A scrape is not worth a line."""
-
-    return HTTPServer((address, port), Handler)
+    serve_metrics(options, scrape)
+    threading.Event().wait()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    for option, kind in {"address": str, "port": int, "log": Path}.items():
-        parser.add_argument(f"--{option}", type=kind, required=True)
-    watchers_server(**vars(parser.parse_args())).serve_forever()
+    run_daemon(main, flags(__doc__, **LISTEN_FLAGS, log=Path))

@@ -1,10 +1,8 @@
 """The machine that the agent runs on, and the start of every role."""
 
-import json
 import subprocess
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +17,7 @@ from infra.files import write_file
 from infra.keys.keyring import Keyring
 from infra.plan.spec import REFERENCES_FILE, SPEC_FILE, HostSpec, References, read_versioned
 from infra.release.bucket import Bucket
+from infra.waiting import poll
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +29,17 @@ class Host:
     root: Path = Path("/")
 
     @classmethod
-    def on_disk(cls, root: Path, address: str, instance_id: str = "") -> Self:
-        """The host as its boot left it."""
-        references, spec = (root / each.lstrip("/") for each in (REFERENCES_FILE, SPEC_FILE))
+    def on_disk(
+        cls,
+        root: Path,
+        address: str,
+        instance_id: str = "",
+        files: Sequence[str] = (REFERENCES_FILE, SPEC_FILE),
+    ) -> Self:
+        """From the references that user data wrote, and the spec that it fetched."""
+        references, spec = (root / each.lstrip("/") for each in files)
         return cls(
-            references=References(**read_versioned(references.read_bytes(), 1, REFERENCES_FILE)),
+            references=read_references(references),
             spec=HostSpec.decode(spec.read_bytes()),
             instance_id=instance_id,
             address=address,
@@ -61,20 +66,15 @@ class Host:
         write_file(self.path(absolute), text.encode(), mode)
 
 
+def read_references(file: Path) -> References:
+    return References(**read_versioned(file.read_bytes(), 1, str(file)))
+
+
 def boot(converge: Callable[[Host], None]) -> None:
     """Run a role with the arguments that the bootstrap script passes. systemd retries a failure."""
-    references_file, spec_file, instance_id, address = sys.argv[1:]
-    references = json.loads(Path(references_file).read_bytes())
-    del references["format"]
+    *files, instance_id, address = sys.argv[1:]
     try:
-        converge(
-            Host(
-                references=References(**references),
-                spec=HostSpec.decode(Path(spec_file).read_bytes()),
-                instance_id=instance_id,
-                address=address,
-            )
-        )
+        converge(Host.on_disk(Path("/"), address, instance_id, files))
     except (KubespokeError, BotoCoreError, ClientError, OSError) as error:
         sys.exit(str(error))
 
@@ -86,8 +86,5 @@ def run(*command: str | Path) -> None:
 
 
 def wait_for(path: Path, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while not path.exists():
-        if time.monotonic() > deadline:
-            raise KubespokeError(f"{path} did not appear within {seconds} s")
-        time.sleep(0.2)
+    if not any(path.exists() for _ in poll(seconds, 0.2)):
+        raise KubespokeError(f"{path} did not appear within {seconds} s")

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from agent.boot.host import Host
+from infra.client_tls import trusting
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair, key_pem, new_key
 from infra.keys.joining import NODE, PATH, Claim, audience
@@ -58,7 +59,7 @@ def fetch_leaves(host: Host, profiles: Mapping[str, str]) -> dict[str, KeyPair]:
 
 def _ask(host: Host, requests: str) -> dict[str, Any]:
     # The published bundle, as the one on disk may be from before a rotation.
-    tls = ssl.create_default_context(cadata=host.bucket.read(bundle_key(KUBERNETES_CA)).decode())
+    tls = trusting(host.bucket.read(bundle_key(KUBERNETES_CA)).decode())
     attempts = ATTEMPTS
     while True:
         response, answer = _post(host, tls, _proof(host, requests))

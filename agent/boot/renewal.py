@@ -6,7 +6,7 @@ most programs must restart for them.
 
 import fcntl
 import subprocess
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -15,11 +15,10 @@ from cryptography import x509
 
 from agent.boot.certificates import due_leaves, leaf_files, read_leaf, write_keys
 from agent.boot.host import Host, boot
-from agent.boot.key_files import shared_key_files
 from agent.boot.key_users import RELOAD_LEAVES, mark_stale, readers, restart_stale
 from agent.boot.survey import installed_units, served
 from infra.errors import KubespokeError
-from infra.plan.spec import BOOT_UNIT, SHARED_KEY_IDS_FILE, certificate_file, trust_file
+from infra.plan.spec import BOOT_UNIT, certificate_file, trust_file
 from infra.release.bucket import bundle_key
 
 # Less than any leaf has when it is renewed, and more than when the monitor alerts.
@@ -39,8 +38,10 @@ def renew(host: Host) -> None:
         print(f"renewed: {', '.join(due) or 'none'}; restarted: {', '.join(restarted) or 'none'}")
 
 
-def take_up_keys(host: Host) -> dict[str, Any]:
-    """Brings trust files, leaves and shared keys to what the cluster has now."""
+def reload_keys(
+    host: Host, role_files: Callable[[Host], Mapping[str, str]] = lambda _: {}, /
+) -> dict[str, Any]:
+    """Brings CA bundles, certificates and a role's own key files to what the cluster has now."""
     if _is_booting():
         raise KubespokeError("it is still booting; `kubespoke logs` shows why")
     with _alone(host):
@@ -48,8 +49,7 @@ def take_up_keys(host: Host) -> dict[str, Any]:
         names = {each.authority for each in certificates.values()}.union(*trust.values())
         bundles = {name: host.bucket.read(bundle_key(name)).decode() for name in names}
         files = {trust_file(name): "".join(map(bundles.__getitem__, trust[name])) for name in trust}
-        if host.path(SHARED_KEY_IDS_FILE).exists():
-            files |= shared_key_files(host)
+        files |= role_files(host)
         outdated = {
             name: certificate
             for name, certificate in certificates.items()

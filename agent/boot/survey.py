@@ -2,7 +2,6 @@
 
 import json
 import socket
-import ssl
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +11,7 @@ from agent.boot.certificates import read_leaf
 from agent.boot.host import Host
 from agent.boot.key_users import stale_units
 from agent.boot.services import UNIT_DIRECTORY
+from infra.client_tls import unverified
 from infra.keys.certificates import common_name_of
 from infra.keys.keyring import signer_of
 from infra.plan import ports
@@ -61,12 +61,10 @@ def served(host: Host) -> list[tuple[str, int, x509.Certificate | None]]:
 
 def _handshake(address: str, port: int) -> x509.Certificate | None:
     # Nothing is verified, since an expired leaf is just what we look for. Nothing is sent either.
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     with (
         suppress(OSError),
         socket.create_connection((address, port), HANDSHAKE_SECONDS) as plain,
-        tls.wrap_socket(plain) as secured,
+        unverified().wrap_socket(plain) as secured,
     ):
         return x509.load_der_x509_certificate(secured.getpeercert(binary_form=True) or b"")
     return None

@@ -1,7 +1,5 @@
 """Who is calling, decided without asking the API server, and how much each may watch."""
 
-import base64
-import json
 import ssl
 import time
 from collections import Counter
@@ -9,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
+import jwt
 
 from agent.cache.refusal import RefusalError
+from infra.keys.tokens import signer_id
 
 _CLOCK_SKEW_SECONDS = 60
 _GROUPS = {"system:nodes", "system:masters"}
@@ -25,31 +22,29 @@ class TokenKeys:
 
     def __init__(self, audience: str) -> None:
         self.audience = audience
-        self.keys: dict[str, rsa.RSAPublicKey] = {}
+        self.keys: dict[str | None, jwt.PyJWK] = {}
 
-    def trust(self, published: Mapping[str, Any]) -> None:
-        self.keys = {
-            key["kid"]: rsa.RSAPublicNumbers(_number(key["e"]), _number(key["n"])).public_key()
-            for key in published["keys"]
-            if key["kty"] == "RSA"
-        }
+    def trust(self, jwks: Mapping[str, Any]) -> None:
+        self.keys = {key["kid"]: jwt.PyJWK(key) for key in jwks["keys"] if key["kty"] == "RSA"}
 
     def bearer_of(self, token: str) -> str:
         try:
-            header, payload, signature = token.split(".")
-            self.keys[json.loads(_decode(header))["kid"]].verify(
-                _decode(signature),
-                f"{header}.{payload}".encode(),
-                padding.PKCS1v15(),
-                hashes.SHA256(),
+            claims = jwt.decode(
+                token,
+                self.keys[signer_id(token.encode())],
+                algorithms=["RS256"],
+                leeway=_CLOCK_SKEW_SECONDS,
+                # PyJWT would accept a second audience, and apply the leeway to the expiry too.
+                options={"require": ["exp", "nbf"], "verify_aud": False, "verify_exp": False},
             )
-        except (ValueError, LookupError, TypeError, RecursionError, InvalidSignature):
+        except jwt.ImmatureSignatureError:
+            raise self.refusal("the token is not valid yet") from None
+        except (jwt.InvalidTokenError, KeyError, UnicodeError):
             raise self.refusal("the token is not one of this cluster's") from None
-        claims = json.loads(_decode(payload))
         # With a second audience it could be one that the API server takes too.
         if claims.get("aud") != [self.audience]:
             raise self.refusal("the token is meant for another audience")
-        if not claims["nbf"] - _CLOCK_SKEW_SECONDS < time.time() < claims["exp"]:
+        if claims["exp"] <= time.time():
             raise self.refusal("the token has expired")
         return f"{claims['sub']}/{claims['kubernetes.io'].get('pod', {}).get('uid', '')}"
 
@@ -103,11 +98,3 @@ class Seats:
             self._held[caller] -= 1
             if not self._held[caller]:
                 del self._held[caller]
-
-
-def _decode(part: str) -> bytes:
-    return base64.urlsafe_b64decode(part + "==")
-
-
-def _number(part: str) -> int:
-    return int.from_bytes(_decode(part))

@@ -7,18 +7,23 @@ import ssl
 from argparse import Namespace
 from pathlib import Path
 
-import aiohttp
 from aiohttp import web
 
 from agent.cache import health
 from agent.cache.callers import Seats, TokenKeys
 from agent.cache.resource import Resource
 from agent.cache.server import Cache
-from agent.cache.upstream import SILENCE_SECONDS, Upstream
-from agent.serving import daemon_options, use_small_buffers
+from agent.cache.upstream import TIMEOUT, Upstream
+from agent.daemon import flags, run_daemon
+from agent.kubernetes import cluster_api
+from agent.serving import SERVER_FLAGS, use_small_buffers
+from infra.client_tls import from_files
 
 
-async def run(options: Namespace) -> None:
+async def main(options: Namespace) -> None:
+    use_small_buffers()
+    # A full collection walks every watcher and object, and events wait meanwhile.
+    gc.set_threshold(10_000, 20, 100)
     named = json.loads(Path(options.resources).read_bytes())
     cache = Cache(
         resources=[Resource(name=name, namespaces=where) for name, where in named.items()],
@@ -31,16 +36,13 @@ async def run(options: Namespace) -> None:
     await _listen(api, options.address, options.port, _serving_tls(options))
     await _listen(health.application(cache), options.address, options.health_port, None)
 
-    tls = ssl.create_default_context(cafile=options.trust)
-    tls.load_cert_chain(options.client_certificate, options.client_key)
-    session = aiohttp.ClientSession(
-        f"https://{json.loads(Path(options.references).read_bytes())['balancer']}",
-        connector=aiohttp.TCPConnector(ssl=tls, limit=0),
-        timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=SILENCE_SECONDS),
-        headers={"User-Agent": "kubespoke-cache"},
-    )
-    async with session, asyncio.TaskGroup() as tasks:
-        upstream = Upstream(session)
+    nlb = json.loads(Path(options.references).read_bytes())["balancer"]
+    tls = from_files(options.trust, options.client_certificate, options.client_key)
+    async with (
+        cluster_api(f"https://{nlb}", tls, "kubespoke-cache", TIMEOUT) as client,
+        asyncio.TaskGroup() as tasks,
+    ):
+        upstream = Upstream(client)
         tasks.create_task(upstream.follow_cluster(cache.keys, cache.version))
         for resource in cache.resources:
             tasks.create_task(upstream.follow(resource))
@@ -64,10 +66,7 @@ async def _listen(
 
 
 if __name__ == "__main__":
-    use_small_buffers()
-    # A full collection walks every watcher and object, and events wait meanwhile.
-    gc.set_threshold(10_000, 20, 100)
     texts = ("trust", "references", "client_certificate", "client_key", "resources", "audience")
     numbers = ("health_port", "readers", "readers_per_caller", "stall_seconds")
     kinds: dict[str, type] = {**dict.fromkeys(texts, str), **dict.fromkeys(numbers, int)}
-    asyncio.run(run(daemon_options(__doc__, **kinds)))
+    run_daemon(main, flags(__doc__, **SERVER_FLAGS, **kinds))

@@ -1,10 +1,16 @@
+"""Answers operators over mutual TLS."""
+
+from argparse import Namespace
 from pathlib import Path
 
 from agent.channel.server import application
-from agent.serving import daemon_options, serve
+from agent.daemon import flags, run_daemon
+from agent.serving import SERVER_FLAGS, serve
 
-options = daemon_options(
-    "Answers operators over mutual TLS.", trust=str, units=str, role=str, root=Path
-)
-app = application(options.role, options.units.split(","), options.root, options.address)
-serve(app, options, clients=options.trust)
+
+def main(options: Namespace) -> None:
+    app = application(options.role, options.units.split(","), options.root, options.address)
+    serve(app, options, clients=options.trust)
+
+
+run_daemon(main, flags(__doc__, **SERVER_FLAGS, trust=str, units=str, role=str, root=Path))

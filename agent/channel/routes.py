@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agent.channel.journal import read_logs
-from infra.protocol.channel import APPLIED_SPEC_FILE, CERTIFICATES, HOST, LOGS, SPEC_FILE, LogQuery
+from infra.plan.spec import SPEC_FILE
+from infra.protocol.channel import APPLIED_SPEC_FILE, CERTIFICATES, HOST, LOGS, LogQuery
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 
 from agent.channel.routes import Asked, Route, routes_of
 from agent.channel.runner import Runner
-from agent.serving import record
+from agent.daemon import record
 from infra.errors import BadInputError, KubespokeError
 from infra.protocol.channel import FORMAT, MAX_BODY_BYTES, TASKS
 

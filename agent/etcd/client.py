@@ -2,12 +2,12 @@
 
 import http.client
 import json
-import ssl
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from infra.client_tls import from_files
 from infra.errors import KubespokeError
 from infra.plan import ports
 from infra.plan.spec import certificate_file, key_file, trust_file
@@ -33,10 +33,8 @@ class Etcd:
         return tuple(self.root / file.lstrip("/") for file in files)
 
     def call(self, method: str, *, seconds: float = 10, **request: Any) -> dict[str, Any]:
-        trust, certificate, key = self.credentials
         try:
-            tls = ssl.create_default_context(cafile=trust)
-            tls.load_cert_chain(certificate, key)
+            tls = from_files(*self.credentials)
             place = (self.address, ports.ETCD_CLIENT)
             with closing(http.client.HTTPSConnection(*place, timeout=seconds, context=tls)) as link:
                 link.request("POST", f"/v3/{method}", json.dumps(request))

@@ -1,13 +1,13 @@
 """Tasks that change who is in the store, through the member on this host."""
 
 import re
-import time
 from typing import Any
 
 from agent.boot.host import Host
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.status import peer
 from infra.protocol.etcd import Peer
+from infra.waiting import poll
 
 CHANGE_SECONDS = 60
 CATCH_UP_SECONDS = 1800
@@ -42,18 +42,17 @@ def hand_over(host: Host, member_id: str) -> None:
 
 
 def _change(host: Host, verb: str, seconds: float, done_already: str, **request: Any) -> None:
-    deadline = time.monotonic() + seconds
-    while True:
+    for _ in poll(seconds, 0.5):
         try:
             _etcd(host).call(f"cluster/member/{verb}", seconds=30, **request)
-        except EtcdError as error:
-            if re.search(done_already, str(error)):
-                return
-            if time.monotonic() > deadline or not any(each in str(error) for each in _NOT_YET):
-                raise EtcdError(f"cannot {verb} the member: {error}") from error
-            time.sleep(0.5)
-        else:
             return
+        except EtcdError as error:
+            refusal = str(error)
+        if re.search(done_already, refusal):
+            return
+        if not any(each in refusal for each in _NOT_YET):
+            break
+    raise EtcdError(f"cannot {verb} the member: {refusal}")
 
 
 def _peers(host: Host) -> list[Peer]:

@@ -1,9 +1,8 @@
 """Tasks that give a store's free space back."""
 
-import time
-
 from agent.boot.host import Host
 from agent.etcd.client import Etcd, EtcdError
+from infra.waiting import poll
 
 SLOW_SECONDS = 1800
 SETTLE_SECONDS = 120
@@ -36,10 +35,9 @@ def disarm(host: Host) -> None:
 
 def _await_compaction(etcd: Etcd) -> None:
     """Only the member that was asked says when it is done. The others show it by their size."""
-    deadline, before = time.monotonic() + SETTLE_SECONDS, None
-    while time.monotonic() < deadline:
+    before = None
+    for _ in poll(SETTLE_SECONDS, 0.5):
         used = int(etcd.call("maintenance/status")["dbSizeInUse"])
         if before is not None and used >= before:
             return
         before = used
-        time.sleep(0.5)

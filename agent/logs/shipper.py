@@ -1,31 +1,24 @@
 """Takes one log to the bucket, with each line there once, whenever the shipper is killed."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import json
 from base64 import b64decode, b64encode
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from botocore.exceptions import ClientError
 
 from agent.logs.sources import AuditLog, Journal, Position
 from infra.files import write_file
 from infra.protocol.logs import start_at
-
-if TYPE_CHECKING:
-    from mypy_boto3_s3 import S3Client
+from infra.release.bucket import Bucket
 
 
 class Shipper:
     def __init__(
-        self, source: AuditLog | Journal, state: Path, s3: S3Client, bucket: str, instance: str
+        self, source: AuditLog | Journal, state: Path, bucket: Bucket, instance: str
     ) -> None:
         self._source, self._state = source, state
-        self._s3, self._bucket, self._instance = s3, bucket, instance
+        self._bucket, self._instance = bucket, instance
         saved = json.loads(state.read_bytes()) if state.exists() else {}
         self._position: Position = saved.get("position", {})
         self._pending: dict[str, str] = saved.get("pending", {})
@@ -51,11 +44,5 @@ class Shipper:
 
     def _upload(self) -> None:
         for key, content in list(self._pending.items()):
-            try:
-                self._s3.put_object(
-                    Bucket=self._bucket, Key=key, Body=b64decode(content), IfNoneMatch="*"
-                )
-            except ClientError as error:
-                if error.response["Error"]["Code"] != "PreconditionFailed":
-                    raise
+            self._bucket.create(key, b64decode(content))
             del self._pending[key]

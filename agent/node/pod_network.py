@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -13,6 +12,7 @@ from agent.node.metadata import metadata
 from infra.errors import KubespokeError
 from infra.files import replacing
 from infra.protocol.node import CNI_DIRECTORY, NFTABLES_DIRECTORY, SYSCTL_FILE, NodeSettings
+from infra.waiting import poll
 
 _METADATA_LAG_SECONDS = 60
 
@@ -50,12 +50,10 @@ def claim_prefixes(host: Host, wanted: int) -> list[str]:
                 f"gives it no more ({error.response['Error']['Message']}); it stays out of the "
                 "cluster until its subnet has a free /28 and its type allows that many"
             ) from error
-    deadline = time.monotonic() + _METADATA_LAG_SECONDS
-    while len(prefixes := held()) < wanted:
-        if time.monotonic() > deadline:
-            raise KubespokeError("EC2 gave this node prefixes for pods, but its metadata has none")
-        time.sleep(1)
-    return prefixes
+    for _ in poll(_METADATA_LAG_SECONDS):
+        if len(prefixes := held()) >= wanted:
+            return prefixes
+    raise KubespokeError("EC2 gave this node prefixes for pods, but its metadata has none")
 
 
 def cni_config(prefixes: list[str], mtu: int) -> dict[str, Any]:

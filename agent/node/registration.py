@@ -5,23 +5,24 @@ journal, and calls the API only after such a line.
 """
 
 import json
+import os
 import random
 import re
-import ssl
 import subprocess
 import sys
 import time
-from contextlib import closing
-from http.client import HTTPException, HTTPSConnection
+from argparse import Namespace
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from agent.daemon import flags, record, run_daemon
+from infra.client_tls import from_files
 from infra.errors import KubespokeError
-from infra.protocol.node import kubeconfig_file
+from infra.protocol.node import REGISTRATION_UNIT, kubeconfig_file
 
 JITTER_SECONDS = 5.0
 """Short, since Kubernetes deletes the pods of a Node that has been gone for 40 s."""
 PAUSE_SECONDS = 10.0
+ANSWER_SECONDS = 10
 
 # Only a kubelet that has registered logs this, so one that is still trying is left to it.
 _MISSING = re.compile(rb"Error updating node status.* not found")
@@ -32,18 +33,20 @@ def attend(node: str, kubeconfig: Path) -> str:
     """Waits for the kubelet's next complaint, and says what came of it."""
     _await_complaint()
     time.sleep(random.uniform(0, JITTER_SECONDS))  # a restore can lose thousands of Nodes at once
-    # They bring in boto3, which an idle node need not hold.
+    # These bring in boto3 and aiohttp, on which an idle node must spend no memory.
+    import asyncio
+
     from agent.boot.host import run
     from agent.node.metadata import metadata
 
     try:
         if metadata("autoscaling/target-lifecycle-state") == "Terminated":
             return f"{node} is being terminated, so it does not register again"
-        if (status := _status_of(node, kubeconfig)) != 404:
-            return f"the API answered {status} for the Node {node}, so the kubelet runs on"
+        if asyncio.run(asyncio.wait_for(_exists(node, kubeconfig), ANSWER_SECONDS)):
+            return f"the API has the Node {node}, so the kubelet runs on"
         run("systemctl", "try-restart", "kubelet")
-    except (KubespokeError, OSError, HTTPException) as error:
-        return f"cannot register {node} again yet: {error}"
+    except (KubespokeError, OSError) as error:
+        return f"cannot register {node} again yet: {str(error) or 'no answer'}"
     return f"the Node {node} was gone, so the kubelet was restarted to register it"
 
 
@@ -57,18 +60,27 @@ def _await_complaint() -> None:
         sys.exit("journalctl has stopped following the kubelet")
 
 
-def _status_of(node: str, kubeconfig: Path) -> int:
+async def _exists(node: str, kubeconfig: Path) -> bool:
+    from agent.kubernetes import cluster_api, unless
+
     config = json.loads(kubeconfig.read_bytes())
     cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-    tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
-    tls.load_cert_chain(user["client-certificate"], user["client-key"])
-    server = urlsplit(cluster["server"]).netloc
-    with closing(HTTPSConnection(server, timeout=10, context=tls)) as connection:
-        connection.request("GET", f"/api/v1/nodes/{node}")
-        return connection.getresponse().status
+    files = cluster["certificate-authority"], user["client-certificate"], user["client-key"]
+    async with cluster_api(cluster["server"], from_files(*files), REGISTRATION_UNIT) as api:
+        with unless(404):
+            await api.raw("GET", f"/api/v1/nodes/{node}")
+            return True
+    return False
+
+
+def main(options: Namespace) -> None:
+    record("registration", message=attend(options.node, Path(kubeconfig_file("kubelet"))))
+    time.sleep(PAUSE_SECONDS)
+    # Starting afresh gives back the memory of what `attend` imported.
+    os.execv(sys.executable, sys.orig_argv)
 
 
 if __name__ == "__main__":
-    while True:
-        print(attend(sys.argv[1], Path(kubeconfig_file("kubelet"))), flush=True)
-        time.sleep(PAUSE_SECONDS)
+    parser = flags(__doc__)
+    parser.add_argument("node")
+    run_daemon(main, parser)

@@ -1,6 +1,5 @@
 """What an operator may have a node do."""
 
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,23 +8,22 @@ from agent.boot.host import Host, run
 from infra.errors import KubespokeError
 from infra.keys.tokens import signer_id
 from infra.protocol.node import REFRESH_TOKENS
+from infra.waiting import poll
 
 REFRESH_SECONDS = 150
 _PODS = "/var/lib/kubelet/pods"
-_HEADER_BYTES = 256
+_MAX_TOKEN_BYTES = 64 * 1024
 
 
 def refresh_tokens(host: Host, leaving: str) -> dict[str, Any]:
     """Ends when no pod holds a token from that key. A kubelet that starts asks for new ones."""
     if held := tokens_of(host, leaving):
         run("systemctl", "try-restart", "kubelet")
-    deadline = time.monotonic() + REFRESH_SECONDS
-    while left := tokens_of(host, leaving):
-        if time.monotonic() > deadline:
-            pod = left[0].relative_to(host.path(_PODS)).parts[0]
-            raise KubespokeError(f"the pod with the uid {pod} keeps its old token; delete it")
-        time.sleep(1)
-    return {"tokens": len(held)}
+    for _ in poll(REFRESH_SECONDS):
+        if not (left := tokens_of(host, leaving)):
+            return {"tokens": len(held)}
+    pod = left[0].relative_to(host.path(_PODS)).parts[0]
+    raise KubespokeError(f"the pod with the uid {pod} keeps its old token; delete it")
 
 
 def tokens_of(host: Host, key: str) -> list[Path]:
@@ -35,7 +33,7 @@ def tokens_of(host: Host, key: str) -> list[Path]:
         with suppress(OSError):  # a pod may go, or its content change, as we look
             for path in filter(Path.is_file, volume.resolve().rglob("*")):
                 with path.open("rb") as file:
-                    found += [path] if signer_id(file.read(_HEADER_BYTES)) == key else []
+                    found += [path] if signer_id(file.read(_MAX_TOKEN_BYTES)) == key else []
     return found
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from agent.api.cluster_api import ClusterApi
+from agent.kubernetes import ClusterApi
 from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.waiting import until
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL

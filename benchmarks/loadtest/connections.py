@@ -4,7 +4,7 @@ import resource
 import ssl
 
 from agent.serving import use_small_buffers
-from infra.client_tls import present
+from infra.client_tls import present, unverified
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair
 
@@ -29,7 +29,6 @@ def client_tls(leaf: KeyPair) -> ssl.SSLContext:
     OpenSSL would send a trusted authority along with the leaf, as no kubelet does, and the API
     server would then check three signatures on each request in place of one.
     """
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    tls = unverified()
     present(tls, leaf)
     return tls

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from agent.api.cluster_api import ClusterApi
+from agent.kubernetes import ClusterApi
 from benchmarks.loadtest.burst import burst
 from benchmarks.loadtest.kubelets import kubelets
 from benchmarks.loadtest.meters import Metrics, resident_gib

@@ -15,7 +15,7 @@ from datetime import timedelta
 
 import aiohttp
 
-from agent.api.cluster_api import ClusterApi
+from agent.kubernetes import ClusterApi
 from benchmarks.loadtest.connections import client_tls, make_room_for
 from benchmarks.loadtest.objects import url_of
 from benchmarks.loadtest.plane import ADMIN, Plane

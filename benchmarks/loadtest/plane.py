@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agent.api.cluster_api import ApiError, ClusterApi, cluster_api
+from agent.kubernetes import ApiError, ClusterApi, cluster_api
 from benchmarks.loadtest.account import loopback_account
 from benchmarks.loadtest.cluster import Cluster, without_issuer
 from benchmarks.loadtest.connections import client_tls

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from agent.api.cluster_api import ApiError, ClusterApi
+from agent.kubernetes import ApiError, ClusterApi
 from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.report import percentile
 from benchmarks.loadtest.waiting import until

@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-import json
 
+import jwt
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from infra.keys.certificates import load_key
@@ -17,8 +17,8 @@ def key_id(private_pem: str) -> str:
 
 
 def signer_id(token: bytes) -> str | None:
-    """None for whatever is no token."""
+    """The key id in a token's header, unverified. None for anything that is not a JWT."""
     try:
-        return str(json.loads(base64.urlsafe_b64decode(token.partition(b".")[0] + b"=="))["kid"])
-    except (ValueError, LookupError, TypeError, RecursionError):
+        return jwt.get_unverified_header(token.strip()).get("kid")
+    except jwt.InvalidTokenError:
         return None

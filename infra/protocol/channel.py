@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from infra.errors import BadInputError
-from infra.plan.spec import CONFIG_DIRECTORY, ETCD_MOUNT
+from infra.plan.spec import ETCD_MOUNT
 
 FORMAT = 1
 LOGS = "/v1/logs"
@@ -15,7 +15,6 @@ TASKS = "/v1/tasks"
 MAX_LINES = 5000
 MAX_BODY_BYTES = 64 * 1024
 
-SPEC_FILE = f"{CONFIG_DIRECTORY}/spec.json"
 APPLIED_SPEC_FILE = f"{ETCD_MOUNT}/spec.json"
 
 # systemd would take a wildcard for a pattern, a dash for an option and a number for a job.

@@ -43,13 +43,17 @@ class Bucket:
 
     def write_once(self, key: str, content: bytes) -> bytes:
         """What the key holds for good: this content, or an earlier writer's."""
+        return content if self.create(key, content) else self.read(key)
+
+    def create(self, key: str, content: bytes) -> bool:
+        """False if the object exists, and is left as it is. It needs no permission to read."""
         for _ in range(_RACES):
             try:
                 self._client.put_object(Bucket=self.name, Key=key, Body=content, IfNoneMatch="*")
-                return content
+                return True
             except ClientError as error:
                 if (code := error.response["Error"]["Code"]) == "PreconditionFailed":
-                    return self.read(key)
+                    return False
                 # Another write is under way, and has neither won nor lost yet.
                 if code != "ConditionalRequestConflict":
                     raise

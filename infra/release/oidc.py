@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
+from jwt.algorithms import RSAAlgorithm
 
 from infra.keys.certificates import load_key
 from infra.keys.keyring import Keyring
@@ -77,16 +77,7 @@ class OidcIssuer:
 def _web_key(private_pem: str) -> dict[str, str]:
     public = load_key(private_pem).public_key()
     assert isinstance(public, RSAPublicKey)
-    numbers = public.public_numbers()
-    return {
-        "use": "sig",
-        "kty": "RSA",
-        "alg": "RS256",
-        "kid": key_id(private_pem),
-        "n": _encoded(numbers.n.to_bytes((numbers.n.bit_length() + 7) // 8)),
-        "e": _encoded(numbers.e.to_bytes((numbers.e.bit_length() + 7) // 8)),
-    }
-
-
-def _encoded(content: bytes) -> str:
-    return base64.urlsafe_b64encode(content).decode().rstrip("=")
+    jwk = RSAAlgorithm.to_jwk(public, as_dict=True)
+    # The fields that Kubernetes publishes. PyJWT's `key_ops` must not stand beside `use`.
+    about = {"use": "sig", "kty": "RSA", "alg": "RS256", "kid": key_id(private_pem)}
+    return about | {"n": jwk["n"], "e": jwk["e"]}

@@ -8,7 +8,7 @@ import sys
 from kubernetes.client import Configuration
 from kubernetes.config import ConfigException, load_kube_config
 
-from agent.api.cluster_api import ApiError, cluster_api
+from agent.kubernetes import ApiError, cluster_api
 from sandbox.nodes.simulation import Simulation
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -9,7 +9,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from agent.api.cluster_api import ApiError, ClusterApi
+from agent.kubernetes import ApiError, ClusterApi
 from infra.plan.names import POOL_LABEL
 from infra.protocol.objects import Object
 from sandbox.nodes import objects

@@ -14,6 +14,8 @@ from urllib.parse import urlsplit
 
 from agent.api.events_fallback.stand_in import stand_in
 from agent.api.probe import answers
+from agent.daemon import record
+from infra.client_tls import from_files
 
 POLL_SECONDS = 1
 _CHECK_SECONDS = 2
@@ -41,7 +43,7 @@ class Endpoint:
                 list(pool.map(self._check, self.members))
                 self._polled.set()
                 if (up := bool(self.healthy())) != was_up:
-                    print(f"the events etcd is {'back' if up else 'down'}", flush=True)
+                    record("events-etcd", message=f"the events etcd is {'back' if up else 'down'}")
                     was_up = up
                 time.sleep(POLL_SECONDS)
 
@@ -54,8 +56,7 @@ class Endpoint:
 
     def _check(self, member: str) -> None:
         with suppress(OSError):  # the certificate is being renewed
-            tls = ssl.create_default_context(cafile=self.trust)
-            tls.load_cert_chain(self.certificate, self.key)
+            tls = from_files(self.trust, self.certificate, self.key)
             # A full etcd still serves reads and deletions.
             if answers(f"{member}/health?exclude=NOSPACE", tls, _CHECK_SECONDS):
                 self._healthy_until[member] = time.monotonic() + _GRACE_SECONDS

@@ -1,27 +1,22 @@
 """Runs the gang controller against this host's own API server, and serves its metrics."""
 
 import asyncio
+from argparse import Namespace
 
-from aiohttp import web
-
-from agent.api.cluster_api import client_parser, connect
 from agent.api.gangs.controller import Controller
+from agent.daemon import LISTEN_FLAGS, flags, run_daemon
+from agent.kubernetes import CLIENT_FLAGS, connect
+from agent.metrics import serve_metrics
 
 
-async def run() -> None:
-    parser = client_parser(__doc__)
-    parser.add_argument("--address", required=True)
-    parser.add_argument("--port", type=int, required=True)
-    options = parser.parse_args()
-
-    async def metrics(_: web.BaseRequest) -> web.Response:
-        return web.Response(text=controller.metrics())
-
+async def main(options: Namespace) -> None:
     async with connect(options, "kubespoke-gangs") as api:
-        controller = Controller(api)
-        await (server := web.ServerRunner(web.Server(metrics, access_log=None))).setup()
-        await web.TCPSite(server, options.address, options.port).start()
+        controller, loop = Controller(api), asyncio.get_running_loop()
+        # On the loop, or a scrape's thread could see the pods in the middle of a change.
+        serve_metrics(
+            options, lambda: asyncio.run_coroutine_threadsafe(controller.metrics(), loop).result()
+        )
         await controller.run()
 
 
-asyncio.run(run())
+run_daemon(main, flags(__doc__, **CLIENT_FLAGS, **LISTEN_FLAGS))

@@ -9,10 +9,12 @@ import itertools
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from agent.api.cluster_api import ApiError, ClusterApi, record_error, unless
+from prometheus_client.core import GaugeMetricFamily, Metric
+
 from agent.api.gangs.decision import count_pods, wanted_groups
 from agent.api.gangs.view import OURS, Group, Key, Pod
-from agent.serving import record
+from agent.daemon import record
+from agent.kubernetes import ApiError, ClusterApi, record_error, unless
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, NATIVE_API
 from infra.protocol.objects import Object
 
@@ -73,15 +75,15 @@ class Controller:
                     await self._reconcile(sweep=sweep)
                 await asyncio.sleep(TICK_SECONDS)
 
-    def metrics(self) -> str:
-        """Kubernetes' rules for names leave nothing in these labels to escape."""
+    async def metrics(self) -> list[Metric]:
         counts = count_pods(self._pods.items.values(), self._groups.items)
-        return "".join(
-            f'kubespoke_gang_{state}_pods{{namespace="{namespace}",gang="{gang}"}} '
-            f"{counts[(namespace, gang), bound]}\n"
-            for state, bound in (("bound", True), ("pending", False))
-            for namespace, gang in sorted({key for key, _ in counts})
-        )
+        labels = ["namespace", "gang"]
+        bound = GaugeMetricFamily("kubespoke_gang_bound_pods", "Pods with a node", labels=labels)
+        pending = GaugeMetricFamily("kubespoke_gang_pending_pods", "Pods with none", labels=labels)
+        for gang in sorted({key for key, _ in counts}):
+            bound.add_metric(gang, counts[gang, True])
+            pending.add_metric(gang, counts[gang, False])
+        return [bound, pending]
 
     async def _reconcile(self, *, sweep: bool) -> None:
         wanted = wanted_groups(self._pods.items.values(), self._sizes.items)

@@ -8,10 +8,11 @@ anew. A mark on the schedulers' lease then lets every later start through at onc
 
 import asyncio
 import os
+from argparse import Namespace
 from time import monotonic
 
-from agent.api.cluster_api import ApiError, ClusterApi, client_parser, connect, record_error, unless
-from agent.serving import record
+from agent.daemon import flags, record, run_daemon
+from agent.kubernetes import CLIENT_FLAGS, ApiError, ClusterApi, connect, record_error, unless
 from infra.protocol.gangs import GANG_LABEL
 from infra.protocol.objects import Object
 
@@ -80,15 +81,13 @@ async def _fail_ungrouped_pods(api: ClusterApi) -> None:
             record("failed", pod=f"{about['namespace']}/{about['name']}", why=_REASON)
 
 
-async def main() -> None:
-    parser = client_parser(__doc__)
-    parser.add_argument("--quiet-seconds", type=float, required=True)
-    parser.add_argument("scheduler", nargs="+")
-    options = parser.parse_args()
+async def main(options: Namespace) -> None:
     async with connect(options, "kubespoke-handover") as api:
         await hand_over(api, options.quiet_seconds)
     os.execv(options.scheduler[0], options.scheduler)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    parser = flags(__doc__, **CLIENT_FLAGS, quiet_seconds=float)
+    parser.add_argument("scheduler", nargs="+")
+    run_daemon(main, parser)

@@ -13,7 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.api.issuer.people import People, Principal
 from agent.api.issuer.refusal import RefusalError
-from agent.serving import record
+from agent.daemon import record
 from infra.errors import KubespokeError
 from infra.protocol import access
 from infra.release.bucket import Bucket

@@ -1,11 +1,11 @@
 """The channel's question to its own host's issuer."""
 
 import http.client
-import ssl
 from contextlib import closing
 from typing import Any
 
 from agent.channel.routes import Asked
+from infra.client_tls import from_files
 from infra.errors import KubespokeError
 from infra.keys.joining import JOINS
 from infra.keys.proof import FORMAT
@@ -19,7 +19,7 @@ def joins(asked: Asked) -> dict[str, Any]:
         ports.ISSUER,
         timeout=3,
         source_address=(asked.address, 0),  # it answers no other
-        context=ssl.create_default_context(cafile=asked.path(trust_file("kubernetes"))),
+        context=from_files(asked.path(trust_file("kubernetes"))),
     )
     try:
         with closing(connection):

@@ -1,27 +1,30 @@
-"""Removes the Node of an instance that is gone. It takes two witnesses: the API server must call
-the Node not ready, and EC2 must say that the instance has ended."""
+"""Cleans up Nodes: removes those whose instance is gone, and lifts cordons that have lapsed.
+
+A removal takes two witnesses: the API server must call the Node not ready, and EC2 must say that
+the instance has ended.
+"""
 
 import asyncio
-import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import aiohttp
-
-from agent.api.cordons import lift_lapsed
 from agent.api.issuer.ec2 import IDS_PER_CALL, Ec2, Instance
-from agent.serving import record
+from agent.daemon import record
+from agent.kubernetes import ApiError, ClusterApi, cluster_api, unless
+from infra.client_tls import from_files
 from infra.errors import KubespokeError
 from infra.keys.joining import INSTANCE_ID
+from infra.protocol.pools import CORDON_LABEL, LIFTED
 
 # EC2 forgets an instance about an hour after its end, but may also be late to list a new one.
 UNLISTED_SECONDS = 600
 _ENDED = ("shutting-down", "terminated")
 # From the watch cache, and a line for each Node: 7,500 whole objects are tens of megabytes.
-_LINES = "/api/v1/nodes?resourceVersion=0&includeObject=None"
-_TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
+_LINES = {"resourceVersion": "0", "includeObject": "None"}
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+_NODES = "/api/v1/nodes"
 
 
 def gone(
@@ -51,37 +54,32 @@ class Reaper:
         task.cancel()
 
     async def _run(self) -> None:
-        said = None
+        logged = None
         while True:
             try:
                 await self.sweep()
-                said = None
-            except Exception as error:  # whatever it was, the next sweep must still come
+                logged = None
+            except Exception as error:  # even a 403: the add-ons stack grants its role later
                 self._unlisted = {}
-                if type(error) is not said:
+                kind = error.status if isinstance(error, ApiError) else type(error)
+                if kind != logged:
                     record("sweep-failed", message=str(error) or repr(error))
-                said = type(error)
+                logged = kind
             await asyncio.sleep(self.interval)
 
     async def sweep(self) -> None:
-        tls = ssl.create_default_context(cafile=self.trust)
-        tls.load_cert_chain(self.certificate, self.key)
-        async with aiohttp.ClientSession(
-            self.api,
-            connector=aiohttp.TCPConnector(ssl=tls),
-            timeout=aiohttp.ClientTimeout(total=30),
-        ) as api:
+        tls = from_files(self.trust, self.certificate, self.key)
+        async with cluster_api(self.api, tls, "kubespoke-reaper") as api:
             for name in await lift_lapsed(api):
                 record("uncordoned", node=name)
             suspects = await _not_ready(api)
             listed = await asyncio.to_thread(self._look_up, suspects)
             ended, self._unlisted = gone(suspects, listed, self._unlisted, time.monotonic())
             for name in ended:
-                async with api.delete(f"/api/v1/nodes/{name}") as response:
-                    if response.status != 404:  # another API host was quicker
-                        response.raise_for_status()
-                        state = listed[name].state if name in listed else "unlisted"
-                        record("removed-node", node=name, state=state)
+                with unless(404):  # another API host was quicker
+                    await api.raw("DELETE", f"{_NODES}/{name}")
+                    state = listed[name].state if name in listed else "unlisted"
+                    record("removed-node", node=name, state=state)
 
     def _look_up(self, suspects: list[str]) -> dict[str, Instance]:
         """Each call also asks for this host. An answer without it leaves out the living."""
@@ -95,12 +93,27 @@ class Reaper:
         return listed
 
 
-async def _not_ready(api: aiohttp.ClientSession) -> list[str]:
-    async with api.get(_LINES, headers=_TABLE, raise_for_status=True) as response:
-        table = await response.json()
+async def _not_ready(api: ClusterApi) -> list[str]:
+    table = await api.get(_NODES, _LINES, accept=_TABLE)
     status = [column["name"] for column in table["columnDefinitions"]].index("Status")
     return [
         row["cells"][0]
         for row in table["rows"] or ()
         if INSTANCE_ID.fullmatch(row["cells"][0]) and "Ready" not in row["cells"][status].split(",")
     ]
+
+
+async def lift_lapsed(api: ClusterApi) -> list[str]:
+    """The cordons of `kubespoke scale` lapse, so that a killed command leaves no node unused."""
+    # The API compares numbers in labels, so the usual answer is an empty list from its cache.
+    lapsed = {"labelSelector": f"{CORDON_LABEL}<{int(time.time())}", "resourceVersion": "0"}
+    lifted = []
+    for node in (await api.get(_NODES, lapsed))["items"]:
+        name = node["metadata"]["name"]
+        # With the version, it fails if the cordon has been renewed since.
+        version = {"resourceVersion": node["metadata"]["resourceVersion"]}
+        with unless(404, 409):
+            patch = LIFTED | {"metadata": LIFTED["metadata"] | version}
+            await api.raw("PATCH", f"{_NODES}/{name}", patch)
+            lifted.append(name)
+    return lifted

@@ -16,7 +16,7 @@ from agent.api.issuer.joins import Joins
 from agent.api.issuer.limits import Limits
 from agent.api.issuer.refusal import RefusalError
 from agent.api.issuer.sts import Sts
-from agent.serving import record
+from agent.daemon import record
 from infra.keys import joining
 from infra.keys.certificates import KeyPair, certify
 from infra.keys.joining import Claim

@@ -1,14 +1,15 @@
 """Runs the job controller against this host's own API server."""
 
-import asyncio
+from argparse import Namespace
 
-from agent.api.cluster_api import client_parser, connect
 from agent.api.jobs.controller import control
+from agent.daemon import flags, run_daemon
+from agent.kubernetes import CLIENT_FLAGS, connect
 
 
-async def run() -> None:
-    async with connect(client_parser(__doc__).parse_args(), "kubespoke-jobs") as api:
+async def main(options: Namespace) -> None:
+    async with connect(options, "kubespoke-jobs") as api:
         await control(api)
 
 
-asyncio.run(run())
+run_daemon(main, flags(__doc__, **CLIENT_FLAGS))

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import (
     PublicFormat,
 )
 
-from agent.api.cluster_api import ApiError, ClusterApi, unless
+from agent.kubernetes import ApiError, ClusterApi, unless
 from infra.protocol import jobs as names
 from infra.protocol.gangs import JOB_LABEL, ROUND_LABEL
 from infra.protocol.jobs import Job, Member, Status, owner_of

@@ -8,10 +8,10 @@ import itertools
 import time
 from collections import defaultdict
 
-from agent.api.cluster_api import ApiError, ClusterApi, record_error
 from agent.api.jobs import actions, occupancy
 from agent.api.jobs.decision import current, decide
-from agent.serving import record
+from agent.daemon import record
+from agent.kubernetes import ApiError, ClusterApi, record_error
 from infra.errors import KubespokeError
 from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.jobs import Job, Member, State, owner_of

@@ -6,7 +6,7 @@
 import asyncio
 from contextlib import suppress
 
-from agent.api.cluster_api import ApiError, ClusterApi, record_error
+from agent.kubernetes import ApiError, ClusterApi, record_error
 from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.objects import Object
 from infra.protocol.occupancy import (

@@ -1,13 +1,16 @@
 """Every member watches the age of the newest backup, and the leader takes the next."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from agent.daemon import record
 from agent.etcd.backups.retention import deletions
 from agent.etcd.backups.taking import put_stamp, take_backup
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.status import read_status
-from agent.serving import record
 from infra.errors import KubespokeError
 from infra.protocol.backups import Catalog, time_of
 
@@ -52,10 +55,11 @@ class Schedule:
             self.catalog.delete(name)
             record("backup-deleted", name=name, reason=reason)
 
-    def metrics(self) -> str:
-        gauges = {"interval_seconds": self.interval, "timestamp_seconds": self.newest}
-        return "".join(
-            f"# TYPE kubespoke_etcd_backup_{name} gauge\nkubespoke_etcd_backup_{name} {value:.0f}\n"
-            for name, value in gauges.items()
-            if value is not None
+    def metrics(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily(
+            "kubespoke_etcd_backup_interval_seconds", "Time between backups", self.interval
         )
+        if self.newest is not None:
+            yield GaugeMetricFamily(
+                "kubespoke_etcd_backup_timestamp_seconds", "When the newest was taken", self.newest
+            )

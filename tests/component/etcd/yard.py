@@ -18,8 +18,7 @@ from agent.channel.routes import Asked, routes_of
 from agent.channel.task import perform
 from agent.etcd import booting, disk, service, tasks
 from agent.etcd.client import Etcd, EtcdError
-from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT
-from infra.protocol.channel import SPEC_FILE
+from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT, SPEC_FILE
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.lock import operator_lock

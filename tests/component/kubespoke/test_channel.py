@@ -7,8 +7,8 @@ from dataclasses import asdict
 import pytest
 
 from infra.errors import BadInputError
-from infra.plan.spec import CHANNEL, REFERENCES_FILE
-from infra.protocol.channel import APPLIED_SPEC_FILE, HOST, SPEC_FILE, TASKS
+from infra.plan.spec import CHANNEL, REFERENCES_FILE, SPEC_FILE
+from infra.protocol.channel import APPLIED_SPEC_FILE, HOST, TASKS
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.etcd.drift import spec_is_current

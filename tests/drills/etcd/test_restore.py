@@ -36,7 +36,7 @@ def test_a_backup_is_taken_unasked_and_every_member_serves_its_age(demo):
     for host in demo.hosts(cluster="alpha", role="etcd"):
         scrape = ("curl", "-sf", f"http://{host['address']}:9441/metrics")
         eventually(
-            lambda: int(demo.on(host["id"], *scrape).split()[-1]) >= first,  # noqa: B023
+            lambda: float(demo.on(host["id"], *scrape).split()[-1]) >= first,  # noqa: B023
             seconds=90,
         )
 

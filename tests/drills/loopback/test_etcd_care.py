@@ -10,6 +10,7 @@ import pytest
 from agent.etcd.backups.schedule import Schedule
 from agent.etcd.client import EtcdError
 from agent.etcd.data import ASIDE
+from agent.metrics import registry_of
 from infra.errors import BadInputError, KubespokeError
 from infra.protocol.backups import histories, is_restored, name_for, snapshot_key
 from infra.protocol.maintenance import read_marker
@@ -58,9 +59,8 @@ def test_the_leader_alone_backs_up_when_one_is_due_and_then_thins_out_old_ones(y
     assert (followers, catalog.names()) == ([None, None], [taken])
     for schedule in schedules.values():
         assert schedule.tick() is None
-        assert (
-            f"kubespoke_etcd_backup_timestamp_seconds {schedule.newest:.0f}\n" in schedule.metrics()
-        )
+        served = registry_of(schedule.metrics).get_sample_value
+        assert served("kubespoke_etcd_backup_timestamp_seconds") == schedule.newest
         assert name_for(datetime.fromtimestamp(schedule.newest, UTC), manual=False) == taken
     assert s3.get_bucket_versioning(Bucket=catalog.bucket)["Status"] == "Enabled"
     stored = s3.head_object(Bucket=catalog.bucket, Key=snapshot_key(taken))

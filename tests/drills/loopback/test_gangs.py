@@ -161,8 +161,8 @@ def test_a_gang_completes_when_the_leader_is_killed_half_way(plane):
         url = f"https://{plane.api.host.address}:{ports.SCHEDULER}/metrics"
         if plane.plan.native_gangs and name.startswith("kubespoke_"):
             url = f"http://{plane.api.host.address}:{ports.GANG_METRICS}/metrics"
-        found = re.search(rf"(?m)^{name}{{.*}} (\d+)$", request(url, tls=plane.cluster.tls())[1])
-        return found and int(found[1])
+        found = re.search(rf"(?m)^{name}{{.*}} (\S+)$", request(url, tls=plane.cluster.tls())[1])
+        return found and float(found[1])
 
     plane.nodes(16)
     with plane.scheduler(qps=3, burst=1) as leader:

@@ -58,7 +58,7 @@ def test_a_gang_written_for_kubernetes_starts_whole_and_why_answers_for_it(plane
     eventually(lambda: cause() == "pool-too-small")
     eventually(lambda: all(pod["status"].get("conditions") for pod in plane.pods()))
     assert plane.bound() == {}
-    assert 'kubespoke_gang_pending_pods{namespace="default",gang="own"} 5' in metrics(plane)
+    assert 'kubespoke_gang_pending_pods{gang="own",namespace="default"} 5.0' in metrics(plane)
     plane.nodes(5)
     eventually(lambda: cause() == "running")
     plane.nodes(4)

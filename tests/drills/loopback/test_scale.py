@@ -8,10 +8,10 @@ import time
 from dataclasses import replace
 from types import SimpleNamespace
 
-import aiohttp
 import pytest
 
-from agent.api.cordons import lift_lapsed
+from agent.api.issuer.reaper import lift_lapsed
+from agent.kubernetes import cluster_api
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import POOL_LABEL
 from infra.protocol.pools import CORDON_LABEL
@@ -228,12 +228,9 @@ def test_api_hosts_lift_the_cordon_of_a_killed_command_once_it_has_lapsed(new_po
     theirs.join(unschedulable=True)
 
     async def sweep():
-        url, connector = (
-            f"https://{api.server.host.address}:6443",
-            aiohttp.TCPConnector(ssl=api.cluster.tls()),
-        )
-        async with aiohttp.ClientSession(url, connector=connector) as session:
-            return await lift_lapsed(session)
+        url = f"https://{api.server.host.address}:6443"
+        async with cluster_api(url, api.cluster.tls(), "test") as client:
+            return await lift_lapsed(client)
 
     assert eventually(lambda: asyncio.run(sweep())) == lapsed.ids()
     assert [len(pool.cordoned()) for pool in pools] == [0, 1, 1]

@@ -165,8 +165,7 @@ def test_why_a_new_host_did_not_start_outlives_it(new_cluster, monkeypatch, tmp_
         "journal": [{"source": "kube-apiserver", "message": "Error: unknown flag: --x"}],
     }
     monkeypatch.setattr(launch_failure, "read_logs", lambda units, query: journal)
-    (references := tmp_path / "references.json").write_text(json.dumps({"bucket": cluster.bucket}))
-    LaunchFailure(s3=s3, host=doomed, references=references).leave()
+    LaunchFailure(s3=s3, bucket=cluster.bucket, host=doomed).report()
     group.scaling.complete_lifecycle_action(
         **hook, InstanceId=doomed, LifecycleActionResult="ABANDON"
     )

@@ -3,10 +3,10 @@ import itertools
 
 import pytest
 
-from agent.api.cluster_api import ApiError
 from agent.api.gangs import handover
 from agent.api.gangs.decision import wanted_groups
 from agent.api.gangs.view import Group, Pod
+from agent.kubernetes import ApiError
 from infra.protocol.gangs import GANG_LABEL
 
 

@@ -8,6 +8,7 @@ from agent.logs import sources
 from agent.logs.shipper import Shipper
 from agent.logs.sources import AuditLog
 from infra.protocol.logs import PEOPLE, SYSTEM
+from infra.release.bucket import Bucket
 
 
 class S3:
@@ -43,7 +44,7 @@ def ship(log, s3):
     """Each call is a new process, which has only what the last one left on disk."""
 
     def run():
-        shipper = Shipper(AuditLog(log), log.with_name("state.json"), s3, "logs", "i-1")
+        shipper = Shipper(AuditLog(log), log.with_name("state.json"), Bucket(s3, "logs"), "i-1")
         assert any(not shipper.ship() for _ in range(50))
         return s3.text()
 

@@ -1,7 +1,6 @@
-import base64
-import json
 from types import SimpleNamespace
 
+import jwt
 import pytest
 
 from agent.node import tasks
@@ -17,8 +16,8 @@ def node(tmp_path):
     (volume / "..data/ca.crt").write_text("-----BEGIN CERTIFICATE-----\n")
 
     def give(key):
-        header = base64.urlsafe_b64encode(json.dumps({"alg": "RS256", "kid": key}).encode())
-        (volume / "..data/token").write_bytes(header.rstrip(b"=") + b".claims.signature")
+        token = jwt.encode({"sub": "pod" * 500}, None, "none", headers={"kid": key})
+        (volume / "..data/token").write_text(token)
 
     give("old")
     return SimpleNamespace(path=lambda path: tmp_path / path.lstrip("/"), give=give)

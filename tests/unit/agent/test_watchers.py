@@ -2,9 +2,11 @@ import json
 from collections import Counter
 
 import pytest
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from agent.api.watchers import LONGEST_WATCH, MAX_USERS, Watches, exposition
+from agent.api.watchers import LONGEST_WATCH, MAX_USERS, Watches, metric
+from agent.metrics import registry_of
 
 
 def line(id_, user, stage="ResponseStarted", resource="endpoints", verb="watch"):
@@ -54,5 +56,6 @@ def test_no_line_is_lost_to_a_rotation_a_slow_writer_or_a_crash(log):
 def test_names_stay_text_and_only_the_busiest_users_are_served():
     odd = 'a"} 1\n\\'
     counts = Counter({odd: 9} | dict.fromkeys(map(str, range(2 * MAX_USERS)), 1))
-    [family] = text_string_to_metric_families(exposition(counts))
+    text = generate_latest(registry_of(lambda: [metric(counts)])).decode()
+    [family] = text_string_to_metric_families(text)
     assert (family.samples[0].labels, len(family.samples)) == ({"user": odd}, MAX_USERS)

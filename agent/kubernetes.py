@@ -1,0 +1,194 @@
+"""The agent's client of the Kubernetes API. The official one is too large to ship to hosts."""
+
+import argparse
+import asyncio
+import json
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from typing import Protocol
+
+import aiohttp
+
+from agent.daemon import record
+from infra.client_tls import from_files
+from infra.errors import KubespokeError
+from infra.protocol.objects import Object
+
+CLIENT_FLAGS: dict[str, type] = dict.fromkeys(("server", "trust", "certificate", "key"), str)
+"""The flags that `connect` reads."""
+
+ANSWER_SECONDS = 60
+# Below the 350 s after which an NLB silently drops an idle connection.
+WATCH_SECONDS = 300
+_MEDIA = {"PATCH": "application/merge-patch+json"}
+
+
+class ApiError(KubespokeError):
+    """`status` is 0 when there was no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def timed_out(self) -> bool:
+        return isinstance(self.__cause__, TimeoutError)
+
+    @property
+    def passing(self) -> bool:
+        """Nobody said no, so a later try may work."""
+        return self.status in (0, 429) or self.status >= 500
+
+
+class Mirror(Protocol):
+    """A local copy of the objects that `ClusterApi.follow` lists and watches."""
+
+    def reset(self, objects: list[Object], /) -> None: ...
+
+    def change(self, changed: Object, /, *, gone: bool) -> None: ...
+
+
+class ClusterApi:
+    """A `timeout` takes the place of the usual limit on each request's total time."""
+
+    def __init__(
+        self, session: aiohttp.ClientSession, timeout: aiohttp.ClientTimeout | None = None
+    ) -> None:
+        self._session, self._timeout = session, timeout
+
+    async def call(self, method: str, path: str, body: Object | None = None) -> Object:
+        answer: Object = json.loads(await self.raw(method, path, body))
+        return answer
+
+    async def raw(self, method: str, path: str, body: Object | None = None) -> bytes:
+        async with self._open(method, path, body=body) as response:
+            return await response.read()
+
+    async def get(self, path: str, query: Mapping[str, str], accept: str = "*/*") -> Object:
+        async with self._open("GET", path, query=query, accept=accept) as response:
+            answer: Object = json.loads(await response.read())
+            return answer
+
+    async def pages(
+        self, path: str, selectors: Mapping[str, str], size: int = 500
+    ) -> AsyncIterator[Object]:
+        """A list, a page at a time. Each page has the resource version to watch from."""
+        query = {**selectors, "limit": str(size)}
+        while True:
+            yield (page := await self.get(path, query))
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def read_all(self, path: str, selectors: Mapping[str, str]) -> tuple[list[Object], str]:
+        """The objects, and the resource version to watch from."""
+        objects = []
+        async for page in self.pages(path, selectors):
+            objects += page["items"]
+        return objects, page["metadata"]["resourceVersion"]
+
+    async def watch(
+        self, path: str, selectors: Mapping[str, str], version: str, seconds: int = WATCH_SECONDS
+    ) -> AsyncIterator[list[Object]]:
+        """Events and bookmarks, in the batches in which they arrive. An ERROR event is raised.
+
+        The first batch is empty, and says that the watch is open.
+        """
+        query = {
+            **selectors,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": str(seconds),
+        }
+        async with self._open("GET", path, query=query, seconds=seconds + 10) as response:
+            yield []
+            # Not by aiohttp's own lines, which are limited to less than an object may be.
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                events = [json.loads(line) for line in lines]
+                yield [each for each in events if each["type"] != "ERROR"]
+                if events and events[-1]["type"] == "ERROR":
+                    raise ApiError(events[-1]["object"]["code"], events[-1]["object"]["message"])
+
+    async def follow(
+        self,
+        path: str,
+        selectors: Mapping[str, str],
+        mirror: Mirror,
+        on_error: Callable[[ApiError], None],
+    ) -> None:
+        """Keeps the mirror current for ever. After any error it starts from a fresh list."""
+        while True:
+            try:
+                objects, version = await self.read_all(path, selectors)
+                mirror.reset(objects)
+                del objects
+                while True:
+                    async for events in self.watch(path, selectors, version):
+                        for event in events:
+                            if event["type"] != "BOOKMARK":
+                                mirror.change(event["object"], gone=event["type"] == "DELETED")
+                            version = event["object"]["metadata"]["resourceVersion"]
+            except ApiError as error:
+                on_error(error)
+                await asyncio.sleep(2)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: Object | None = None,
+        query: Mapping[str, str] | None = None,
+        accept: str = "*/*",
+        seconds: int = ANSWER_SECONDS,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with self._session.request(
+                method,
+                path,
+                params=query,
+                json=body,
+                headers={"Accept": accept, "Content-Type": _MEDIA.get(method, "application/json")},
+                timeout=self._timeout or aiohttp.ClientTimeout(total=seconds),
+            ) as response:
+                if not response.ok:
+                    said = (await response.text(errors="replace"))[:500]
+                    raise ApiError(response.status, f"{method} {path}: {response.status} {said}")
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ApiError(0, f"{method} {path}: {str(error) or 'no answer'}") from error
+
+
+@contextmanager
+def unless(*harmless: int) -> Iterator[None]:
+    """Suppresses an ApiError with one of these statuses."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in harmless:
+            raise
+
+
+def record_error(error: ApiError) -> None:
+    record("api-error", why=str(error))
+
+
+def connect(options: argparse.Namespace, name: str) -> AbstractAsyncContextManager[ClusterApi]:
+    tls = from_files(options.trust, options.certificate, options.key)
+    return cluster_api(options.server, tls, name)
+
+
+@asynccontextmanager
+async def cluster_api(
+    server: str, tls: ssl.SSLContext, name: str, timeout: aiohttp.ClientTimeout | None = None
+) -> AsyncIterator[ClusterApi]:
+    """`name` is the user agent, which the audit log shows."""
+    connector = aiohttp.TCPConnector(ssl=tls, limit=0)
+    headers = {"User-Agent": name}
+    async with aiohttp.ClientSession(server, connector=connector, headers=headers) as session:
+        yield ClusterApi(session, timeout)
