@@ -1,8 +1,7 @@
 from agent.api.restore_hold import wait_out_restore
 from agent.api.shared_keys import install_shared_keys
-from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
-from agent.boot.install import install
+from agent.boot.install import install, open_channel
 from agent.boot.services import create_user, start_services
 
 

@@ -1,9 +1,13 @@
-"""A spec's programs, files and certificates, put on the host's disk."""
+"""Installs a spec's binaries, files and certificates, and opens the operator channel."""
+
+from dataclasses import replace
 
 from agent.boot.certificates import install_leaves, unusable_leaves
 from agent.boot.host import Host
+from agent.boot.renewal import start_timer
+from agent.boot.services import start_services
 from infra.files import replacing
-from infra.plan.spec import PROGRAM_DIRECTORY, trust_file
+from infra.plan.spec import INSTANCE_ID_FILE, PROGRAM_DIRECTORY, trust_file
 from infra.release.bucket import bundle_key
 
 
@@ -29,3 +33,15 @@ def _install_program(host: Host, name: str, key: str) -> None:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(program)
+
+
+def open_channel(host: Host) -> None:
+    """It starts first, so that an operator can see why the rest of a boot fails."""
+    host.write(INSTANCE_ID_FILE, host.instance_id)
+    # All that the issuer signs comes in one request, so that a join costs it one STS call.
+    needed = unusable_leaves(host)
+    install_leaves(host, {name: each for name, each in needed.items() if each.profile})
+    host = replace(host, spec=host.spec.channel())
+    install(host)
+    start_services(host)
+    start_timer(host)

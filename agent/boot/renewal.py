@@ -14,15 +14,47 @@ from typing import Any
 from cryptography import x509
 
 from agent.boot.certificates import due_leaves, leaf_files, read_leaf, write_keys
-from agent.boot.host import Host, boot
+from agent.boot.host import Host, boot, run
 from agent.boot.key_users import RELOAD_LEAVES, mark_stale, readers, restart_stale
+from agent.boot.services import UNIT_DIRECTORY
 from agent.boot.survey import installed_units, served
 from infra.errors import KubespokeError
-from infra.plan.spec import BOOT_UNIT, certificate_file, trust_file
+from infra.plan.spec import (
+    AGENT_DIRECTORY,
+    BOOT_UNIT,
+    REFERENCES_FILE,
+    RENEWAL_UNIT,
+    SPEC_FILE,
+    certificate_file,
+    trust_file,
+)
 from infra.release.bucket import bundle_key
 
 # Less than any leaf has when it is renewed, and more than when the monitor alerts.
 _LAST_DAYS = timedelta(days=9)
+
+_SERVICE = f"""\
+[Unit]
+Description=Renew this host's certificates
+
+[Service]
+Type=oneshot
+Environment=PYTHONPATH={AGENT_DIRECTORY}
+ExecStart=/usr/bin/python3 -S -u -m agent.boot.renewal \\
+  {REFERENCES_FILE} {SPEC_FILE} {{instance_id}} {{address}}
+TimeoutStartSec=900
+Nice=10
+"""
+
+_TIMER = """\
+[Unit]
+Description=Renew this host's certificates
+
+[Timer]
+OnActiveSec=10min
+OnUnitInactiveSec=10min
+RandomizedDelaySec=2min
+"""
 
 
 def renew(host: Host) -> None:
@@ -98,6 +130,15 @@ def _alone(host: Host) -> Iterator[None]:
     with lock.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def start_timer(host: Host) -> None:
+    """A timer, since between its runs it costs a node no memory."""
+    service = _SERVICE.format(instance_id=host.instance_id, address=host.address)
+    host.write(f"{UNIT_DIRECTORY}/{RENEWAL_UNIT}.service", service)
+    host.write(f"{UNIT_DIRECTORY}/{RENEWAL_UNIT}.timer", _TIMER)
+    run("systemctl", "daemon-reload")
+    run("systemctl", "start", f"{RENEWAL_UNIT}.timer")
 
 
 if __name__ == "__main__":

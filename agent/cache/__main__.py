@@ -1,6 +1,5 @@
-from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
-from agent.boot.install import install
+from agent.boot.install import install, open_channel
 from agent.boot.services import create_user, start_services
 
 

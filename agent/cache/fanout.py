@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from agent.cache.objects import Change
 from agent.cache.pacing import PIECE_BYTES, pieces
-from agent.cache.selectors import Fact, Selector
+from agent.cache.query import Fact, Selector
 
 SHARE_BYTES = 2 * PIECE_BYTES
 """A watcher that is due more at once, or has not taken what it was sent, leaves the fan-out and

@@ -12,8 +12,7 @@ from aiohttp import web
 from agent.cache.fanout import Watcher
 from agent.cache.objects import Item, encode, event, event_parts
 from agent.cache.pacing import PIECE_BYTES, limit_buffers, pieces
-from agent.cache.query import Query, continue_token
-from agent.cache.refusal import RefusalError
+from agent.cache.query import Query, RefusalError, continue_token
 from agent.cache.resource import Resource
 
 WATCH_SECONDS = (240, 300)

@@ -8,9 +8,20 @@ from typing import Any
 
 from agent.cache.fanout import Fanout
 from agent.cache.objects import Item, encode, event
-from agent.cache.redaction import redact
-from agent.cache.selectors import NAMESPACE
+from agent.cache.query import NAMESPACE
 from agent.cache.store import Store
+
+_CONTAINERS = ("containers", "initContainers", "ephemeralContainers")
+_PRIVATE = (
+    "env",
+    "command",
+    "args",
+    "lifecycle",
+    "livenessProbe",
+    "readinessProbe",
+    "startupProbe",
+)
+_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -80,3 +91,25 @@ class Resource:
     def _wake(self) -> None:
         self._moved.set()
         self._moved.clear()
+
+
+def redact(document: dict[str, Any]) -> None:
+    """Strips commands and variables from a pod or a workload, as every pod may read the cache."""
+    # A PodTemplate has its pod under `template`, and a ControllerRevision under `data`.
+    if _redact([document.get(key) for key in ("spec", "template", "data")]):
+        document["metadata"].get("annotations", {}).pop(_APPLIED, None)  # a copy of all of it
+
+
+def _redact(value: object) -> bool:
+    """Whether it held any container."""
+    found = False
+    if isinstance(value, dict):
+        for key in _CONTAINERS:
+            for container in value[key] if isinstance(value.get(key), list) else ():
+                found = True
+                for name in _PRIVATE if isinstance(container, dict) else ():
+                    container.pop(name, None)
+        value = [each for key, each in value.items() if key not in _CONTAINERS]
+    for each in value if isinstance(value, list) else ():
+        found |= isinstance(each, dict | list) and _redact(each)
+    return found

@@ -2,18 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from aiohttp import HttpVersion11, web
 
 from agent.cache.callers import Seats, TokenKeys, identify
-from agent.cache.discovery import discovery
 from agent.cache.objects import key_of
-from agent.cache.query import Query
+from agent.cache.query import RETRY_SECONDS, Query, RefusalError
 from agent.cache.reading import Reply, StalledError, send_list, send_object, send_watch
-from agent.cache.refusal import RETRY_SECONDS, RefusalError
 from agent.cache.resource import Resource
 
 STALE_HEADER = "Kubespoke-Stale-Seconds"
@@ -111,3 +109,28 @@ def _staleness(resource: Resource) -> dict[str, str]:
     seconds = int(resource.stale_seconds)
     warning = f'299 - "the cache last heard from the API server {seconds} s ago"'
     return {STALE_HEADER: str(seconds)} | ({"Warning": warning} if seconds >= _WARN_SECONDS else {})
+
+
+def discovery(resources: Iterable[Resource]) -> dict[str, dict[str, Any]]:
+    """The API discovery documents of what the cache serves, by path."""
+    lists: dict[str, dict[str, Any]] = {"/api/v1": _resource_list("v1")}
+    groups: dict[str, dict[str, Any]] = {}
+    for resource in resources:
+        if resource.prefix not in lists:
+            lists[resource.prefix] = _resource_list(resource.api_version)
+            name, _, version = resource.api_version.partition("/")
+            entry = {"groupVersion": resource.api_version, "version": version}
+            group = {"name": name, "versions": [], "preferredVersion": entry}
+            groups.setdefault(name, group)["versions"].append(entry)
+        read_only = resource.described | {"verbs": ["get", "list", "watch"]}
+        lists[resource.prefix]["resources"].append(read_only)
+    return {
+        "/api": {"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": []},
+        "/apis": {"kind": "APIGroupList", "apiVersion": "v1", "groups": list(groups.values())},
+        **{f"/apis/{n}": {"kind": "APIGroup", "apiVersion": "v1"} | g for n, g in groups.items()},
+        **lists,
+    }
+
+
+def _resource_list(version: str) -> dict[str, Any]:
+    return {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": version, "resources": []}

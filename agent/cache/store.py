@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from agent.cache.objects import Change, Item
-from agent.cache.refusal import expired
-from agent.cache.selectors import Fact, Selector
+from agent.cache.query import Fact, Selector, expired
 
 HISTORY_CHANGES = 20_000
 HISTORY_BYTES = 64 * 2**20

@@ -1,7 +1,7 @@
-from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
+from agent.boot.install import open_channel
 from agent.boot.services import create_user
-from agent.etcd.booting import boot_member
+from agent.etcd.bootstrap import boot_member
 
 
 def converge(host: Host) -> None:

@@ -11,9 +11,13 @@ import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from agent.boot.host import Host, wait_for
+from agent.boot.install import install
+from agent.boot.services import start_services
+from agent.etcd import disk
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.plan.spec import (
@@ -122,3 +126,20 @@ def membership(host: Host) -> Membership:
     if host.spec.membership is None:
         raise KubespokeError("this host's spec names no etcd member")
     return host.spec.membership
+
+
+def boot_member(host: Host) -> None:
+    """From a volume in any state, to a running etcd or to a journal line that says why not."""
+    try:
+        if disk.is_unformatted(host):
+            # A damaged disk looks blank too, and formatting would end any hope of repair.
+            refuse_if_it_held_data(host)
+            disk.erase(host)
+        disk.open_volume(host)
+        host = replace(host, spec=applied_spec(host))
+        install(host)
+        with founding(host):
+            start_services(host)
+    except IdleError as reason:
+        # Trying again would change nothing: only an operator can.
+        print(f"etcd stays stopped: {reason}")

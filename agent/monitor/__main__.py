@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
-from agent.boot.install import install
+from agent.boot.install import install, open_channel
 from agent.boot.services import create_user, start_services
 from agent.boot.volume import attach, format_disk, grow, is_blank, mount
 from agent.monitor.setup import install_without_issuer, without_templates

@@ -1,9 +1,8 @@
 import json
 from dataclasses import replace
 
-from agent.boot.channel import open_channel
 from agent.boot.host import Host, boot
-from agent.boot.install import install
+from agent.boot.install import install, open_channel
 from agent.boot.services import create_user, start_services
 from agent.node.configs import config_files
 from agent.node.filesystems import mount_filesystems

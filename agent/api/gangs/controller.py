@@ -11,8 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from agent.api.gangs.decision import count_pods, wanted_groups
-from agent.api.gangs.view import OURS, Group, Key, Pod
+from agent.api.gangs.decision import OURS, Group, Key, Pod, count_pods, wanted_groups
 from agent.daemon import record
 from agent.kubernetes import ApiError, ClusterApi, record_error, unless
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, NATIVE_API

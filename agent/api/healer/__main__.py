@@ -10,8 +10,8 @@ from pathlib import Path
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.api.healer.decision import Memory, View, decide
+from agent.api.healer.launch_failure import LaunchFailure
 from agent.api.healer.scaling import Scaling
-from agent.api.launch_failure import LaunchFailure
 from agent.api.probe import answers
 from agent.boot.aws import BRISK, sign_in
 from agent.boot.host import read_references

@@ -1,4 +1,4 @@
-"""All that can be held against a proof without asking STS."""
+"""The checks of a request that need no call to STS, and the error with which any check refuses."""
 
 import json
 import re
@@ -8,7 +8,6 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from agent.api.issuer.refusal import RefusalError
 from infra.keys.certificates import PublicKey
 from infra.keys.joining import Claim, split_requests
 from infra.keys.proof import FORMAT, Proof, digest
@@ -30,6 +29,17 @@ _FIELDS = {
     "session_token": r"[!-~]*",
     "authorization": r"[ -~]+",
 }
+
+
+class RefusalError(Exception):
+    """Why a caller gets no certificate. `reason` is for programs, and `message` names the fix."""
+
+    def __init__(self, status: int, reason: str, message: str, *, retry_after: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+        self.message = message
+        self.retry_after = retry_after
 
 
 def parse(body: bytes) -> Proof:

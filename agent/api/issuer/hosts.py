@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from agent.api.issuer.access import Principal
+from agent.api.issuer.checks import RefusalError
 from agent.api.issuer.ec2 import ALIVE, Instance
-from agent.api.issuer.people import Principal
-from agent.api.issuer.refusal import RefusalError
 from infra.keys import joining
 from infra.keys.joining import KUBE_PROXY, MONITOR, NODE, PROFILES, Claim
 

@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping
 
+from agent.api.issuer.checks import RefusalError
 from agent.api.issuer.ec2 import ALIVE, Ec2, Instance
-from agent.api.issuer.refusal import RefusalError
 from infra.errors import KubespokeError
 
 ROUND_SECONDS = 2.0

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agent.api.issuer.refusal import RefusalError
+from agent.api.issuer.checks import RefusalError
 
 WINDOW_SECONDS = 10
 

@@ -1,26 +1,29 @@
 """The issuer's requests, from their first byte to a certificate."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agent.api.issuer import checks
 from agent.api.issuer.access import Access
+from agent.api.issuer.checks import RefusalError
 from agent.api.issuer.hosts import Hosts, identity
 from agent.api.issuer.inventory import Inventory
-from agent.api.issuer.joins import Joins
 from agent.api.issuer.limits import Limits
-from agent.api.issuer.refusal import RefusalError
 from agent.api.issuer.sts import Sts
 from agent.daemon import record
 from infra.keys import joining
 from infra.keys.certificates import KeyPair, certify
 from infra.keys.joining import Claim
 from infra.keys.proof import FORMAT, PATH, Proof, region_of
+
+MAX_INSTANCES = 10_000
+MAX_MESSAGE = 500
 
 # No authorizer is asked about system:masters, so a removed administrator stays one for this long.
 LIFETIME = timedelta(hours=1)
@@ -30,6 +33,20 @@ MAX_BYTES = 16 * 1024
 BODY_SECONDS = 5
 
 _INSTANCE = "instance"
+
+
+class Joins:
+    """How each instance's latest request ended. A refused host has no channel to ask."""
+
+    def __init__(self) -> None:
+        self.latest: OrderedDict[str, dict[str, str]] = OrderedDict()
+
+    def note(self, instance_id: str, reason: str, message: str) -> None:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.latest[instance_id] = {"time": now, "reason": reason, "message": message[:MAX_MESSAGE]}
+        self.latest.move_to_end(instance_id)
+        if len(self.latest) > MAX_INSTANCES:
+            self.latest.popitem(last=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import aiohttp
 
-from agent.api.issuer.refusal import RefusalError
+from agent.api.issuer.checks import RefusalError
 from infra.keys.proof import STS_CALL, Proof
 
 TIMEOUT_SECONDS = 5

@@ -16,7 +16,7 @@ from dataclasses import replace
 from agent.api import tasks as api_tasks
 from agent.channel.routes import Asked, routes_of
 from agent.channel.task import perform
-from agent.etcd import booting, disk, service, tasks
+from agent.etcd import bootstrap, disk, service, tasks
 from agent.etcd.client import Etcd, EtcdError
 from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT, SPEC_FILE
 from kubespoke.operations.clients.hosts import FleetHost
@@ -65,8 +65,8 @@ class Yard:
         patch.setattr(disk, "erase", lambda host: host.path(ETCD_MOUNT).mkdir(parents=True))
         patch.setattr(disk, "open_volume", open_volume)
         patch.setattr(disk, "filesystem_gib", lambda host: 64)
-        patch.setattr(booting, "start_services", start_services)
-        patch.setattr(service, "start", booting.boot_member)
+        patch.setattr(bootstrap, "start_services", start_services)
+        patch.setattr(service, "start", bootstrap.boot_member)
         patch.setattr(service, "stop", lambda host: machine(host).stop())
         patch.setattr(service, "await_boot", lambda host: None)
         patch.setitem(tasks.TASKS, "stop", service.stop)
@@ -87,14 +87,14 @@ class Yard:
             if name == "api":
                 new.boot_api()
             else:
-                booting.boot_member(new.host)
+                bootstrap.boot_member(new.host)
 
     def wipe(self, *names):
         for name in names:
             self.machines[name].stop()
             shutil.rmtree(self.machines[name].host.path(ETCD_MOUNT))
         for name in names:
-            booting.boot_member(self.machines[name].host)
+            bootstrap.boot_member(self.machines[name].host)
 
     def lose_host(self, name):
         self.machines[name].stop()

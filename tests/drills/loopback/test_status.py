@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from agent.api import launch_failure
-from agent.api.launch_failure import LaunchFailure
+from agent.api.healer import launch_failure
+from agent.api.healer.launch_failure import LaunchFailure
 from control_plane.monitor.routing import topic_name
 from infra.plan.names import LAUNCH_HOOK
 from infra.plan.spec import CHANNEL

@@ -4,8 +4,7 @@ import itertools
 import pytest
 
 from agent.api.gangs import handover
-from agent.api.gangs.decision import wanted_groups
-from agent.api.gangs.view import Group, Pod
+from agent.api.gangs.decision import Group, Pod, wanted_groups
 from agent.kubernetes import ApiError
 from infra.protocol.gangs import GANG_LABEL
 

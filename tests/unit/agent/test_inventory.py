@@ -3,11 +3,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from agent.api.issuer import inventory, joins
+from agent.api.issuer import inventory, server
+from agent.api.issuer.checks import RefusalError
 from agent.api.issuer.ec2 import Instance
 from agent.api.issuer.hosts import Hosts
 from agent.api.issuer.reaper import UNLISTED_SECONDS, gone
-from agent.api.issuer.refusal import RefusalError
 from infra.errors import KubespokeError
 from infra.keys.joining import Claim
 
@@ -114,8 +114,8 @@ def test_an_unlisted_instance_is_gone_only_after_an_unbroken_absence():
 
 
 def test_the_record_of_joins_forgets_the_instance_that_was_longest_silent(monkeypatch):
-    monkeypatch.setattr(joins, "MAX_INSTANCES", 2)
-    record = joins.Joins()
+    monkeypatch.setattr(server, "MAX_INSTANCES", 2)
+    record = server.Joins()
     for name in ("i-1", "i-2", "i-1", "i-3"):
         record.note(name, "granted", "")
     assert list(record.latest) == ["i-1", "i-3"]

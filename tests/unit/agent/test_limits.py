@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from agent.api.issuer import limits
-from agent.api.issuer.refusal import RefusalError
+from agent.api.issuer.checks import RefusalError
 
 
 def test_the_total_rate_counts_every_key_and_starts_afresh_in_the_next_window(monkeypatch):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.api.issuer.people import People, Principal
-from agent.api.issuer.refusal import RefusalError
+from agent.api.issuer.access import People, Principal
+from agent.api.issuer.checks import RefusalError
 
 PEOPLE = People({"arn:aws:iam::111111111111:role/a/b/researcher": ["ml"]})
 NAMES = st.text("ab-@", min_size=1, max_size=64)

@@ -5,9 +5,8 @@ import pytest
 
 from agent.cache import store
 from agent.cache.fanout import Watcher
-from agent.cache.refusal import RefusalError
+from agent.cache.query import RefusalError, Selector, parse_selector
 from agent.cache.resource import Resource
-from agent.cache.selectors import Selector, parse_selector
 
 EVERY = parse_selector("pods", "", "", None)
 
