@@ -42,7 +42,7 @@ def _reloading_tls(certificate: str, key: str, clients: str | None) -> ssl.SSLCo
         return [(each.st_ino, each.st_mtime_ns) for each in map(Path.stat, files)]
 
     def load() -> ssl.SSLContext:
-        # A bare context trusts nobody, where the default one may load the system's authorities.
+        # A bare context trusts nobody, where the default one may load the system's CAs.
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(certificate, key)
         if clients:
@@ -61,7 +61,7 @@ def _reloading_tls(certificate: str, key: str, clients: str | None) -> ssl.SSLCo
                 loaded, current = found, load()
         connection.context = current
 
-    # A resumed session would skip the check against the authorities of the day.
+    # A resumed session would skip the check against the current CAs.
     listening.options |= ssl.OP_NO_TICKET
     listening.num_tickets = 0
     listening.sni_callback = on_hello

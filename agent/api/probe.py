@@ -1,4 +1,4 @@
-"""Answers the load balancer's probe with the API server's own readiness.
+"""Answers the NLB's probe with the API server's own readiness.
 
 The real check has a query string, which AWS does not promise to send in a probe.
 """
@@ -29,7 +29,7 @@ def main(options: Namespace) -> None:
         timeout = 10
 
         def handle(self) -> None:
-            with suppress(ConnectionError):  # the balancer hangs up on an answer that is late
+            with suppress(ConnectionError):  # the NLB hangs up on an answer that is late
                 super().handle()
 
         def do_GET(self) -> None:

@@ -10,20 +10,20 @@ from dataclasses import replace
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.api.shared_keys import install_shared_keys
-from agent.boot.aws import BRISK
+from agent.boot.aws import FEW_RETRIES
 from agent.boot.host import Host, run
 from agent.boot.services import UNIT_DIRECTORY, start_services
 from infra.errors import KubespokeError
 from infra.plan.spec import BOOT_UNIT, CONFIG_DIRECTORY
 from infra.protocol.maintenance import read_marker
 
-LOOK_SECONDS = 2
+POLL_SECONDS = 2
 _HELD = f"{CONFIG_DIRECTORY}/held"
 
 
 def wait_out_restore(host: Host) -> None:
     """A part of the boot, just before the services start."""
-    s3, held = host.session.client("s3", config=BRISK), host.path(_HELD)
+    s3, held = host.session.client("s3", config=FEW_RETRIES), host.path(_HELD)
 
     def restoring() -> bool:
         try:
@@ -42,7 +42,7 @@ def wait_out_restore(host: Host) -> None:
         others = {k: v for k, v in host.spec.units.items() if k not in _kubernetes(host)}
         start_services(replace(host, spec=replace(host.spec, units=others)))
         while restoring():
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)
     if held.exists():
         install_shared_keys(host, afresh=True)  # a restore may have brought back a dropped key
         held.unlink()

@@ -9,11 +9,11 @@ from botocore.config import Config
 
 from infra.errors import KubespokeError
 
-PATIENT = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
-BRISK = Config(
+MANY_RETRIES = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
+FEW_RETRIES = Config(
     retries={"mode": "standard", "total_max_attempts": 3}, connect_timeout=5, read_timeout=10
 )
-"""For a loop that must keep looking. Throttling holds up a call for 3 s at the most."""
+"""For a loop that must keep polling. Throttling holds up a call for 3 s at the most."""
 
 SIGN_IN_ATTEMPTS = 5
 

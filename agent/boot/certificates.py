@@ -6,54 +6,56 @@ from datetime import UTC, datetime, timedelta
 from cryptography import x509
 
 from agent.boot.host import Host
-from agent.boot.joining import fetch_leaves
+from agent.boot.joining import fetch_certificates
 from infra.keys.certificates import KeyPair, issue, load_key
 from infra.plan.spec import Certificate, certificate_file, key_file
 
-LEAF_LIFETIME = timedelta(days=365)
+LIFETIME = timedelta(days=365)
 PRIVATE = 0o640
 """For root, and for the services through the directory's group."""
 
 
-def read_leaf(host: Host, name: str) -> x509.Certificate | None:
+def read_certificate(host: Host, name: str) -> x509.Certificate | None:
     """None if it is missing or damaged, or if a crash has left it with its successor's key."""
     try:
-        leaf = x509.load_pem_x509_certificate(host.path(certificate_file(name)).read_bytes())
+        issued = x509.load_pem_x509_certificate(host.path(certificate_file(name)).read_bytes())
         key = load_key(host.path(key_file(name)).read_text(encoding="utf-8"))
     except (FileNotFoundError, ValueError):
         return None
-    return leaf if leaf.public_key() == key.public_key() else None
+    return issued if issued.public_key() == key.public_key() else None
 
 
-def is_due(leaf: x509.Certificate | None, certificate: Certificate) -> bool:
-    if leaf is None:
+def is_due(issued: x509.Certificate | None, certificate: Certificate) -> bool:
+    if issued is None:
         return True
     # The serial number is random, so hosts that launched together do not renew together.
-    share = leaf.serial_number % 10_000 / 10_000
+    share = issued.serial_number % 10_000 / 10_000
     least, spread = (10, 5) if certificate.profile else (120, 30)
-    return leaf.not_valid_after_utc - datetime.now(UTC) < timedelta(days=least + share * spread)
+    return issued.not_valid_after_utc - datetime.now(UTC) < timedelta(days=least + share * spread)
 
 
-def due_leaves(host: Host) -> dict[str, Certificate]:
+def due_certificates(host: Host) -> dict[str, Certificate]:
     every = host.spec.certificates
-    return {name: each for name, each in every.items() if is_due(read_leaf(host, name), each)}
+    return {
+        name: each for name, each in every.items() if is_due(read_certificate(host, name), each)
+    }
 
 
-def unusable_leaves(host: Host) -> dict[str, Certificate]:
+def unusable_certificates(host: Host) -> dict[str, Certificate]:
     """What a boot must replace. One that is merely due must not make it wait for its signer."""
     soon = datetime.now(UTC) + timedelta(days=1)
     return {
         name: certificate
         for name, certificate in host.spec.certificates.items()
-        if (leaf := read_leaf(host, name)) is None or leaf.not_valid_after_utc < soon
+        if (issued := read_certificate(host, name)) is None or issued.not_valid_after_utc < soon
     }
 
 
-def leaf_files(host: Host, certificates: Mapping[str, Certificate]) -> dict[str, str]:
-    """The content of each file of new leaves."""
+def certificate_files(host: Host, certificates: Mapping[str, Certificate]) -> dict[str, str]:
+    """The content of each file of new certificates."""
     files: dict[str, str] = {}
-    for name, leaf in _new_leaves(host, certificates):
-        files |= {key_file(name): leaf.key, certificate_file(name): leaf.certificate}
+    for name, pair in _new_pairs(host, certificates):
+        files |= {key_file(name): pair.key, certificate_file(name): pair.certificate}
     return files
 
 
@@ -62,35 +64,35 @@ def write_keys(host: Host, files: Mapping[str, str]) -> None:
         host.write(path, text, 0o644 if path.endswith((".crt", ".pub")) else PRIVATE)
 
 
-def install_leaves(host: Host, certificates: Mapping[str, Certificate]) -> None:
-    write_keys(host, leaf_files(host, certificates))
+def install_certificates(host: Host, certificates: Mapping[str, Certificate]) -> None:
+    write_keys(host, certificate_files(host, certificates))
 
 
-def _new_leaves(
+def _new_pairs(
     host: Host, certificates: Mapping[str, Certificate]
 ) -> Iterator[tuple[str, KeyPair]]:
     for name, certificate in certificates.items():
         if not certificate.profile:
             yield name, _sign(host, certificate)
     if profiles := {name: each.profile for name, each in certificates.items() if each.profile}:
-        yield from fetch_leaves(host, profiles).items()
+        yield from fetch_certificates(host, profiles).items()
 
 
 def _sign(host: Host, certificate: Certificate) -> KeyPair:
     serves = [host.address, "127.0.0.1", "localhost"] if certificate.server else []
     if certificate.behind_balancer and host.references.balancer:
         serves.append(host.references.balancer)
-    # The authority's key stays in memory, and is gone when the agent ends.
-    leaf = issue(
+    # The CA's key stays in memory, and is gone when the agent ends.
+    pair = issue(
         host.keyring.authority(certificate.authority),
         certificate.common_name,
-        lifetime=LEAF_LIFETIME,
+        lifetime=LIFETIME,
         groups=certificate.groups,
         client=certificate.client,
         serves=[*serves, *certificate.names],
     )
     if not certificate.behind_balancer:
-        return leaf
+        return pair
     # Running pods and people's kubeconfigs keep the bundle that they started with.
-    chain = leaf.certificate + host.keyring.bridge(certificate.authority)
-    return KeyPair(certificate=chain, key=leaf.key)
+    chain = pair.certificate + host.keyring.bridge(certificate.authority)
+    return KeyPair(certificate=chain, key=pair.key)

@@ -11,7 +11,7 @@ from typing import Self
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.boot.aws import PATIENT, sign_in
+from agent.boot.aws import MANY_RETRIES, sign_in
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.keys.keyring import Keyring
@@ -52,11 +52,11 @@ class Host:
 
     @cached_property
     def bucket(self) -> Bucket:
-        return Bucket(self.session.client("s3", config=PATIENT), self.references.bucket)
+        return Bucket(self.session.client("s3", config=MANY_RETRIES), self.references.bucket)
 
     @cached_property
     def keyring(self) -> Keyring:
-        client = self.session.client("secretsmanager", config=PATIENT)
+        client = self.session.client("secretsmanager", config=MANY_RETRIES)
         return Keyring(client, self.spec.secret_prefix)
 
     def path(self, absolute: str) -> Path:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agent.boot.certificates import install_leaves, unusable_leaves
+from agent.boot.certificates import install_certificates, unusable_certificates
 from agent.boot.host import Host
 from agent.boot.renewal import start_timer
 from agent.boot.services import start_services
@@ -13,34 +13,34 @@ from infra.release.bucket import bundle_key
 
 def install(host: Host) -> None:
     for name, key in host.spec.programs.items():
-        _install_program(host, name, key)
+        _install_binary(host, name, key)
     for path, text in host.spec.files.items():
         host.write(path, text, 0o755 if text.startswith("#!") else 0o644)
-    for name, authorities in host.spec.trust.items():
+    for name, cas in host.spec.trust.items():
         if not host.path(trust_file(name)).exists():
-            bundles = (host.bucket.read(bundle_key(each)).decode() for each in authorities)
+            bundles = (host.bucket.read(bundle_key(each)).decode() for each in cas)
             host.write(trust_file(name), "".join(bundles))
-    install_leaves(host, unusable_leaves(host))
+    install_certificates(host, unusable_certificates(host))
 
 
-def _install_program(host: Host, name: str, key: str) -> None:
-    program = host.path(f"/opt/kubespoke/{key}")
-    if not program.exists():
-        with replacing(program, 0o755) as draft:
+def _install_binary(host: Host, name: str, key: str) -> None:
+    binary = host.path(f"/opt/kubespoke/{key}")
+    if not binary.exists():
+        with replacing(binary, 0o755) as draft:
             host.bucket.download(key, draft)
     link = host.path(f"{PROGRAM_DIRECTORY}/{name}")
-    if link.resolve() != program:
+    if link.resolve() != binary:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
-        link.symlink_to(program)
+        link.symlink_to(binary)
 
 
 def open_channel(host: Host) -> None:
     """It starts first, so that an operator can see why the rest of a boot fails."""
     host.write(INSTANCE_ID_FILE, host.instance_id)
     # All that the issuer signs comes in one request, so that a join costs it one STS call.
-    needed = unusable_leaves(host)
-    install_leaves(host, {name: each for name, each in needed.items() if each.profile})
+    needed = unusable_certificates(host)
+    install_certificates(host, {name: each for name, each in needed.items() if each.profile})
     host = replace(host, spec=host.spec.channel())
     install(host)
     start_services(host)

@@ -1,4 +1,4 @@
-"""Leaves from the issuer, for hosts that may read no authority's key."""
+"""Certificates from the issuer, for hosts that may read no CA's key."""
 
 import http.client
 import json
@@ -36,7 +36,7 @@ def forget_release(host: Host) -> None:
     host.path(_RELEASE_FILE).unlink()
 
 
-def fetch_leaves(host: Host, profiles: Mapping[str, str]) -> dict[str, KeyPair]:
+def fetch_certificates(host: Host, profiles: Mapping[str, str]) -> dict[str, KeyPair]:
     """By name. It shows no certificate of its own, so it works after they have all expired."""
     first = not host.path(_RELEASE_FILE).exists()
     if first and NODE in profiles.values():
@@ -86,7 +86,7 @@ def _post(
     host: Host, tls: ssl.SSLContext, body: bytes
 ) -> tuple[http.client.HTTPResponse, dict[str, Any]]:
     if not (balancer := host.references.balancer):
-        raise KubespokeError("user data names no load balancer, so this host cannot join")
+        raise KubespokeError("user data names no NLB, so this host cannot join")
     try:
         connection = http.client.HTTPSConnection(balancer, ports.ISSUER, timeout=30, context=tls)
         with closing(connection):

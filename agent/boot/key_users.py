@@ -8,8 +8,8 @@ from contextlib import suppress
 from agent.boot.host import Host, run
 from infra.plan.spec import CONFIG_DIRECTORY, Unit, key_file
 
-RELOAD_LEAVES = ("etcd", "kube-apiserver", "kube-proxy")
-"""These take up a renewed leaf by themselves, though not a new authority. The kubelet serves its
+RELOAD_CERTIFICATES = ("etcd", "kube-apiserver", "kube-proxy")
+"""These reload a renewed certificate by themselves, though not a new CA. The kubelet serves its
 new one only to callers that send a host name, and the API server calls it by address."""
 
 # In /run, since a reboot restarts everything.
@@ -52,6 +52,6 @@ def _read_by(host: Host, unit: Unit) -> set[str]:
         for path in set(_PATH.findall(texts.pop())) - found:
             found.add(path)
             if not path.startswith(_KEYS):
-                with suppress(OSError):  # a directory, or a file that the program makes
+                with suppress(OSError):  # a directory, or a file that the service makes
                     texts.append(host.path(path).read_text(errors="replace"))
     return found

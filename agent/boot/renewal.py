@@ -1,7 +1,7 @@
-"""New leaves and keys for a running host. It needs no Kubernetes API and no valid leaf.
+"""Renews a running host's certificates and keys. It needs no API server and no valid certificate.
 
-The timer renews leaves alone. Authorities change only at an operator's word, host by host, since
-most programs must restart for them.
+The timer renews only certificates. CAs change only when an operator rotates them, host by host,
+since most services must restart for them.
 """
 
 import fcntl
@@ -13,9 +13,14 @@ from typing import Any
 
 from cryptography import x509
 
-from agent.boot.certificates import due_leaves, leaf_files, read_leaf, write_keys
+from agent.boot.certificates import (
+    certificate_files,
+    due_certificates,
+    read_certificate,
+    write_keys,
+)
 from agent.boot.host import Host, boot, run
-from agent.boot.key_users import RELOAD_LEAVES, mark_stale, readers, restart_stale
+from agent.boot.key_users import RELOAD_CERTIFICATES, mark_stale, readers, restart_stale
 from agent.boot.services import UNIT_DIRECTORY
 from agent.boot.survey import installed_units, served
 from infra.errors import KubespokeError
@@ -30,7 +35,7 @@ from infra.plan.spec import (
 )
 from infra.release.bucket import bundle_key
 
-# Less than any leaf has when it is renewed, and more than when the monitor alerts.
+# Less than any certificate has when it is renewed, and more than when the monitor alerts.
 _LAST_DAYS = timedelta(days=9)
 
 _SERVICE = f"""\
@@ -62,10 +67,10 @@ def renew(host: Host) -> None:
         mark_stale(host, _not_reloaded(host))
         due = {
             name: certificate
-            for name, certificate in due_leaves(host).items()
+            for name, certificate in due_certificates(host).items()
             if host.path(certificate_file(name)).exists()  # the first one is the boot's to make
         }
-        restarted = _replace(host, leaf_files(host, due), spare=RELOAD_LEAVES)
+        restarted = _replace(host, certificate_files(host, due), spare=RELOAD_CERTIFICATES)
     if due or restarted:
         print(f"renewed: {', '.join(due) or 'none'}; restarted: {', '.join(restarted) or 'none'}")
 
@@ -85,10 +90,10 @@ def reload_keys(
         outdated = {
             name: certificate
             for name, certificate in certificates.items()
-            if not _signed_by_first(read_leaf(host, name), bundles[certificate.authority])
+            if not _signed_by_first(read_certificate(host, name), bundles[certificate.authority])
         }
-        # Even a program that reloads its leaf keeps the connections that it made with the old.
-        return {"restarted": _replace(host, files | leaf_files(host, outdated))}
+        # Even a service that reloads its certificate keeps the connections that used the old one.
+        return {"restarted": _replace(host, files | certificate_files(host, outdated))}
 
 
 def _replace(host: Host, files: Mapping[str, str], spare: Collection[str] = ()) -> list[str]:
@@ -102,19 +107,19 @@ def _holds(host: Host, path: str, text: str) -> bool:
     return host.path(path).exists() and host.path(path).read_bytes() == text.encode()
 
 
-def _signed_by_first(leaf: x509.Certificate | None, bundle: str) -> bool:
+def _signed_by_first(issued: x509.Certificate | None, bundle: str) -> bool:
     signer = x509.load_pem_x509_certificate(bundle.encode())
-    return leaf is not None and leaf.issuer == signer.subject
+    return issued is not None and issued.issuer == signer.subject
 
 
 def _not_reloaded(host: Host) -> set[str]:
-    """Units that still serve a leaf near its end, although an earlier run replaced its file."""
-    on_disk = {read_leaf(host, name) for name in host.spec.certificates}
+    """Units that still serve a certificate near expiry, although an earlier run replaced it."""
+    on_disk = {read_certificate(host, name) for name in host.spec.certificates}
     soon = datetime.now(UTC) + _LAST_DAYS
     return {
         unit
-        for unit, _, leaf in served(host)
-        if leaf and leaf not in on_disk and leaf.not_valid_after_utc < soon
+        for unit, _, issued in served(host)
+        if issued and issued not in on_disk and issued.not_valid_after_utc < soon
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from cryptography import x509
 
-from agent.boot.certificates import read_leaf
+from agent.boot.certificates import read_certificate
 from agent.boot.host import Host
 from agent.boot.key_users import stale_units
 from agent.boot.services import UNIT_DIRECTORY
@@ -32,9 +32,12 @@ _PORTS = {
 
 def survey(host: Host) -> dict[str, Any]:
     listeners = [
-        {"name": unit, "port": port, **_described(leaf)} for unit, port, leaf in served(host)
+        {"name": unit, "port": port, **_described(issued)} for unit, port, issued in served(host)
     ]
-    files = [{"name": name, **_described(read_leaf(host, name))} for name in host.spec.certificates]
+    files = [
+        {"name": name, **_described(read_certificate(host, name))}
+        for name in host.spec.certificates
+    ]
     return {
         "served": listeners,
         "files": files,
@@ -60,7 +63,7 @@ def served(host: Host) -> list[tuple[str, int, x509.Certificate | None]]:
 
 
 def _handshake(address: str, port: int) -> x509.Certificate | None:
-    # Nothing is verified, since an expired leaf is just what we look for. Nothing is sent either.
+    # Nothing is verified, since an expired certificate must show too. Nothing is sent either.
     with (
         suppress(OSError),
         socket.create_connection((address, port), HANDSHAKE_SECONDS) as plain,
@@ -70,14 +73,14 @@ def _handshake(address: str, port: int) -> x509.Certificate | None:
     return None
 
 
-def _described(leaf: x509.Certificate | None) -> dict[str, str | None]:
-    if leaf is None:
+def _described(issued: x509.Certificate | None) -> dict[str, str | None]:
+    if issued is None:
         return dict.fromkeys(("subject", "authority", "key", "expires"))
-    authority, key = signer_of(common_name_of(leaf.issuer))
-    expires = leaf.not_valid_after_utc.isoformat()
+    ca, key = signer_of(common_name_of(issued.issuer))
+    expires = issued.not_valid_after_utc.isoformat()
     return {
-        "subject": common_name_of(leaf.subject),
-        "authority": authority,
+        "subject": common_name_of(issued.subject),
+        "authority": ca,
         "key": key,
         "expires": expires,
     }
@@ -86,14 +89,14 @@ def _described(leaf: x509.Certificate | None) -> dict[str, str | None]:
 def _trusted(host: Host) -> dict[str, list[list[str]]]:
     """By the name of each secret, the ids of its keys in each file that should hold them."""
     trusted: dict[str, list[list[str]]] = {}
-    for name, authorities in host.spec.trust.items():
+    for name, cas in host.spec.trust.items():
         signers = []
         with suppress(FileNotFoundError, ValueError):
             bundle = x509.load_pem_x509_certificates(host.path(trust_file(name)).read_bytes())
             signers = [signer_of(common_name_of(each.subject)) for each in bundle]
-        for authority in authorities:
-            ids = [key for secret, key in signers if secret == authority]
-            trusted.setdefault(authority, []).append(ids)
+        for ca in cas:
+            ids = [key for secret, key in signers if secret == ca]
+            trusted.setdefault(ca, []).append(ids)
     with suppress(FileNotFoundError):
         shared = json.loads(host.path(SHARED_KEY_IDS_FILE).read_bytes())
         trusted |= {secret: [ids] for secret, ids in shared.items()}

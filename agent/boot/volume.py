@@ -5,7 +5,7 @@ from pathlib import Path
 
 from botocore.exceptions import ClientError
 
-from agent.boot.aws import PATIENT
+from agent.boot.aws import MANY_RETRIES
 from agent.boot.host import Host, run, wait_for
 from agent.boot.services import UNIT_DIRECTORY, give_to_services
 from infra.errors import KubespokeError
@@ -20,7 +20,7 @@ def attach(host: Host) -> Path:
     # NVMe devices are numbered in any order, but the serial is the volume's id.
     device = Path(f"/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_{volume.replace('-', '')}")
     if not device.exists():
-        ec2 = host.session.client("ec2", config=PATIENT)
+        ec2 = host.session.client("ec2", config=MANY_RETRIES)
         try:
             ec2.attach_volume(VolumeId=volume, InstanceId=host.instance_id, Device="/dev/sdf")
         except ClientError as error:

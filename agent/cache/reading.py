@@ -16,7 +16,7 @@ from agent.cache.query import Query, RefusalError, continue_token
 from agent.cache.resource import Resource
 
 WATCH_SECONDS = (240, 300)
-"""A watch ends before the load balancer would forget it, which is after 350 idle seconds."""
+"""A watch ends before the NLB would forget it, which is after 350 idle seconds."""
 CATCH_UP_SECONDS = 3
 _CHANGES_AT_ONCE = 500
 

@@ -64,7 +64,7 @@ class Upstream:
                 if entry["name"] == plural and "watch" in entry["verbs"]:
                     resource.api_version, resource.described = version, entry
                     return
-        raise KubespokeError(f"the cluster has no {resource.name}; mend `cache.resources`")
+        raise KubespokeError(f"the cluster has no {resource.name}; fix `cache.resources`")
 
     async def _list(self, resource: Resource) -> None:
         items = []

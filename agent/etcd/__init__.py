@@ -1,1 +1,1 @@
-"""An etcd member, of either store."""
+"""An etcd member, of the main etcd or the events etcd."""

@@ -1,10 +1,10 @@
-"""Decides whether a member with no data may begin a store. It may do so once in its life.
+"""Boots an etcd member, and decides whether one with no data may bootstrap an etcd cluster.
 
-Two write-once markers in the cluster's bucket say so. The store's lists its founders, and the first
-member to boot writes it. Each founder's own holds a random claim that is also on its disk, until
-etcd has written data there. So members boot in any order and survive a crash at any step, but a
-wiped or added member never founds a second store beside the first. It joins by an operator's
-invitation, which is on its disk until etcd has written data there.
+It may do so once in its life, and two write-once markers in the cluster's bucket see to that. The
+etcd cluster's marker lists its initial members, and the first to boot writes it. Each of those has
+its own, with a random claim that is also on its disk until etcd has written data there. So members
+boot in any order and survive a crash at any step, but a wiped or added member never bootstraps a
+second etcd cluster. It joins by an operator's invitation, which is on its disk until etcd has data.
 """
 
 import json
@@ -55,8 +55,8 @@ def refuse_if_it_held_data(host: Host) -> None:
         raise _lost_data(member)
 
 
-def give_up_founding(host: Host) -> None:
-    """This member gets its data from an operator. If it loses that, it must begin nothing."""
+def give_up_bootstrap(host: Host) -> None:
+    """This member gets its data from an operator. If it loses that, it must not bootstrap."""
     for file in (_CLAIM, _INVITATION, ETCD_FOUNDING_FILE):
         host.path(file).unlink(missing_ok=True)
     _mark(host, _member_marker(membership(host)), claim=secrets.token_hex(16))
@@ -67,8 +67,8 @@ def invite(host: Host, peers: dict[str, str]) -> None:
 
 
 @contextmanager
-def founding(host: Host) -> Iterator[None]:
-    """Around the start of etcd: lets a member with no data yet begin the store, or join it."""
+def bootstrapping(host: Host) -> Iterator[None]:
+    """Around the start of etcd: lets a member with no data bootstrap its cluster, or join it."""
     data, invitation = host.path(WRITE_AHEAD_LOG), host.path(_INVITATION)
     if not data.exists():
         if invitation.exists():
@@ -90,20 +90,20 @@ def listed(peers: dict[str, str]) -> str:
 
 
 def _claim_a_place(host: Host) -> dict[str, str]:
-    """The founders' peer URLs, if this disk is one of theirs."""
+    """The initial members' peer URLs, if this disk is one of theirs."""
     member = membership(host)
-    founded = _mark(host, f"stores/{member.store}/founded.json", founders=member.peers)
-    founders: dict[str, str] = founded["founders"]
-    if member.name not in founders:
+    marker = _mark(host, f"stores/{member.store}/founded.json", founders=member.peers)
+    initial: dict[str, str] = marker["founders"]
+    if member.name not in initial:
         raise IdleError(
-            f"{member.store} was founded without {member.name}; `kubespoke etcd roll` joins it"
+            f"{member.store} was bootstrapped without {member.name}; `kubespoke etcd roll` joins it"
         )
     if not host.path(_CLAIM).exists():
         host.write(_CLAIM, secrets.token_hex(16))
     claim = host.path(_CLAIM).read_text()
     if _mark(host, _member_marker(member), claim=claim)["claim"] != claim:
         raise _lost_data(member)
-    return founders
+    return initial
 
 
 def _mark(host: Host, key: str, **content: Any) -> dict[str, Any]:
@@ -118,7 +118,7 @@ def _member_marker(member: Membership) -> str:
 def _lost_data(member: Membership) -> IdleError:
     return IdleError(
         f"{member.name} has held data before, and its volume now shows none; "
-        "`kubespoke etcd replace` joins it anew, and `kubespoke etcd restore` brings back a store"
+        "`kubespoke etcd replace` joins it again, and `kubespoke etcd restore` restores a backup"
     )
 
 
@@ -138,7 +138,7 @@ def boot_member(host: Host) -> None:
         disk.open_volume(host)
         host = replace(host, spec=applied_spec(host))
         install(host)
-        with founding(host):
+        with bootstrapping(host):
             start_services(host)
     except IdleError as reason:
         # Trying again would change nothing: only an operator can.

@@ -1,4 +1,4 @@
-"""What is on a member's volume. No task deletes a store's data: it is set aside."""
+"""What is on a member's volume. No task deletes etcd's data: it is set aside."""
 
 import shutil
 from typing import Literal

@@ -13,7 +13,7 @@ from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT
 SCRATCH = f"{ETCD_MOUNT}/scratch"
 """For a snapshot on its way to S3. The root disk is too small."""
 
-_MENDED = 1  # e2fsck's exit code
+_REPAIRED = 1  # e2fsck's exit code
 
 
 def is_unformatted(host: Host) -> bool:
@@ -29,7 +29,7 @@ def open_volume(host: Host) -> None:
     device = attach(host)
     if not host.path(ETCD_MOUNT).is_mount() and filesystem_gib(host) < _device_gib(device):
         check = subprocess.run(["e2fsck", "-f", "-p", device], capture_output=True, check=False)
-        if check.returncode > _MENDED:
+        if check.returncode > _REPAIRED:
             raise KubespokeError(f"{device} is damaged: {check.stdout.decode(errors='replace')}")
         run("resize2fs", device)
     mount(host, device, ETCD_MOUNT, ETCD_DATA_DIRECTORY, SCRATCH)

@@ -1,4 +1,4 @@
-"""Tasks that change who is in the store, through the member on this host."""
+"""Tasks that change an etcd cluster's members, through the member on this host."""
 
 import re
 from typing import Any

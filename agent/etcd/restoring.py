@@ -1,4 +1,4 @@
-"""Tasks that give a member a new store's data: made beside the old, then put in its place."""
+"""Tasks that restore a member: the new data is staged beside the old, then put in its place."""
 
 import os
 import shutil
@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from agent.boot.aws import PATIENT
+from agent.boot.aws import MANY_RETRIES
 from agent.boot.host import Host, run
 from agent.boot.install import install
 from agent.etcd import data, disk, service
-from agent.etcd.bootstrap import give_up_founding, listed, membership
+from agent.etcd.bootstrap import give_up_bootstrap, listed, membership
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT, PROGRAM_DIRECTORY
 from infra.protocol.backups import Catalog
@@ -27,8 +27,8 @@ def stage_backup(
 ) -> None:
     """`taken_at` is the snapshot's revision, if that is known. etcd goes on running."""
     if membership(host).store == EVENTS:
-        raise BadInputError("this is a member of the events store, which has no backups")
-    catalog = Catalog(host.session.client("s3", config=PATIENT), bucket)
+        raise BadInputError("this is a member of the events etcd, which has no backups")
+    catalog = Catalog(host.session.client("s3", config=MANY_RETRIES), bucket)
     service.await_boot(host)  # a volume that the boot is still busy with would look damaged
     if data.content(host) in ("unformatted", "damaged"):
         # Before the disk is formatted, which ends any hope of repairing it.
@@ -51,10 +51,10 @@ def unpack_backup(
 
 def stage_empty(host: Host, store: dict[str, Any]) -> None:
     if membership(host).store != EVENTS:
-        raise BadInputError("this is a member of the main store, which is never emptied")
+        raise BadInputError("this is a member of the main etcd, which is never emptied")
     service.await_boot(host)
     data.make_usable(host)
-    # A restored empty store, unlike a newly founded one, can start at a later revision.
+    # An empty etcd that is restored, unlike a bootstrapped one, can start at a later revision.
     _unpack(host, _empty_snapshot(host, _begin(host)), 1, **store)
 
 
@@ -64,7 +64,7 @@ def adopt(host: Host, token: str, label: str) -> None:
     if not staged.exists():
         raise KubespokeError("the restored data is gone from this host; run the command again")
     service.stop(host)
-    give_up_founding(host)
+    give_up_bootstrap(host)
     data.set_aside(host, label)
     staged.rename(host.path(ETCD_DATA_DIRECTORY))
     shutil.rmtree(host.path(_WORK))
@@ -107,13 +107,13 @@ def _unpack(
 
 def _empty_snapshot(host: Host, work: Path) -> Path:
     """From an etcd of its own, which listens on files in `work` and on no port."""
-    programs, client, peer = host.path(PROGRAM_DIRECTORY), "unix://client:0", "unix://peer:0"
+    binaries, client, peer = host.path(PROGRAM_DIRECTORY), "unix://client:0", "unix://peer:0"
     serve = [
-        *(f"{programs}/etcd", "--data-dir=empty", f"--initial-cluster=default={peer}"),
+        *(f"{binaries}/etcd", "--data-dir=empty", f"--initial-cluster=default={peer}"),
         *(f"--listen-client-urls={client}", f"--advertise-client-urls={client}"),
         *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
     ]
-    save = [f"{programs}/etcdctl", f"--endpoints={client}", "snapshot", "save", "empty.db"]
+    save = [f"{binaries}/etcdctl", f"--endpoints={client}", "snapshot", "save", "empty.db"]
     with subprocess.Popen(serve, cwd=work, stderr=subprocess.DEVNULL) as etcd:
         try:
             for _ in range(10):
@@ -125,7 +125,7 @@ def _empty_snapshot(host: Host, work: Path) -> Path:
                     return work / "empty.db"
         finally:
             etcd.kill()
-    raise KubespokeError(f"cannot make an empty store: {saved.stderr.decode(errors='replace')}")
+    raise KubespokeError(f"cannot make an empty etcd: {saved.stderr.decode(errors='replace')}")
 
 
 def _hand_to_etcd(host: Host, directory: Path) -> None:

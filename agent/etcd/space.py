@@ -1,4 +1,4 @@
-"""Tasks that give a store's free space back."""
+"""Tasks that reclaim etcd's free space."""
 
 from agent.boot.host import Host
 from agent.etcd.client import Etcd, EtcdError

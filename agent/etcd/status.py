@@ -1,4 +1,4 @@
-"""What a member says of itself and of its store."""
+"""What a member says of itself and of its etcd cluster."""
 
 import re
 from contextlib import suppress

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from agent.boot.aws import PATIENT
+from agent.boot.aws import MANY_RETRIES
 from agent.boot.host import Host
 from agent.etcd import data, disk, membership, restoring, service, space
 from agent.etcd.backups.taking import take_backup
-from agent.etcd.bootstrap import give_up_founding, invite
+from agent.etcd.bootstrap import give_up_bootstrap, invite
 from agent.etcd.client import Etcd
 from infra.files import write_file
 from infra.protocol.backups import Catalog
@@ -14,17 +14,17 @@ from infra.protocol.channel import APPLIED_SPEC_FILE
 
 
 def inspect(host: Host) -> dict[str, Any]:
-    service.await_boot(host)  # until then, a disk with no data may be a founder's
+    service.await_boot(host)  # until then, a disk with no data may be about to bootstrap
     content = data.content(host)
     gib = disk.filesystem_gib(host) if content in ("data", "empty") else None
     return {"content": content, "gib": gib}
 
 
 def clear(host: Host, label: str | None) -> None:
-    """Leaves an empty volume, for a member that the store no longer lists."""
+    """Leaves an empty volume, for a member that its etcd cluster no longer lists."""
     service.stop(host)
     data.make_usable(host)
-    give_up_founding(host)
+    give_up_bootstrap(host)
     data.set_aside(host, label)
 
 
@@ -43,7 +43,7 @@ def apply_spec(host: Host) -> None:
 
 
 def backup(host: Host, bucket: str, before_restore: bool = False) -> dict[str, Any]:
-    catalog = Catalog(host.session.client("s3", config=PATIENT), bucket)
+    catalog = Catalog(host.session.client("s3", config=MANY_RETRIES), bucket)
     etcd = Etcd(host.root, host.address)
     return {"name": take_backup(etcd, catalog, manual=True, before_restore=before_restore).name}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from botocore.exceptions import BotoCoreError, ClientError
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from agent.boot.aws import BRISK, sign_in
+from agent.boot.aws import FEW_RETRIES, sign_in
 from agent.daemon import LISTEN_FLAGS, defer_sigterm, flags, record, run_daemon
 from agent.logs.shipper import Shipper
 from agent.logs.sources import AuditLog, Journal
@@ -38,7 +38,7 @@ def main(options: Namespace) -> None:
 
 
 def _shippers(options: Namespace) -> list[Shipper]:
-    bucket = Bucket(sign_in(options.region).client("s3", config=BRISK), options.bucket)
+    bucket = Bucket(sign_in(options.region).client("s3", config=FEW_RETRIES), options.bucket)
     instance = options.instance_id_file.read_text()
     folder = f"{JOURNALS}/{options.role}/{instance}_{options.address}_{options.name}"
     sources: dict[str, AuditLog | Journal] = {"journal": Journal(folder, options.units.split(","))}

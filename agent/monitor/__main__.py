@@ -14,7 +14,7 @@ from infra.errors import KubespokeError
 from infra.protocol import monitor as files
 
 LONGEST_PAUSE = 60
-RECEIVERS_PATIENCE = 300
+RECEIVERS_TIMEOUT = 300
 
 
 def converge(host: Host) -> None:
@@ -30,11 +30,11 @@ def converge(host: Host) -> None:
     start_services(replace(host, spec=host.spec.without_channel()))
 
     # Alerts flow by now. What is left waits for an issuer, or for IAM to catch up.
-    patience, pause = time.monotonic() + RECEIVERS_PATIENCE, 2.0
+    deadline, pause = time.monotonic() + RECEIVERS_TIMEOUT, 2.0
     while True:
         certified = certified or _succeeds(_get_certificates, host)
         # A boot that never ended would hold up a rotation of keys, and an alert tells of the rest.
-        receiving = receiving or _succeeds(set_up_receivers, host) or time.monotonic() > patience
+        receiving = receiving or _succeeds(set_up_receivers, host) or time.monotonic() > deadline
         if certified and receiving:
             return
         time.sleep(pause := min(1.25 * pause, LONGEST_PAUSE))

@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from agent.boot.aws import PATIENT
+from agent.boot.aws import MANY_RETRIES
 from agent.boot.certificates import PRIVATE
 from agent.boot.host import Host
 from infra.errors import KubespokeError
@@ -65,7 +65,7 @@ def _complete(host: Host, draft: dict[str, Any]) -> Any:
         # Alertmanager quotes what it dislikes, and the journal must not get to see a secret.
         complaint = _complaint(host, _filled(draft, lambda _: "https://secret.invalid"))
         raise KubespokeError(
-            f"Alertmanager refuses it ({complaint}); mend it in the fleet file"
+            f"Alertmanager refuses it ({complaint}); fix it in the fleet file"
             if complaint
             else "Alertmanager refuses the value of a secret that it names; store the bare value"
         )
@@ -85,7 +85,7 @@ def _filled(setting: Any, value_of: Callable[[str], str]) -> Any:
 
 def _read_secret(host: Host, name: str) -> str:
     try:
-        secret = host.session.client("secretsmanager", config=PATIENT).get_secret_value(
+        secret = host.session.client("secretsmanager", config=MANY_RETRIES).get_secret_value(
             SecretId=name
         )
     except (BotoCoreError, ClientError) as error:

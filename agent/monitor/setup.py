@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from datetime import timedelta
 
-from agent.boot.certificates import PRIVATE, read_leaf
+from agent.boot.certificates import PRIVATE, read_certificate
 from agent.boot.host import Host
 from agent.boot.install import install
 from infra.files import replacing
@@ -17,28 +17,28 @@ TEMPLATES = "/usr/share/prometheus/alertmanager"
 
 
 def install_without_issuer(host: Host) -> None:
-    programs = without_templates(host).spec.programs
-    install(replace(host, spec=replace(host.spec, programs=programs, certificates={})))
-    for name in host.spec.programs.keys() - programs.keys():
+    binaries = without_templates(host).spec.programs
+    install(replace(host, spec=replace(host.spec, programs=binaries, certificates={})))
+    for name in host.spec.programs.keys() - binaries.keys():
         if not (template := host.path(f"{TEMPLATES}/{name}")).exists():
             with replacing(template, 0o644) as draft:
                 host.bucket.download(host.spec.programs[name], draft)
     for name in host.spec.without_channel().certificates:
-        if read_leaf(host, name) is None:
+        if read_certificate(host, name) is None:
             _install_stand_in(host, name)
     _configure_prometheus(host)
 
 
 def without_templates(host: Host) -> Host:
-    programs = {k: v for k, v in host.spec.programs.items() if not k.endswith(".tmpl")}
-    return replace(host, spec=replace(host.spec, programs=programs))
+    binaries = {k: v for k, v in host.spec.programs.items() if not k.endswith(".tmpl")}
+    return replace(host, spec=replace(host.spec, programs=binaries))
 
 
 def _install_stand_in(host: Host, name: str) -> None:
     """Prometheus does not start without one. Nobody trusts it, and it is due at once."""
-    leaf = issue(create_authority("stand-in"), name, lifetime=timedelta(minutes=1), client=True)
-    host.write(key_file(name), leaf.key, PRIVATE)
-    host.write(certificate_file(name), leaf.certificate)
+    pair = issue(create_authority("stand-in"), name, lifetime=timedelta(minutes=1), client=True)
+    host.write(key_file(name), pair.key, PRIVATE)
+    host.write(certificate_file(name), pair.certificate)
 
 
 def _configure_prometheus(host: Host) -> None:

@@ -9,7 +9,7 @@ from agent.node.filesystems import mount_filesystems
 from agent.node.image import stop_docker
 from agent.node.pod_network import set_up_pod_network
 from agent.node.preload import preload
-from agent.node.skew import allowed_programs
+from agent.node.skew import allowed_binaries
 from infra.plan.spec import HostSpec
 from infra.protocol.node import REGISTRATION_UNIT, SETTINGS_FILE, NodeSettings
 
@@ -36,7 +36,7 @@ def _own_spec(host: Host, settings: NodeSettings) -> HostSpec:
     registration = replace(registration, command=[*registration.command, host.instance_id])
     return replace(
         spec,
-        programs=spec.programs | allowed_programs(host, settings.kubernetes),
+        programs=spec.programs | allowed_binaries(host, settings.kubernetes),
         files=spec.files | config_files(host, settings),
         units=spec.units | {"kubelet": named, REGISTRATION_UNIT: registration},
     )

@@ -1,4 +1,4 @@
-"""The configuration of a node's programs: the spec's, then this host's, then the image's."""
+"""The configuration of a node's services: the spec's, then this host's, then the image's."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -18,8 +18,8 @@ from infra.protocol.node import (
 
 
 def config_files(host: Host, settings: NodeSettings) -> dict[str, str]:
-    def layered(program: str, own: dict[str, Any]) -> dict[str, Any]:
-        return reduce(_merged, (own, image.overrides(host, program)), settings.configs[program])
+    def layered(service: str, own: dict[str, Any]) -> dict[str, Any]:
+        return reduce(_merged, (own, image.overrides(host, service)), settings.configs[service])
 
     kubelet = {
         "providerID": f"aws:///{settings.zone}/{host.instance_id}",

@@ -1,4 +1,4 @@
-"""ECR's password for this node's role. As a program, it is the kubelet's credential provider."""
+"""ECR's password for this node's role. Run as a module, it is the kubelet's credential provider."""
 
 import base64
 import json
@@ -7,7 +7,7 @@ import sys
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.boot.aws import PATIENT, sign_in
+from agent.boot.aws import MANY_RETRIES, sign_in
 from infra.errors import KubespokeError
 
 _REGISTRY = re.compile(
@@ -19,7 +19,7 @@ def login(image: str) -> str | None:
     """USER:PASSWORD, or None for an image that is not in ECR."""
     if not (registry := _REGISTRY.fullmatch(image.partition("/")[0])):
         return None
-    ecr = sign_in(registry["region"]).client("ecr", config=PATIENT)
+    ecr = sign_in(registry["region"]).client("ecr", config=MANY_RETRIES)
     token = ecr.get_authorization_token()["authorizationData"][0]["authorizationToken"]
     return base64.b64decode(token).decode()
 

@@ -11,12 +11,12 @@ NVIDIA_RUNTIME = "/usr/bin/nvidia-container-runtime"
 _REAL_RESOLVERS = "/run/systemd/resolve/resolv.conf"
 
 
-def overrides(host: Host, program: str) -> dict[str, Any]:
-    file = host.path(f"{OVERRIDES_DIRECTORY}/{program}.json")
+def overrides(host: Host, service: str) -> dict[str, Any]:
+    file = host.path(f"{OVERRIDES_DIRECTORY}/{service}.json")
     try:
         return {**json.loads(file.read_bytes())} if file.exists() else {}
     except (ValueError, TypeError) as error:
-        raise KubespokeError(f"{file} is not a JSON object ({error}); mend the image") from error
+        raise KubespokeError(f"{file} is not a JSON object ({error}); fix the image") from error
 
 
 def resolver_file(host: Host) -> str:

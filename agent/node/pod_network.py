@@ -6,7 +6,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from agent.boot.aws import PATIENT
+from agent.boot.aws import MANY_RETRIES
 from agent.boot.host import Host, run
 from agent.node.metadata import metadata
 from infra.errors import KubespokeError
@@ -41,7 +41,7 @@ def claim_prefixes(host: Host, wanted: int) -> list[str]:
 
     if (missing := wanted - len(held())) > 0:
         try:
-            host.session.client("ec2", config=PATIENT).assign_private_ip_addresses(
+            host.session.client("ec2", config=MANY_RETRIES).assign_private_ip_addresses(
                 NetworkInterfaceId=metadata(f"{interface}/interface-id"), Ipv4PrefixCount=missing
             )
         except ClientError as error:

@@ -1,6 +1,6 @@
 """A kubelet may not be newer than any API server.
 
-`pulumi up` changes a pool's template at once, while the API servers roll for a long time after.
+`pulumi up` changes a pool's launch template at once, while the API servers roll long after.
 """
 
 from botocore.exceptions import ClientError
@@ -13,7 +13,7 @@ from infra.plan.spec import certificate_file, read_versioned
 from infra.protocol.node import FORMAT, programs_key
 
 
-def allowed_programs(host: Host, own: str) -> dict[str, str]:
+def allowed_binaries(host: Host, own: str) -> dict[str, str]:
     """Those to run in place of the spec's: none, or the oldest server's, which the bucket kept."""
     oldest = allowed_release(host)
     if _numbers(own) <= _numbers(oldest):
@@ -34,7 +34,7 @@ def allowed_programs(host: Host, own: str) -> dict[str, str]:
             ) from error
         write_file(listing, content, 0o644)
     print(f"An API server ran Kubernetes {oldest} when this node joined, so it does not run {own}")
-    return dict(read_versioned(listing.read_bytes(), FORMAT, "a list of programs")["programs"])
+    return dict(read_versioned(listing.read_bytes(), FORMAT, "a list of binaries")["programs"])
 
 
 def _numbers(version: str) -> list[int]:

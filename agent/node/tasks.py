@@ -30,7 +30,7 @@ def tokens_of(host: Host, key: str) -> list[Path]:
     found = []
     # The kubelet swaps the link `..data` to a new directory when a volume's content changes.
     for volume in host.path(_PODS).glob("*/volumes/kubernetes.io~projected/*/..data"):
-        with suppress(OSError):  # a pod may go, or its content change, as we look
+        with suppress(OSError):  # a pod may go, or its content change, while we read
             for path in filter(Path.is_file, volume.resolve().rglob("*")):
                 with path.open("rb") as file:
                     found += [path] if signer_id(file.read(_MAX_TOKEN_BYTES)) == key else []

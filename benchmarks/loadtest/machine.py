@@ -15,7 +15,7 @@ import agent
 from agent.api.shared_keys import install_shared_keys
 from agent.boot.host import Host
 from agent.boot.install import install
-from agent.etcd.bootstrap import applied_spec, founding
+from agent.etcd.bootstrap import applied_spec, bootstrapping
 from control_plane.cache.spec import UNIT as CACHE_UNIT
 from infra.errors import KubespokeError
 from infra.plan import ports
@@ -89,7 +89,7 @@ class Machine:
     def boot_etcd(self) -> None:
         self.host = replace(self.host, spec=applied_spec(self.host))
         self.install()
-        with founding(self.host):
+        with bootstrapping(self.host):
             self.start("etcd")
 
     def boot_api(self, *others: str) -> None:

@@ -1,4 +1,4 @@
-"""Certificate authorities and leaves that follow RFC 5280, as strict TLS clients demand."""
+"""CAs and certificates that follow RFC 5280, as strict TLS clients demand."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-AUTHORITY_LIFETIME = timedelta(days=3650)
+CA_LIFETIME = timedelta(days=3650)
 # A certificate is valid at once, even on a host whose clock is a little behind.
 _CLOCK_SKEW = timedelta(minutes=5)
 MAX_COMMON_NAME = 64
@@ -38,34 +38,32 @@ def create_authority(name: str, *, rsa_key: bool = False, bridgeable: bool = Fal
     key = new_key(rsa_key=rsa_key)
     subject = _subject(name)
     builder = (
-        _builder(subject, subject, key.public_key(), key, AUTHORITY_LIFETIME)
+        _builder(subject, subject, key.public_key(), key, CA_LIFETIME)
         .add_extension(x509.BasicConstraints(ca=True, path_length=int(bridgeable)), critical=True)
-        .add_extension(_key_usage(authority=True), critical=True)
+        .add_extension(_key_usage(ca=True), critical=True)
     )
     return KeyPair(certificate=_sign(builder, key), key=key_pem(key))
 
 
-def bridge(authority: KeyPair, successor: KeyPair) -> str:
-    """The successor, signed by the authority, so that whoever trusts only that accepts its leaves.
+def bridge(ca: KeyPair, successor: KeyPair) -> str:
+    """The successor, cross-signed by `ca`, so that clients of the old CA accept its certificates.
 
-    Empty if the authority may sign no other.
+    Empty if the CA may sign no other.
     """
-    old, new = (
-        x509.load_pem_x509_certificate(p.certificate.encode()) for p in (authority, successor)
-    )
+    old, new = (x509.load_pem_x509_certificate(p.certificate.encode()) for p in (ca, successor))
     if not old.extensions.get_extension_for_class(x509.BasicConstraints).value.path_length:
         return ""
-    signer, key = load_key(authority.key), load_key(successor.key).public_key()
+    signer, key = load_key(ca.key), load_key(successor.key).public_key()
     builder = (
-        _builder(new.subject, old.subject, key, signer, AUTHORITY_LIFETIME)
+        _builder(new.subject, old.subject, key, signer, CA_LIFETIME)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(_key_usage(authority=True), critical=True)
+        .add_extension(_key_usage(ca=True), critical=True)
     )
     return _sign(builder, signer)
 
 
 def issue(
-    authority: KeyPair,
+    ca: KeyPair,
     common_name: str,
     *,
     lifetime: timedelta,
@@ -74,10 +72,10 @@ def issue(
     serves: Sequence[str] = (),
     rsa_key: bool = False,
 ) -> KeyPair:
-    """A new key with its leaf. `serves` lists the DNS names and addresses of a server."""
+    """A new key with its certificate. `serves` lists the DNS names and addresses of a server."""
     key = new_key(rsa_key=rsa_key)
     certificate = certify(
-        authority,
+        ca,
         key.public_key(),
         common_name,
         lifetime=lifetime,
@@ -89,7 +87,7 @@ def issue(
 
 
 def certify(
-    authority: KeyPair,
+    ca: KeyPair,
     key: PublicKey,
     common_name: str,
     *,
@@ -99,9 +97,9 @@ def certify(
     client: bool = False,
     serves: Sequence[str] = (),
 ) -> str:
-    """A leaf for a key whose private half may be someone else's."""
-    signer = load_key(authority.key)
-    issuer = x509.load_pem_x509_certificate(authority.certificate.encode()).subject
+    """A certificate for a key whose private half may be someone else's."""
+    signer = load_key(ca.key)
+    issuer = x509.load_pem_x509_certificate(ca.certificate.encode()).subject
     usages = [ExtendedKeyUsageOID.SERVER_AUTH] if serves else []
     usages += [ExtendedKeyUsageOID.CLIENT_AUTH] if client else []
     key_usage = _key_usage(enciphers=isinstance(key, rsa.RSAPublicKey))
@@ -161,11 +159,11 @@ def _general_name(name: str) -> x509.GeneralName:
         return x509.DNSName(name)
 
 
-def _key_usage(*, authority: bool = False, enciphers: bool = False) -> x509.KeyUsage:
+def _key_usage(*, ca: bool = False, enciphers: bool = False) -> x509.KeyUsage:
     return x509.KeyUsage(
         digital_signature=True,
-        key_cert_sign=authority,
-        crl_sign=authority,
+        key_cert_sign=ca,
+        crl_sign=ca,
         content_commitment=False,
         key_encipherment=enciphers,
         data_encipherment=False,

@@ -1,7 +1,7 @@
-"""What a host asks of the issuer: several leaves with one proof, so that a join is one STS call.
+"""What a host asks of the issuer: several certificates with one proof, so one STS call a join.
 
-Each certificate request says who the host claims to be and which leaf it wants. The proof covers
-them all, and the issuer checks every claim.
+Each certificate request says who the host claims to be and which profile it wants. The proof
+covers them all, and the issuer checks every claim.
 """
 
 import re
@@ -26,7 +26,7 @@ PROFILES = {
     "monitor": (MONITOR, SERVING),
     "cache": (CACHE, CACHE_SERVING, SERVING),
 }
-"""By role, the leaves that a host may have. Hosts of other roles sign their own."""
+"""By role, the certificates that a host may have. Hosts of other roles sign their own."""
 
 CACHE_GROUP = "kubespoke:cache"
 CACHE_SERVICE = CACHE_AUDIENCE = "kubespoke-cache"

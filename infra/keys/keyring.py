@@ -50,7 +50,7 @@ class Keyring:
         return "".join(key.certificate for key in self.keys(name))
 
     def bridge(self, name: str) -> str:
-        """What a server sends after its leaf, for clients that know only the previous authority."""
+        """What a server sends after its certificate, for clients that know only the previous CA."""
         return self.ring(name).bridges.get(self.keys(name)[0].id, "")
 
     def store(self, name: str, ring: Ring) -> None:
@@ -104,7 +104,7 @@ def _encode(ring: Ring) -> str:
 
 
 def signer_of(issuer: str) -> tuple[str, str]:
-    """The secret's name and the key's id, from the common name of one of our authorities."""
+    """The secret's name and the key's id, from the common name of one of our CAs."""
     name, _, key_id = issuer.removeprefix("kubespoke ").rpartition(" ")
     return name, key_id
 
@@ -116,9 +116,9 @@ def generate(name: str) -> Key:
     if name == SERVICE_ACCOUNT_KEY:
         # RS256 is the one algorithm that every OIDC consumer accepts.
         return Key(id=key_id, secret=key_pem(new_key(rsa_key=True)))
-    authority = create_authority(
+    ca = create_authority(
         f"kubespoke {name} {key_id}",
         rsa_key=name == VPN_CA,  # Client VPN takes only RSA certificates
         bridgeable=name == KUBERNETES_CA,
     )
-    return Key(id=key_id, secret=authority.key, certificate=authority.certificate)
+    return Key(id=key_id, secret=ca.key, certificate=ca.certificate)

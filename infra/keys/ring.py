@@ -34,7 +34,7 @@ class Rotation:
     new: str
     stage: Stage
     reached: Stage
-    """The last stage that every host took up. A rotation begins as if it had been cancelled."""
+    """The last stage that every host reached. A rotation begins as if it had been cancelled."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -44,7 +44,7 @@ class Ring:
     dropped: list[Key] = field(default_factory=list)
     """No host has these. They are the way back."""
     bridges: Mapping[str, str] = field(default_factory=dict)
-    """By id, an authority's certificate as signed by the one that it followed."""
+    """By id, a CA's certificate as signed by the one that it followed."""
     rotation: Rotation | None = None
 
     @classmethod

@@ -29,7 +29,7 @@ class Status:
     used_bytes: int
     alarms: tuple[str, ...]
     peers: tuple[Peer, ...]
-    """The store's members. A learner lists none."""
+    """The etcd cluster's members. A learner lists none."""
 
     @classmethod
     def parse(cls, data: dict[str, Any]) -> Self:

@@ -15,9 +15,9 @@ class Server:
     condemned: bool
     """Auto Scaling holds it to be unhealthy, and will replace it."""
     current: bool
-    """It was launched from the group's present template."""
+    """It was launched from the group's current launch template."""
     target: str
-    """The balancer's word for it, such as `initial` or `healthy`."""
+    """The NLB's word for it, such as `initial` or `healthy`."""
 
     @property
     def in_service(self) -> bool:

@@ -41,6 +41,6 @@ class NodeSettings:
     mounts: dict[str, str]
     preload: list[str]
     nftables: dict[str, str]
-    """The program and its libraries: name to S3 key."""
+    """The binary and its libraries: name to S3 key."""
     configs: dict[str, dict[str, Any]]
     """Of `containerd`, `kubelet` and `kube-proxy`, without what only the host can know."""

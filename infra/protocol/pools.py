@@ -19,7 +19,7 @@ LIFTED: dict[str, dict[str, Any]] = {
 class Instance:
     id: str
     current: bool
-    """It was launched from the group's present template."""
+    """It was launched from the group's current launch template."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,7 @@ class Look:
 
     @property
     def proven(self) -> bool:
-        """The group's present template has made a working node."""
+        """The group's current launch template has made a working node."""
         return any(each.current and self.is_ready(each) for each in self.group.instances)
 
     @property
@@ -49,25 +49,25 @@ class Candidate:
     """The pods that would end with it."""
 
 
-def next_size(look: Look, target: int, step: int) -> int:
+def next_size(pool: Look, target: int, step: int) -> int:
     """At most `step` nodes join at a time, so a pool whose nodes cannot join stops growing."""
-    return min(target, look.group.desired + max(step - look.joining, 0))
+    return min(target, pool.group.desired + max(step - pool.joining, 0))
 
 
-def to_remove(look: Look, pods: Iterable[Pod], target: int) -> list[Candidate]:
+def to_remove(pool: Look, pods: Iterable[Pod], target: int) -> list[Candidate]:
     """The pool's surplus, cheapest first."""
-    surplus = max(len(look.group.instances) - target, 0)
-    return _cheapest_first(look, look.group.instances, pods)[:surplus]
+    surplus = max(len(pool.group.instances) - target, 0)
+    return _cheapest_first(pool, pool.group.instances, pods)[:surplus]
 
 
-def to_replace(look: Look, pods: Iterable[Pod], step: int) -> list[Candidate]:
-    """Idle nodes that are out of date. A template that may be broken gets to cost one."""
-    room = max((step if look.proven else 1) - look.joining, 0)
-    return [each for each in _cheapest_first(look, look.outdated, pods) if not each.work][:room]
+def to_replace(pool: Look, pods: Iterable[Pod], step: int) -> list[Candidate]:
+    """Idle nodes that are out of date. A launch template that may be broken costs just one."""
+    room = max((step if pool.proven else 1) - pool.joining, 0)
+    return [each for each in _cheapest_first(pool, pool.outdated, pods) if not each.work][:room]
 
 
 def _cheapest_first(
-    look: Look, instances: Iterable[Instance], pods: Iterable[Pod]
+    pool: Look, instances: Iterable[Instance], pods: Iterable[Pod]
 ) -> list[Candidate]:
     work, hosting = defaultdict[str, list[Pod]](list), set[str]()
     for pod in pods:
@@ -77,7 +77,7 @@ def _cheapest_first(
             work[pod.node].append(pod)
 
     def cost(each: Instance) -> tuple[int, bool, bool, bool, bool]:
-        node = look.nodes.get(each.id)
+        node = pool.nodes.get(each.id)
         usable = node is not None and node.ready and not node.cordoned
         return len(work[each.id]), usable, node is not None, each.current, each.id in hosting
 

@@ -1,4 +1,4 @@
-"""What is wrong with a host's units, in their own words."""
+"""What is wrong with a host's units, with the last error that each logged."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -10,8 +10,8 @@ from infra.protocol.channel import LogQuery
 
 _MOST = 3
 _LINES = 40
-# As cobra and Go end a program, and then klog's errors. What follows them is only the unwinding.
-_GRAVEST_FIRST = (r"Error: |panic: |F\d{4} ", r"E\d{4} ", r".")
+# As cobra and Go end a process, and then klog's errors. What follows them is only the unwinding.
+_MOST_SEVERE_FIRST = (r"Error: |panic: |F\d{4} ", r"E\d{4} ", r".")
 _KLOG_HEADER = re.compile(r"^[IWEF]\d{4} [^\]]*\] ")
 
 
@@ -55,5 +55,5 @@ def troubles(read: Callable[[LogQuery], Mapping[str, Any]]) -> tuple[UnitFailure
 
 def last_error(journal: Sequence[Mapping[str, str]]) -> str:
     lines = [entry["message"] for entry in reversed(journal) if entry["source"] != "systemd"]
-    found = (line for start in _GRAVEST_FIRST for line in lines if re.match(start, line))
+    found = (line for start in _MOST_SEVERE_FIRST for line in lines if re.match(start, line))
     return _KLOG_HEADER.sub("", next(found, ""))[:400]

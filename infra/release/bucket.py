@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 _RACES = 10
 
 
-def bundle_key(authority: str) -> str:
-    return f"trust/{authority}.crt"
+def bundle_key(ca: str) -> str:
+    return f"trust/{ca}.crt"
 
 
 class Bucket:

@@ -13,7 +13,7 @@ from agent.api.healer.decision import Memory, View, decide
 from agent.api.healer.launch_failure import LaunchFailure
 from agent.api.healer.scaling import Scaling
 from agent.api.probe import answers
-from agent.boot.aws import BRISK, sign_in
+from agent.boot.aws import FEW_RETRIES, sign_in
 from agent.boot.host import read_references
 from agent.daemon import flags, record, run_daemon
 from infra.client_tls import from_files
@@ -36,13 +36,16 @@ REPEAT_SECONDS = 300
 def main(options: Namespace) -> None:
     session = sign_in(options.region)
     scaling = Scaling(
-        autoscaling=session.client("autoscaling", config=BRISK),
-        balancing=session.client("elbv2", config=BRISK),
+        autoscaling=session.client("autoscaling", config=FEW_RETRIES),
+        elbv2=session.client("elbv2", config=FEW_RETRIES),
         group=options.group,
         hook=options.hook,
         target_group=options.target_group,
     )
-    s3, bucket = session.client("s3", config=BRISK), read_references(Path(REFERENCES_FILE)).bucket
+    s3, bucket = (
+        session.client("s3", config=FEW_RETRIES),
+        read_references(Path(REFERENCES_FILE)).bucket,
+    )
     me = Path(INSTANCE_ID_FILE).read_text(encoding="utf-8").strip()
     launch_failure = LaunchFailure(s3=s3, bucket=bucket, host=me)
     own_checks = (

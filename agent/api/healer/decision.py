@@ -1,4 +1,4 @@
-"""What to do about a view. It is pure: all that lasts between looks is in `Memory`."""
+"""What to do about a view. It is pure: all that lasts between polls is in `Memory`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from infra.protocol.api_host import Verdict
 from infra.protocol.host_group import Group
 
-# The longer a store was away, the longer a server's gRPC client sleeps before it dials again:
+# The longer etcd was down, the longer a server's gRPC client sleeps before it dials again:
 # never longer than the outage itself, and at most 120 s and a fifth.
 LONGEST_BACKOFF = 144
 
@@ -26,7 +26,7 @@ class View:
 
 @dataclass(frozen=True, kw_only=True)
 class Memory:
-    last_look: float = 0
+    last_poll: float = 0
     outage_since: float | None = None
     recovering_until: float = 0
     unready_since: Mapping[str, float] = field(default_factory=dict)
@@ -34,8 +34,8 @@ class Memory:
 
 def decide(view: View, memory: Memory, threshold: float) -> tuple[Verdict, Memory]:
     # Time in which we saw nothing counts against nobody: etcd may have been away.
-    since = memory.unready_since if view.time - memory.last_look < threshold else {}
-    memory = _note_outage(view, replace(memory, last_look=view.time, unready_since={}))
+    since = memory.unready_since if view.time - memory.last_poll < threshold else {}
+    memory = _note_outage(view, replace(memory, last_poll=view.time, unready_since={}))
     if verdict := _admission(view) or _hold(view, memory):
         return verdict, memory  # with every clock back at zero
     since = {host: since.get(host, view.time) for host in _unready(view)}
@@ -79,7 +79,7 @@ def _hold(view: View, memory: Memory) -> Verdict | None:
         return outage
     # Only a host that was ready gets past the launch hook, so being in service is the proof.
     if not any(server.current and server.in_service for server in servers):
-        message = "no host of the group's current template has become ready"
+        message = "no host of the group's current launch template has become ready"
         return Verdict("held", "template-unproven", message)
     if not _unready(view):
         return None
@@ -91,7 +91,7 @@ def _hold(view: View, memory: Memory) -> Verdict | None:
 
 
 def _unready(view: View) -> list[str]:
-    """A host that knows itself to be serving does not take the balancer's word against it."""
+    """A host that knows itself to be serving does not take the NLB's word against it."""
     unready = {server.id for server in view.group.servers if server.unready}
     return sorted(unready - {view.me} if view.serving and view.group.size == 1 else unready)
 

@@ -1,4 +1,4 @@
-"""The group, as Auto Scaling and the balancer have it."""
+"""The API hosts' Auto Scaling group: its state, and the calls that carry out a verdict."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +10,13 @@ from infra.protocol.host_group import Group, describe_group
 @dataclass(frozen=True, kw_only=True)
 class Scaling:
     autoscaling: Any
-    balancing: Any
+    elbv2: Any
     group: str
     hook: str
     target_group: str
 
     def describe(self) -> Group:
-        return describe_group(self.autoscaling, self.balancing, self.group, self.target_group)
+        return describe_group(self.autoscaling, self.elbv2, self.group, self.target_group)
 
     def carry_out(self, verdict: Verdict) -> None:
         launch = {

@@ -8,14 +8,14 @@ from pathlib import Path
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agent.api.issuer.access import Access
-from agent.api.issuer.ec2 import ONCE, Ec2
+from agent.api.issuer.ec2 import NO_RETRIES, Ec2
 from agent.api.issuer.hosts import Hosts
 from agent.api.issuer.inventory import Inventory
 from agent.api.issuer.limits import Limits
 from agent.api.issuer.reaper import Reaper
 from agent.api.issuer.server import Issuer
 from agent.api.issuer.sts import Sts
-from agent.boot.aws import BRISK, PATIENT, sign_in
+from agent.boot.aws import FEW_RETRIES, MANY_RETRIES, sign_in
 from agent.daemon import flags, run_daemon
 from agent.serving import SERVER_FLAGS, serve, use_small_buffers
 from infra.errors import KubespokeError
@@ -27,23 +27,23 @@ from infra.release.bucket import Bucket
 
 def main(options: Namespace) -> None:
     region = region_of(options.cluster)
-    # The authority's key lives in this process alone, and a core dump would put it on disk.
+    # The CA's key lives in this process alone, and a core dump would put it on disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         session = sign_in(region)
-        secrets = session.client("secretsmanager", config=PATIENT)
-        authority = Keyring(secrets, options.secret_prefix).authority(KUBERNETES_CA)
+        secrets = session.client("secretsmanager", config=MANY_RETRIES)
+        ca = Keyring(secrets, options.secret_prefix).authority(KUBERNETES_CA)
     except (KubespokeError, BotoCoreError, ClientError) as error:
         raise KubespokeError(f"cannot read the key of {KUBERNETES_CA}: {error}") from error
 
-    ec2 = Ec2(session.client("ec2", config=ONCE))
+    ec2 = Ec2(session.client("ec2", config=NO_RETRIES))
     hosts = Hosts(**json.loads(options.hosts.read_bytes()))
     issuer = Issuer(
         cluster=options.cluster,
         address=options.address,
-        authority=authority,
+        ca=ca,
         access=Access(
-            bucket=Bucket(session.client("s3", config=BRISK), hosts.bucket),
+            bucket=Bucket(session.client("s3", config=FEW_RETRIES), hosts.bucket),
             interval=options.access_interval,
             webhook=(options.webhook_address, options.webhook_port),
         ),

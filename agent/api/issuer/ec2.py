@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client
 
 # The next round is the retry. Retries within one would add to EC2's throttling.
-ONCE = Config(retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=10)
+NO_RETRIES = Config(retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=10)
 IDS_PER_CALL = 200  # the most values that EC2 takes in a call's filters
 ALIVE = ("pending", "running")
 

@@ -1,4 +1,4 @@
-"""Which hosts may have which leaves. STS says who signed, and EC2 what that instance is."""
+"""Which hosts may have which certificates. STS says who signed, and EC2 what that instance is."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -77,13 +77,13 @@ def identity(claim: Claim) -> dict[str, Any]:
         joining.CACHE: (f"{joining.CACHE_GROUP}:{claim.instance_id}", [joining.CACHE_GROUP]),
     }
     if claim.profile == joining.CACHE_SERVING:
-        # Never the balancer's name, with which it could pass for the API server.
+        # Never the NLB's name, with which it could pass for the API server.
         names = [joining.CACHE_NAME, f"{joining.CACHE_NAME}.cluster.local", claim.address]
         return {"common_name": claim.instance_id, "serves": names}
     if claim.profile in clients:
         user, groups = clients[claim.profile]
         return {"common_name": user, "groups": groups, "client": True}
-    # Never loopback, where an API host's own components trust this authority.
+    # Never loopback, where an API host's own components trust this CA.
     return {"common_name": claim.instance_id, "serves": [claim.address, claim.instance_id]}
 
 

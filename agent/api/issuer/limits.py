@@ -1,4 +1,4 @@
-"""How much the issuer takes on. All callers have the balancer's addresses, so none is counted."""
+"""How much the issuer takes on. All callers have the NLB's addresses, so none is counted."""
 
 import math
 import time

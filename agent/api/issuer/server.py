@@ -53,7 +53,7 @@ class Joins:
 class Issuer:
     cluster: str
     address: str
-    authority: KeyPair
+    ca: KeyPair
     access: Access
     hosts: Hosts
     sts: Sts
@@ -93,11 +93,11 @@ class Issuer:
             caller = await self.sts.signer(proof)
         person, groups = self.access.admit(caller)
         user = person.user_name
-        leaf = certify(
-            self.authority, key, user, groups=groups, uid=person.arn, lifetime=LIFETIME, client=True
+        signed = certify(
+            self.ca, key, user, groups=groups, uid=person.arn, lifetime=LIFETIME, client=True
         )
         record("granted", caller=caller, user=user, groups=groups, request=proof.request_sha256)
-        return web.json_response({"format": FORMAT, "certificate": leaf})
+        return web.json_response({"format": FORMAT, "certificate": signed})
 
     async def _for_host(self, request: web.Request) -> web.Response:
         proof = checks.parse(await _body(request))
@@ -105,19 +105,19 @@ class Issuer:
         # As yet only a claim. But a wrong clock or role must show under the instance's name.
         request[_INSTANCE] = instance = claims[0].instance_id
         audience = joining.audience(self.hosts.bucket, region_of(self.cluster))
-        checks.check_binding(proof, audience, "check the balancer in the instance's user data")
+        checks.check_binding(proof, audience, "check the NLB in the instance's user data")
         with self.limits.admit(checks.access_key(proof)):
             keys = [checks.key_of(each) for each in requests]
             caller = await self.sts.signer(proof)
         role = self.hosts.role_of(caller, claims)
         self.hosts.check(await self.inventory.look_up(instance), role, claims)
-        leaves = [
-            certify(self.authority, key, lifetime=HOST_LIFETIME, **identity(claim))
+        signed = [
+            certify(self.ca, key, lifetime=HOST_LIFETIME, **identity(claim))
             for key, claim in zip(keys, claims, strict=True)
         ]
         self._note_grant(caller, proof, claims)
         release = self.hosts.release(self.inventory.api_hosts)
-        return web.json_response({"format": FORMAT, "certificates": leaves, "kubernetes": release})
+        return web.json_response({"format": FORMAT, "certificates": signed, "kubernetes": release})
 
     def _note_grant(self, caller: str, proof: Proof, claims: Sequence[Claim]) -> None:
         profiles = sorted({claim.profile for claim in claims})
@@ -133,7 +133,7 @@ class Issuer:
 
 
 async def _alive(_: web.Request) -> web.Response:
-    """It asks neither STS nor the API server: every issuer would leave the balancer at once."""
+    """It asks neither STS nor the API server: every issuer would leave the NLB at once."""
     return web.Response(text="ok")
 
 

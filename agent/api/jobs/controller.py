@@ -19,7 +19,7 @@ from infra.protocol.objects import Object
 
 TICK_SECONDS = 0.25
 SWEEP_TICKS = 40
-"""Every job gets a look this often, for its deadlines and to retry what failed."""
+"""Every job is checked this often, for its deadlines and to retry what failed."""
 
 
 class _Jobs:

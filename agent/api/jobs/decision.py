@@ -44,7 +44,7 @@ def _while_waiting(job: Job, members: list[Member], now: float) -> Status:
     elif now - max(bound) > START_SECONDS:
         reason = f"{late.name} did not start within {START_SECONDS // 60} minutes"
         # Another round would hold the nodes as long again, for the same image.
-        return replace(_failed(job, _with_trouble(reason, late)), state=State.FAILED)
+        return replace(_failed(job, _with_detail(reason, late)), state=State.FAILED)
     return job.status
 
 
@@ -55,7 +55,7 @@ def _while_running(job: Job, members: list[Member]) -> Status:
     # The first pod last, since it also ends when another does.
     for member in reversed(members):
         if member.leaving:
-            return _failed(job, _with_trouble(f"{member.name} was deleted or evicted", member))
+            return _failed(job, _with_detail(f"{member.name} was deleted or evicted", member))
         if member.exit_code is not None:
             return _failed(job, _exit(member))
     if fingerprint(members) != job.status.members:
@@ -74,8 +74,8 @@ def _failed(job: Job, reason: str) -> Status:
 
 
 def _exit(member: Member) -> str:
-    return _with_trouble(f"{member.name} exited with code {member.exit_code}", member)
+    return _with_detail(f"{member.name} exited with code {member.exit_code}", member)
 
 
-def _with_trouble(reason: str, member: Member) -> str:
+def _with_detail(reason: str, member: Member) -> str:
     return f"{reason} ({member.trouble})" if member.trouble else reason

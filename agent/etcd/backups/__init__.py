@@ -1,1 +1,1 @@
-"""Backups of the main store: snapshots in a bucket that outlives the cluster."""
+"""Backups of the main etcd: snapshots in a bucket that outlives the cluster."""

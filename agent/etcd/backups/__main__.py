@@ -1,4 +1,4 @@
-"""Backs the main store up on a schedule, and serves the age of its newest backup."""
+"""Backs up the main etcd on a schedule, and serves the age of its newest backup."""
 
 import time
 from argparse import Namespace
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agent.boot.aws import PATIENT, sign_in
+from agent.boot.aws import MANY_RETRIES, sign_in
 from agent.daemon import LISTEN_FLAGS, flags, record, run_daemon
 from agent.etcd.backups.schedule import Schedule
 from agent.etcd.client import Etcd
@@ -20,7 +20,7 @@ POLL_SECONDS = 60
 def main(options: Namespace) -> None:
     schedule = Schedule(
         etcd=Etcd(options.root, options.address),
-        catalog=Catalog(sign_in(options.region).client("s3", config=PATIENT), options.bucket),
+        catalog=Catalog(sign_in(options.region).client("s3", config=MANY_RETRIES), options.bucket),
         interval=options.minutes * 60,
         days=options.days,
     )

@@ -22,7 +22,7 @@ class Schedule:
     interval: int
     days: int
     newest: float | None = None
-    """When the newest backup in the bucket was taken, or 0. None until we have looked."""
+    """When the newest backup in the bucket was taken, or 0. None before the first check."""
 
     def tick(self) -> str | None:
         """The name of the backup that it took, if one was due."""

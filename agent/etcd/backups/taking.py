@@ -26,7 +26,7 @@ ORIGIN_KEY = b"/kubespoke/origin"
 def take_backup(
     etcd: Etcd, catalog: Catalog, *, manual: bool, before_restore: bool = False
 ) -> Backup:
-    programs = etcd.root / PROGRAM_DIRECTORY.lstrip("/")
+    binaries = etcd.root / PROGRAM_DIRECTORY.lstrip("/")
     with _scratch(etcd.root / SCRATCH.lstrip("/")) as file:
         put_stamp(etcd, catalog.bucket)
         taken = catalog.names()
@@ -35,14 +35,14 @@ def take_backup(
         status, origin = etcd.call("maintenance/status"), _origin(etcd)
         trust, certificate, key = etcd.credentials
         run(
-            *(programs / "etcdctl", "snapshot", "save", file, f"--endpoints={etcd.url}"),
+            *(binaries / "etcdctl", "snapshot", "save", file, f"--endpoints={etcd.url}"),
             *(f"--cacert={trust}", f"--cert={certificate}", f"--key={key}"),
             f"--command-timeout={SAVE_SECONDS}s",
         )
         # All three read the file at once. Nothing counts until the manifest is there.
         with ThreadPoolExecutor(2) as pool, file.open("rb") as source:
             upload = pool.submit(catalog.upload, file, snapshot_key(name))
-            sound = pool.submit(revision_of, programs / "etcdutl", file)
+            sound = pool.submit(revision_of, binaries / "etcdutl", file)
             snapshot = examine(source, "the new snapshot")
             upload.result()
             sound.result()
@@ -68,7 +68,7 @@ def put_stamp(etcd: Etcd, owner: str) -> None:
     its backups would then seem to be another's."""
     stamped = {"key": _text(STAMP_KEY), "value": _text(stamp(owner))}
     origin = {"key": _text(ORIGIN_KEY), "value": _text(secrets.token_hex(8).encode())}
-    # A store that is full, or has no quorum, takes no write, and needs a backup all the more.
+    # An etcd that is full, or has no quorum, takes no write, and needs a backup all the more.
     with suppress(EtcdError):
         if _get(etcd, STAMP_KEY) != stamp(owner):
             etcd.call(

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from agent.etcd.bootstrap import IdleError, founding, refuse_if_it_held_data
+from agent.etcd.bootstrap import IdleError, bootstrapping, refuse_if_it_held_data
 from tests.waiting import eventually
 
 
@@ -21,14 +21,14 @@ def cluster_id(machine):
     return json.loads(status)[0]["Status"]["header"]["cluster_id"]
 
 
-def test_a_late_founder_joins_the_same_store_even_after_the_plan_has_grown(cluster):
+def test_a_late_member_joins_the_same_etcd_even_after_the_plan_has_grown(cluster):
     last, first = cluster.boot_etcd("etcd-2", "etcd-0")
     eventually(lambda: first.etcdctl("put", "key", "value"))
     cluster.update(etcd_members=5)
     [late] = cluster.boot_etcd("etcd-1")
     assert eventually(lambda: late.etcdctl("get", "key")) == "key\nvalue\n"
     assert cluster_id(late) == cluster_id(last)
-    with pytest.raises(IdleError, match="etcd was founded without etcd-3"):
+    with pytest.raises(IdleError, match="etcd was bootstrapped without etcd-3"):
         cluster.boot_etcd("etcd-3")
 
 
@@ -47,7 +47,7 @@ def test_a_second_boot_keeps_the_data_and_the_applied_spec(cluster):
 
 def test_a_crash_between_the_claim_and_the_first_data_is_taken_up_again(cluster):
     member = cluster.machine("events-etcd-0")
-    with pytest.raises(InterruptedError), founding(member.host):
+    with pytest.raises(InterruptedError), bootstrapping(member.host):
         raise InterruptedError
     member.boot_etcd()
     assert eventually(lambda: member.etcdctl("put", "key", "value")) == "OK\n"
@@ -63,7 +63,7 @@ def test_a_wiped_member_is_neither_formatted_nor_started(cluster):
     assert blank.processes == {}
 
 
-def test_with_its_data_directory_removed_neither_systemd_nor_the_agent_begins_a_new_store(cluster):
+def test_with_its_data_directory_removed_neither_systemd_nor_the_agent_bootstraps_again(cluster):
     [member] = cluster.boot_etcd("events-etcd-0")
     member.stop()
     shutil.rmtree(member.host.path("/var/lib/etcd/data"))

@@ -81,7 +81,7 @@ def test_a_second_run_changes_nothing_and_needs_no_aws(cluster):
     assert contents(host) == before
 
 
-def test_private_keys_are_not_for_everyone_and_no_authoritys_is_on_disk(cluster):
+def test_private_keys_are_not_for_everyone_and_no_ca_key_is_on_disk(cluster):
     host = cluster.machine("api").host
     install(host)
     install_shared_keys(host)
@@ -89,17 +89,17 @@ def test_private_keys_are_not_for_everyone_and_no_authoritys_is_on_disk(cluster)
         p for p, text in contents(host).items() if b"PRIVATE" in text or b"secretbox" in text
     }
     assert {path.stat().st_mode & 0o777 for path in private} == {0o640}
-    for authority in ("kubernetes-ca", "etcd-ca", "front-proxy-ca"):
-        assert cluster.keyring.authority(authority).key.encode() not in contents(host).values()
+    for ca in ("kubernetes-ca", "etcd-ca", "front-proxy-ca"):
+        assert cluster.keyring.authority(ca).key.encode() not in contents(host).values()
 
 
 @pytest.mark.parametrize(("minutes", "replaced"), [(-1, True), (7 * 24 * 60, False)])
-def test_a_boot_replaces_an_expired_leaf_and_leaves_a_due_one_to_the_timer(
+def test_a_boot_replaces_an_expired_certificate_and_leaves_a_due_one_to_the_timer(
     cluster, minutes, replaced
 ):
     host = cluster.machine("etcd-0").host
-    authority = cluster.keyring.authority("etcd-ca")
-    old = issue(authority, "x", lifetime=timedelta(minutes=minutes), client=True)
+    ca = cluster.keyring.authority("etcd-ca")
+    old = issue(ca, "x", lifetime=timedelta(minutes=minutes), client=True)
     host.write(certificate_file("member"), old.certificate)
     host.write(key_file("member"), old.key)
     install(replace(host, spec=replace(host.spec, programs={})))

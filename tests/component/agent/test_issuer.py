@@ -63,8 +63,8 @@ def refusal(answer):
 
 def subject(answer):
     assert answer[0] == 200, answer
-    leaf = x509.load_pem_x509_certificate(answer[1]["certificate"].encode())
-    return leaf, sorted(f"{part.rfc4514_attribute_name}={part.value}" for part in leaf.subject)
+    issued = x509.load_pem_x509_certificate(answer[1]["certificate"].encode())
+    return issued, sorted(f"{part.rfc4514_attribute_name}={part.value}" for part in issued.subject)
 
 
 @pytest.mark.parametrize("rsa_key", [False, True])
@@ -77,15 +77,15 @@ def test_only_the_key_is_taken_from_a_request_that_asks_for_more(post, proof, rs
         .add_extension(x509.SubjectAlternativeName([x509.DNSName("kubernetes")]), critical=False)
         .sign(key, hashes.SHA256())
     )
-    leaf, names = subject(post(proof(greedy.public_bytes(serialization.Encoding.PEM).decode())))
+    issued, names = subject(post(proof(greedy.public_bytes(serialization.Encoding.PEM).decode())))
     assert names[0] == "1.3.6.1.4.1.57683.2=arn:aws:iam::123456789012:role/Researcher"
     assert names[1:] == ["CN=aws:123456789012:Researcher/ada", "O=ml", "O=researchers"]
-    assert leaf.public_key() == key.public_key()
-    extensions = {type(each.value): each.value for each in leaf.extensions}
+    assert issued.public_key() == key.public_key()
+    extensions = {type(each.value): each.value for each in issued.extensions}
     assert not extensions[x509.BasicConstraints].ca
     assert list(extensions[x509.ExtendedKeyUsage]) == [x509.ExtendedKeyUsageOID.CLIENT_AUTH]
     assert x509.SubjectAlternativeName not in extensions
-    assert leaf.not_valid_after_utc - leaf.not_valid_before_utc == timedelta(minutes=65)
+    assert issued.not_valid_after_utc - issued.not_valid_before_utc == timedelta(minutes=65)
 
 
 def test_a_mapped_user_needs_no_session(account, post, proof):
@@ -200,6 +200,6 @@ def test_grants_and_refusals_are_logged_without_credentials(issuer, post, proof,
     assert body["authorization"][-64:] not in journal
 
 
-def test_it_answers_the_balancers_probe(cluster, issuer):
+def test_it_answers_the_nlbs_probe(cluster, issuer):
     url = f"https://{issuer.host.address}:8443/healthz"
     assert request(url, tls=cluster.tls(signer=None)) == (200, "ok")

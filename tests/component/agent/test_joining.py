@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 
 from agent.boot import joining
-from agent.boot.certificates import read_leaf
+from agent.boot.certificates import read_certificate
 from agent.boot.install import install
 from control_plane.issuer_spec import KUBERNETES_TAG
 from infra.errors import KubespokeError
@@ -54,10 +54,10 @@ def join(cluster, monkeypatch, tmp_path):
 
 
 def described(host, name):
-    leaf = read_leaf(host, name)
-    extensions = {type(each.value): each.value for each in leaf.extensions}
+    issued = read_certificate(host, name)
+    extensions = {type(each.value): each.value for each in issued.extensions}
     names = [str(each.value) for each in extensions.get(x509.SubjectAlternativeName, ())]
-    return leaf.subject.rfc4514_string(), list(extensions[x509.ExtendedKeyUsage]), names
+    return issued.subject.rfc4514_string(), list(extensions[x509.ExtendedKeyUsage]), names
 
 
 def latest_joins(cluster, issuer, source):
@@ -85,18 +85,18 @@ def test_a_monitor_gets_the_monitoring_group(cluster, issuer, join):
     assert described(host, "monitor") == (subject, [CLIENT], [])
 
 
-def test_only_an_expired_or_mismatched_leaf_is_fetched_again(cluster, node, join):
+def test_only_an_expired_or_mismatched_certificate_is_fetched_again(cluster, node, join):
     join(node)
-    kept = read_leaf(node, "serving")
-    authority = cluster.keyring.authority("kubernetes-ca")
-    expired = issue(authority, "old", lifetime=timedelta(minutes=-1), client=True)
+    kept = read_certificate(node, "serving")
+    ca = cluster.keyring.authority("kubernetes-ca")
+    expired = issue(ca, "old", lifetime=timedelta(minutes=-1), client=True)
     node.write(certificate_file("node"), expired.certificate)
     node.write(key_file("node"), expired.key)
     node.write(key_file("kube-proxy"), expired.key)
     join(node)
     assert "system:node:" in described(node, "node")[0]
-    assert read_leaf(node, "kube-proxy")
-    assert read_leaf(node, "serving") == kept
+    assert read_certificate(node, "kube-proxy")
+    assert read_certificate(node, "serving") == kept
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_host_that_is_not_what_it_claims_is_refused_and_the_reason_kept(
     host = replace(node, root=tmp_path / "blank", **edit)
     with pytest.raises(KubespokeError, match=rf"gave no certificate \({reason}\)"):
         join(host, **signer)
-    assert read_leaf(host, "node") is None
+    assert read_certificate(host, "node") is None
     joins = latest_joins(cluster, issuer, issuer.host.address)["joins"]
     assert joins[node.instance_id]["reason"] == reason
 

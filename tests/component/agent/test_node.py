@@ -15,7 +15,7 @@ from agent.node import pod_network
 from agent.node.configs import config_files
 from agent.node.filesystems import mount_command
 from agent.node.image import NVIDIA_RUNTIME
-from agent.node.skew import allowed_programs
+from agent.node.skew import allowed_binaries
 from infra.errors import KubespokeError
 from infra.plan.spec import References
 from infra.protocol.node import (
@@ -101,22 +101,22 @@ def test_a_node_asks_for_the_prefixes_that_it_lacks_and_says_when_there_are_none
 
 def test_a_node_runs_the_oldest_servers_kubelet_or_waits(host, tmp_path):
     host.write(_RELEASE_FILE, "1.34.3")
-    assert allowed_programs(host, "1.34.3") == allowed_programs(host, "1.33.4") == {}
+    assert allowed_binaries(host, "1.34.3") == allowed_binaries(host, "1.33.4") == {}
 
     host.write(_RELEASE_FILE, "1.33.4")
     with pytest.raises(KubespokeError, match=r"joins once they all run 1\.34\.3"):
-        allowed_programs(host, "1.34.3")
+        allowed_binaries(host, "1.34.3")
     assert not host.path(_RELEASE_FILE).exists()
 
     before = edited(tmp_path, {"defaults.kubernetes": "1.33.4"})
     specs, objects = node_specs(plan_of("alpha", before))
     host.bucket.write(programs_key("1.33.4"), objects[programs_key("1.33.4")]())
     host.write(_RELEASE_FILE, "1.33.4")
-    programs = host.spec.programs | allowed_programs(host, "1.34.3")
+    programs = host.spec.programs | allowed_binaries(host, "1.34.3")
     assert programs == specs["pool-work"].programs != host.spec.programs
     # After a reboot, it needs no bucket to know.
     cut_off = replace(host, references=replace(host.references, bucket="absent"))
-    assert allowed_programs(cut_off, "1.34.3").items() <= programs.items()
+    assert allowed_binaries(cut_off, "1.34.3").items() <= programs.items()
 
 
 @pytest.mark.parametrize("registry", ["123456789012.dkr.ecr.eu-west-1.amazonaws.com", "ghcr.io"])

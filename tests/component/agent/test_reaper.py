@@ -105,3 +105,23 @@ def test_the_issuer_removes_a_node_only_if_it_is_unready_and_its_instance_has_en
     assert cluster.api(server, "/api/v1/nodes", {"metadata": {"name": later}})[0] == 201
     eventually(lambda: later in server.journal("kubespoke-issuer"))
     assert kept <= nodes(cluster, server)
+
+
+def test_a_reaper_logs_a_403_and_works_once_it_has_its_role(cluster, server, tmp_path):
+    pair = cluster.leaf("late-reaper")
+    (file := tmp_path / "client.pem").write_text(pair.certificate + pair.key)
+    ended = register(cluster, server, terminated(cluster))
+    if running := server.processes.get("kubespoke-issuer"):
+        running.kill()
+        running.wait()
+    flags = (f"--client-certificate={file}", f"--client-key={file}", "--sweep-interval=0.1")
+    start_issuer(cluster, *flags, machine=server)
+    eventually(lambda: "GET /api/v1/nodes: 403" in server.journal("kubespoke-issuer"))
+    assert ended in nodes(cluster, server)
+
+    rbac, about = "/apis/rbac.authorization.k8s.io/v1", {"name": "late-reaper"}
+    rule = {"apiGroups": [""], "resources": ["nodes"], "verbs": ["list", "patch", "delete"]}
+    binding = {"roleRef": about | {"kind": "ClusterRole"}, "subjects": [about | {"kind": "User"}]}
+    for kind, body in (("clusterroles", {"rules": [rule]}), ("clusterrolebindings", binding)):
+        assert cluster.api(server, f"{rbac}/{kind}", {"metadata": about} | body)[0] == 201
+    eventually(lambda: ended not in nodes(cluster, server))

@@ -49,10 +49,10 @@ def restarts(cluster, server, tmp_path, monkeypatch):
         return str(file)
 
     def attend(line, name=NODE, port=6443, state="InService"):
-        leaf = cluster.leaf(f"system:node:{name}", "system:nodes")
+        issued = cluster.leaf(f"system:node:{name}", "system:nodes")
         user = {
-            "client-certificate": write("crt", leaf.certificate),
-            "client-key": write("key", leaf.key),
+            "client-certificate": write("crt", issued.certificate),
+            "client-key": write("key", issued.key),
         }
         api = {
             "server": f"https://{server.host.address}:{port}",

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from agent.boot.certificates import read_leaf
+from agent.boot.certificates import read_certificate
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import common_name_of
 from kubespoke.operations.certs import distribute
@@ -42,7 +42,9 @@ def test_hosts_whose_leaves_have_all_expired_recover_and_serve_new_ones(
         sign_in(patch, tmp_path, plane.node_keys)
         renew(plane.node, patch)
     assert "aged" not in {row["subject"] for row in listing(plane)["certificates"]}
-    assert common_name_of(read_leaf(plane.node.host, "node").subject).startswith("system:node:")
+    assert common_name_of(read_certificate(plane.node.host, "node").subject).startswith(
+        "system:node:"
+    )
 
 
 def test_an_overdue_leaf_is_listed_by_what_its_port_serves(plane, monkeypatch):

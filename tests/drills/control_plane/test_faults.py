@@ -73,7 +73,7 @@ def test_a_wiped_member_founds_nothing_and_an_added_one_idles(empty):
     ):
         empty.up("beta")
 
-    reasons = {"etcd-0": "has held data before", "events-etcd-2": "was founded without"}
+    reasons = {"etcd-0": "has held data before", "events-etcd-2": "was bootstrapped without"}
     for member, reason in reasons.items():
         host = f"demo-beta-{member}"
         empty.wait_until_booted(host)

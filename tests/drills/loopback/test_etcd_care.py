@@ -135,7 +135,7 @@ def test_the_events_store_is_reset_to_a_later_revision_and_the_main_one_cannot_b
     after = yard.well("events-etcd")
     assert yard.keys("/", "events-etcd-0") == set()
     assert after.members[0].status.revision > before.members[0].status.revision
-    with pytest.raises(BadInputError, match="main store, which is never emptied"):
+    with pytest.raises(BadInputError, match="main etcd, which is never emptied"):
         yard.run(main.members[0].host, "stage_empty", store={})
     assert yard.well().cluster_id == main.cluster_id
 

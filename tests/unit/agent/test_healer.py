@@ -128,7 +128,7 @@ def test_an_unready_host_judges_nobody_while_it_has_peers():
     assert Healer().watch(view(a=UNREADY, serving=False)) == ("watching", "unready", "a")
 
 
-def test_a_group_of_one_replaces_itself_only_if_it_agrees_with_the_balancer():
+def test_a_group_of_one_replaces_itself_only_if_it_agrees_with_the_nlb():
     assert Healer().patience(view(size=1, a=UNREADY, serving=False)) == THRESHOLD
     assert Healer().watch(view(size=1, a=UNREADY))[0] == "watching"
     assert Healer().watch(view(size=1, serving=False))[0] == "watching"
@@ -137,7 +137,7 @@ def test_a_group_of_one_replaces_itself_only_if_it_agrees_with_the_balancer():
 @pytest.mark.parametrize(
     "between", [view(), view(a=UNREADY, b=UNREADY, c=UNREADY), view(b=UNREADY, etcd=False)]
 )
-def test_a_moment_of_readiness_or_of_shared_trouble_restarts_the_clock(between):
+def test_a_moment_of_readiness_or_of_a_shared_fault_restarts_the_clock(between):
     healer = Healer()
     healer.watch(view(b=UNREADY), THRESHOLD - STEP)
     healer.watch(between, STEP)

@@ -17,12 +17,12 @@ LAUNCH = {"AutoScalingGroupName": "g", "LifecycleHookName": "ready", "InstanceId
 def scaling():
     session = botocore.session.get_session()
     session.set_credentials("made", "up")
-    autoscaling, balancing = (
+    autoscaling, elbv2 = (
         session.create_client(service, "us-east-1", endpoint_url="http://127.0.0.1:9")
         for service in ("autoscaling", "elbv2")
     )
     return Scaling(
-        autoscaling=autoscaling, balancing=balancing, group="g", hook="ready", target_group="api"
+        autoscaling=autoscaling, elbv2=elbv2, group="g", hook="ready", target_group="api"
     )
 
 
@@ -37,7 +37,7 @@ def host(id_, version, health):
     }
 
 
-def test_a_look_joins_the_group_with_the_health_of_the_api_targets_alone(scaling):
+def test_a_poll_joins_the_group_with_the_health_of_the_api_targets_alone(scaling):
     group = dict.fromkeys(("MinSize", "MaxSize", "DesiredCapacity", "DefaultCooldown"), 2) | {
         "AutoScalingGroupName": "g",
         "AvailabilityZones": ["us-east-1a"],
@@ -48,7 +48,7 @@ def test_a_look_joins_the_group_with_the_health_of_the_api_targets_alone(scaling
         "Instances": [host("i-1", "2", "Healthy"), host("i-2", "1", "Unhealthy")],
     }
     health = [{"Target": {"Id": "i-1"}, "TargetHealth": {"State": "healthy"}}]
-    with Stubber(scaling.autoscaling) as groups, Stubber(scaling.balancing) as targets:
+    with Stubber(scaling.autoscaling) as groups, Stubber(scaling.elbv2) as targets:
         groups.add_response("describe_auto_scaling_groups", {"AutoScalingGroups": [group]})
         asked = {"TargetGroupArn": TARGETS.format("api")}
         targets.add_response("describe_target_health", {"TargetHealthDescriptions": health}, asked)

@@ -73,7 +73,7 @@ def test_no_session_is_given_out_before_it_has_credentials(answering, monkeypatc
 def test_a_brisk_call_outlasts_a_little_throttling(answering):
     answer = "<Response><GetCallerIdentityResult><Arn>me</Arn></GetCallerIdentityResult></Response>"
     answering(refusal("Throttling"), refusal("Throttling"), (200, answer))
-    sts = aws.sign_in("us-east-1").client("sts", config=aws.BRISK)
+    sts = aws.sign_in("us-east-1").client("sts", config=aws.FEW_RETRIES)
     assert sts.get_caller_identity()["Arn"] == "me"
 
 
@@ -88,12 +88,12 @@ def test_a_throttled_node_keeps_its_certificate(answering, monkeypatch, tmp_path
     answering((503, "<Error><Code>SlowDown</Code></Error>"))
     (file := tmp_path / "certificate").touch()
     host = SimpleNamespace(
-        bucket=Bucket(aws.sign_in("us-east-1").client("s3", config=aws.BRISK), "bucket"),
+        bucket=Bucket(aws.sign_in("us-east-1").client("s3", config=aws.FEW_RETRIES), "bucket"),
         path=lambda path: file if path.endswith(".crt") else tmp_path / "missing",
     )
     monkeypatch.setattr(skew, "allowed_release", lambda _: "1.33.4")
     with pytest.raises(ClientError, match="SlowDown"):
-        skew.allowed_programs(host, "1.34.3")
+        skew.allowed_binaries(host, "1.34.3")
     assert file.exists()
 
 

@@ -20,11 +20,11 @@ def boot(tmp_path, monkeypatch):
     references = References(region="us-east-1", bucket="b", spec="", spec_sha256="")
     host = Host(references=references, spec=spec, instance_id="i-1", address="", root=tmp_path)
     vars(host)["session"] = SimpleNamespace(client=lambda *_, **__: None)
-    monkeypatch.setattr(restore_hold, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(restore_hold, "POLL_SECONDS", 0)
 
-    def boot(*looks):
-        """What it did before it let Kubernetes start. It must have used up every look."""
-        left, did = list(looks), []
+    def boot(*polls):
+        """What it did before it let Kubernetes start. It must have used up every poll."""
+        left, did = list(polls), []
 
         def read_marker(s3, bucket):
             if (seen := left.pop(0)) is OUTAGE:

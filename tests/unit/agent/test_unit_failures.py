@@ -20,11 +20,11 @@ def journal(*lines):
         ([], ""),
     ],
 )
-def test_a_units_own_gravest_and_latest_line_is_its_reason(lines, expected):
+def test_a_units_own_most_severe_and_latest_line_is_its_reason(lines, expected):
     assert last_error(journal(*lines)) == expected
 
 
-def test_units_that_are_stopped_or_have_restarted_are_troubles():
+def test_units_that_are_stopped_or_have_restarted_have_failed():
     states = {"well": ("active", 0), "looping": ("active", 4), "stopped": ("inactive", 0)}
     states["kubespoke-boot"] = ("active", 2)
     units = [{"name": k, "state": state, "restarts": n} for k, (state, n) in states.items()]

@@ -58,5 +58,5 @@ def test_a_key_that_a_backup_needs_stays_through_the_next_rotation_and_goes_afte
     assert (ring.ids, ring.reviving(["old"]).ids) == (["next"], ["next", "old"])
 
 
-def test_a_dropped_authority_is_destroyed_when_the_next_rotation_begins():
+def test_a_dropped_ca_is_destroyed_when_the_next_rotation_begins():
     assert through("use", "drop").begin(key("next"), keep_dropped=False).dropped == []
