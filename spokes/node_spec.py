@@ -46,7 +46,7 @@ def node_specs(plan: ClusterPlan) -> tuple[dict[str, HostSpec], Objects]:
     return specs, {
         **release.objects,
         **nftables.objects,
-        settings.programs_key(plan.kubernetes): listing.encode,
+        settings.binaries_key(plan.kubernetes): listing.encode,
         **{spec.key: spec.encode for spec in specs.values()},
     }
 

@@ -84,7 +84,7 @@ def _sign(host: Host, certificate: Certificate) -> KeyPair:
         serves.append(host.references.balancer)
     # The CA's key stays in memory, and is gone when the agent ends.
     pair = issue(
-        host.keyring.authority(certificate.authority),
+        host.keyring.ca(certificate.authority),
         certificate.common_name,
         lifetime=LIFETIME,
         groups=certificate.groups,

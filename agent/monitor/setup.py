@@ -8,7 +8,7 @@ from agent.boot.certificates import PRIVATE, read_certificate
 from agent.boot.host import Host
 from agent.boot.install import install
 from infra.files import replacing
-from infra.keys.certificates import create_authority, issue
+from infra.keys.certificates import create_ca, issue
 from infra.plan.spec import certificate_file, key_file
 from infra.protocol.monitor import PROMETHEUS_CONFIG, PROMETHEUS_DRAFT
 
@@ -36,7 +36,7 @@ def without_templates(host: Host) -> Host:
 
 def _install_stand_in(host: Host, name: str) -> None:
     """Prometheus does not start without one. Nobody trusts it, and it is due at once."""
-    pair = issue(create_authority("stand-in"), name, lifetime=timedelta(minutes=1), client=True)
+    pair = issue(create_ca("stand-in"), name, lifetime=timedelta(minutes=1), client=True)
     host.write(key_file(name), pair.key, PRIVATE)
     host.write(certificate_file(name), pair.certificate)
 

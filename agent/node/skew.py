@@ -10,7 +10,7 @@ from agent.boot.joining import allowed_release, forget_release
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.plan.spec import certificate_file, read_versioned
-from infra.protocol.node import FORMAT, programs_key
+from infra.protocol.node import FORMAT, binaries_key
 
 
 def allowed_binaries(host: Host, own: str) -> dict[str, str]:
@@ -18,9 +18,9 @@ def allowed_binaries(host: Host, own: str) -> dict[str, str]:
     oldest = allowed_release(host)
     if _numbers(own) <= _numbers(oldest):
         return {}
-    if not (listing := host.path(f"/opt/kubespoke/{programs_key(oldest)}")).exists():
+    if not (listing := host.path(f"/opt/kubespoke/{binaries_key(oldest)}")).exists():
         try:
-            content = host.bucket.read(programs_key(oldest))
+            content = host.bucket.read(binaries_key(oldest))
         except ClientError as error:
             # A node may not list the bucket, so S3 denies it what is not there.
             if error.response["Error"]["Code"] not in ("NoSuchKey", "AccessDenied"):

@@ -120,7 +120,7 @@ class Cluster:
         return machines
 
     def leaf(self, user: str, *groups: str, signer: str = KUBERNETES_CA) -> KeyPair:
-        authority = self.keyring.authority(signer)
+        authority = self.keyring.ca(signer)
         return issue(authority, user, groups=groups, lifetime=timedelta(days=1), client=True)
 
     def close(self) -> None:

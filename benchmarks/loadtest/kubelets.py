@@ -52,7 +52,7 @@ async def kubelets(
 
     try:
         async with beside(mind()):
-            authority = asdict(plane.cluster.keyring.authority(KUBERNETES_CA))
+            authority = asdict(plane.cluster.keyring.ca(KUBERNETES_CA))
             await send([url_of(plane.api), authority, renew_seconds])
             yield send
     finally:

@@ -34,7 +34,7 @@ def new_key(*, rsa_key: bool = False) -> PrivateKey:
     return ec.generate_private_key(ec.SECP256R1())
 
 
-def create_authority(name: str, *, rsa_key: bool = False, bridgeable: bool = False) -> KeyPair:
+def create_ca(name: str, *, rsa_key: bool = False, bridgeable: bool = False) -> KeyPair:
     key = new_key(rsa_key=rsa_key)
     subject = _subject(name)
     builder = (

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from infra.errors import KubespokeError
-from infra.keys.certificates import KeyPair, create_authority, key_pem, new_key
+from infra.keys.certificates import KeyPair, create_ca, key_pem, new_key
 from infra.keys.names import ENCRYPTION_KEY, KUBERNETES_CA, SERVICE_ACCOUNT_KEY, VPN_CA
 from infra.keys.ring import Key, Ring
 from infra.plan.spec import read_versioned
@@ -42,7 +42,7 @@ class Keyring:
     def keys(self, name: str) -> list[Key]:
         return self.ring(name).keys
 
-    def authority(self, name: str) -> KeyPair:
+    def ca(self, name: str) -> KeyPair:
         key = self.keys(name)[0]
         return KeyPair(certificate=key.certificate, key=key.secret)
 
@@ -116,7 +116,7 @@ def generate(name: str) -> Key:
     if name == SERVICE_ACCOUNT_KEY:
         # RS256 is the one algorithm that every OIDC consumer accepts.
         return Key(id=key_id, secret=key_pem(new_key(rsa_key=True)))
-    ca = create_authority(
+    ca = create_ca(
         f"kubespoke {name} {key_id}",
         rsa_key=name == VPN_CA,  # Client VPN takes only RSA certificates
         bridgeable=name == KUBERNETES_CA,

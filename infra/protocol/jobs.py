@@ -112,7 +112,7 @@ class Member:
     leaving: bool = False
     exit_code: int | None = None
     """Of its container, which the kubelet has restarted, or will."""
-    trouble: str = ""
+    detail: str = ""
     """The kubelet's last word on it."""
     has_hosts: bool = False
 
@@ -138,7 +138,7 @@ class Member:
             address=status.get("podIP") if "Ready" in true else None,
             leaving="deletionTimestamp" in about or status["phase"] == "Failed",
             exit_code=ended.get("exitCode"),
-            trouble=_trouble(said.get("reason", ""), said.get("message", "")),
+            detail=_detail(said.get("reason", ""), said.get("message", "")),
             has_hosts=HOSTS_ANNOTATION in about.get("annotations", {}),
         )
 
@@ -149,7 +149,7 @@ def owner_of(pod: Object) -> str | None:
     return next((owner["uid"] for owner in owners if owner.get("controller")), None)
 
 
-def _trouble(reason: str, message: str) -> str:
+def _detail(reason: str, message: str) -> str:
     parts = (reason if reason not in ("Error", "Completed") else "", " ".join(message.split()))
     return ": ".join(filter(None, parts))[:300]
 

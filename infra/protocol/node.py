@@ -27,7 +27,7 @@ def kubeconfig_file(certificate: str) -> str:
     return f"{CONFIG_DIRECTORY}/{certificate}.kubeconfig"
 
 
-def programs_key(kubernetes: str) -> str:
+def binaries_key(kubernetes: str) -> str:
     """Where the bucket lists the kubelet and kube-proxy of a version that the cluster has run."""
     return f"release/node-{kubernetes}.json"
 

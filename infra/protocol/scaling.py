@@ -8,7 +8,7 @@ from infra.protocol.pools import Instance, Node, Pod, PoolGroup, outdated
 
 
 @dataclass(frozen=True, kw_only=True)
-class Look:
+class PoolSnapshot:
     group: PoolGroup
     nodes: Mapping[str, Node]
     excused: Set[str] = frozenset()
@@ -49,25 +49,25 @@ class Candidate:
     """The pods that would end with it."""
 
 
-def next_size(pool: Look, target: int, step: int) -> int:
+def next_size(pool: PoolSnapshot, target: int, step: int) -> int:
     """At most `step` nodes join at a time, so a pool whose nodes cannot join stops growing."""
     return min(target, pool.group.desired + max(step - pool.joining, 0))
 
 
-def to_remove(pool: Look, pods: Iterable[Pod], target: int) -> list[Candidate]:
+def to_remove(pool: PoolSnapshot, pods: Iterable[Pod], target: int) -> list[Candidate]:
     """The pool's surplus, cheapest first."""
     surplus = max(len(pool.group.instances) - target, 0)
     return _cheapest_first(pool, pool.group.instances, pods)[:surplus]
 
 
-def to_replace(pool: Look, pods: Iterable[Pod], step: int) -> list[Candidate]:
+def to_replace(pool: PoolSnapshot, pods: Iterable[Pod], step: int) -> list[Candidate]:
     """Idle nodes that are out of date. A launch template that may be broken costs just one."""
     room = max((step if pool.proven else 1) - pool.joining, 0)
     return [each for each in _cheapest_first(pool, pool.outdated, pods) if not each.work][:room]
 
 
 def _cheapest_first(
-    pool: Look, instances: Iterable[Instance], pods: Iterable[Pod]
+    pool: PoolSnapshot, instances: Iterable[Instance], pods: Iterable[Pod]
 ) -> list[Candidate]:
     work, hosting = defaultdict[str, list[Pod]](list), set[str]()
     for pod in pods:

@@ -35,7 +35,7 @@ class UnitFailure:
         return f"{self.unit} {how}" + (f": {self.said}" if self.said else "")
 
 
-def troubles(read: Callable[[LogQuery], Mapping[str, Any]]) -> tuple[UnitFailure, ...]:
+def failed_units(read: Callable[[LogQuery], Mapping[str, Any]]) -> tuple[UnitFailure, ...]:
     """Of the units that do not run or have restarted, in the order in which they start."""
     units = read(LogQuery(lines=0))["units"]
     down = [unit for unit in units if unit["state"] != "active"][:_MOST]

@@ -110,7 +110,7 @@ class VpnAuthority:
 
     @property
     def _ca(self) -> KeyPair:
-        return self.keyring.authority(VPN_CA)
+        return self.keyring.ca(VPN_CA)
 
     @property
     def _time_left(self) -> timedelta:

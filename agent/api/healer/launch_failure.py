@@ -11,7 +11,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from agent.channel.journal import read_logs
 from infra.errors import KubespokeError
 from infra.protocol.api_host import FORMAT, launch_key
-from infra.protocol.unit_failures import troubles
+from infra.protocol.unit_failures import failed_units
 
 _UNITS = ("kube-apiserver", "kubespoke-issuer", "kubespoke-probe")
 
@@ -26,7 +26,7 @@ class LaunchFailure:
     def report(self) -> None:
         """A failure here must not keep the host from being admitted."""
         with suppress(KubespokeError, BotoCoreError, ClientError):
-            found = [each for each in troubles(partial(read_logs, _UNITS)) if each.restarts]
+            found = [each for each in failed_units(partial(read_logs, _UNITS)) if each.restarts]
             if found and (said := f"{found[0].unit}: {found[0].said}") != self._said:
                 content = json.dumps({"format": FORMAT, "said": said}).encode()
                 self.s3.put_object(Bucket=self.bucket, Key=launch_key(self.host), Body=content)

@@ -32,7 +32,7 @@ def main(options: Namespace) -> None:
     try:
         session = sign_in(region)
         secrets = session.client("secretsmanager", config=MANY_RETRIES)
-        ca = Keyring(secrets, options.secret_prefix).authority(KUBERNETES_CA)
+        ca = Keyring(secrets, options.secret_prefix).ca(KUBERNETES_CA)
     except (KubespokeError, BotoCoreError, ClientError) as error:
         raise KubespokeError(f"cannot read the key of {KUBERNETES_CA}: {error}") from error
 

@@ -78,4 +78,4 @@ def _exit(member: Member) -> str:
 
 
 def _with_detail(reason: str, member: Member) -> str:
-    return f"{reason} ({member.trouble})" if member.trouble else reason
+    return f"{reason} ({member.detail})" if member.detail else reason

@@ -104,7 +104,7 @@ def channel_to(account: LiveAccount, host: FleetHost) -> Channel:
     # Only its own role's authority: an events member could sign any address with its key.
     tls = trusting(published_bundle(account, host.names, HOST_AUTHORITIES[host.role]))
     with plain_errors(f"read the key of {host.names.cluster}'s {OPERATOR_CA}"):
-        authority = account.keyring(host.names.secret_prefix).authority(OPERATOR_CA)
+        authority = account.keyring(host.names.secret_prefix).ca(OPERATOR_CA)
     present(tls, issue(authority, operator_name(account), lifetime=LIFETIME, client=True))
     return Channel(host=host, tls=tls)
 

@@ -175,7 +175,7 @@ def reader_certificate(
 ) -> KeyPair:
     """It opens Prometheus. It names no group, so the API grants it next to nothing."""
     with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
-        authority = account.keyring(names.secret_prefix).authority(KUBERNETES_CA)
+        authority = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
     return issue(authority, name, lifetime=lifetime, client=True)
 
 

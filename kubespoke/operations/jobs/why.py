@@ -76,7 +76,7 @@ def _by_pods(objects: Objects, cluster: ClusterPlan, job: Job, spec: Object) -> 
         return Answer("pods-missing", f"has {len(pods)} of {needed} pods{_refusal(objects, job)}")
     if all(member.bound_at for member in members):
         if late := next((member for member in members if not member.address), None):
-            return Answer("starting", f"has its nodes; {late.name} is not up yet. {late.trouble}")
+            return Answer("starting", f"has its nodes; {late.name} is not up yet. {late.detail}")
         cause = "starting" if JOB_LABEL in labels else "running"
         return Answer(cause, f"is {cause} on {_nodes(job.size)}")
 

@@ -11,7 +11,7 @@ from infra.aws.account import LiveAccount
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.protocol.pools import Pod, PoolGroup
-from infra.protocol.scaling import Candidate, Look, next_size, to_remove, to_replace
+from infra.protocol.scaling import Candidate, PoolSnapshot, next_size, to_remove, to_replace
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.objects import Objects, cluster_objects
 from kubespoke.operations.pools.pacing import State, Turn
@@ -132,21 +132,21 @@ class Scaler:
             return self._turn("busy", look, f"{len(look.outdated)} out of date still run pods")
         return self._turn("done", look)
 
-    def _look(self, objects: Objects) -> Look:
+    def _look(self, objects: Objects) -> PoolSnapshot:
         nodes = objects.nodes(self.pool)
         for node in nodes.values():
             if node.cordoned_until is not None and node.cordoned_until < time.time():
                 objects.uncordon(node.name)
         if self._excused is None:
             self._excused = frozenset(nodes)
-        return Look(group=self.describe(), nodes=nodes, excused=self._excused)
+        return PoolSnapshot(group=self.describe(), nodes=nodes, excused=self._excused)
 
     def _pods(self, objects: Objects) -> list[Pod]:
         known = {pod.uid: replace(pod, movable=False) for pod in self._obstacles}
         return list(({pod.uid: pod for pod in objects.pods()} | known).values())
 
     def _remove(
-        self, objects: Objects, look: Look, chosen: Sequence[Candidate], decrements: int
+        self, objects: Objects, look: PoolSnapshot, chosen: Sequence[Candidate], decrements: int
     ) -> Turn:
         ended: list[str] = []
 
@@ -162,19 +162,19 @@ class Scaler:
             self.note(f"{self._name}: kept {node}, which runs {pod.namespace}/{pod.name}")
         return self._turn("acted" if ended else "waiting", look)
 
-    def _awaiting(self, look: Look) -> Turn:
+    def _awaiting(self, look: PoolSnapshot) -> Turn:
         short = len(look.group.instances) < look.group.desired
         failure = short and self.groups.launch_failure(look.group.name)
         why = f"cannot launch: {failure}" if failure else f"{look.joining} joining"
         return self._turn("stalled", look, why)
 
-    def _overtaken(self, look: Look) -> KubespokeError:
+    def _overtaken(self, look: PoolSnapshot) -> KubespokeError:
         return KubespokeError(
             f"someone else has resized {self._name} to {look.group.desired} nodes; "
             "agree on a size, and run this again"
         )
 
-    def _turn(self, state: State, look: Look, why: str = "") -> Turn:
+    def _turn(self, state: State, look: PoolSnapshot, why: str = "") -> Turn:
         counts = f"{self._name}: {look.ready} of {look.group.desired} nodes ready"
         return Turn(state, f"{counts}, {why}" if why else counts, look.ready)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from infra.protocol.api_host import THROTTLED, Verdict
 from infra.protocol.channel import LOGS, LogQuery
-from infra.protocol.unit_failures import UnitFailure, troubles
+from infra.protocol.unit_failures import UnitFailure, failed_units
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.status.asking import Inquiry
@@ -26,7 +26,7 @@ class HostQuestions:
         return self.channels.to(host).ask(path, parameters, seconds=self.inquiry.for_one)
 
     def troubles(self, host: FleetHost) -> tuple[UnitFailure, ...]:
-        return troubles(lambda query: self.ask(host, LOGS, **query.parameters()))
+        return failed_units(lambda query: self.ask(host, LOGS, **query.parameters()))
 
     def healer(self, host: FleetHost) -> Verdict | None:
         """Its last line of JSON is its state."""

@@ -90,7 +90,7 @@ def test_private_keys_are_not_for_everyone_and_no_ca_key_is_on_disk(cluster):
     }
     assert {path.stat().st_mode & 0o777 for path in private} == {0o640}
     for ca in ("kubernetes-ca", "etcd-ca", "front-proxy-ca"):
-        assert cluster.keyring.authority(ca).key.encode() not in contents(host).values()
+        assert cluster.keyring.ca(ca).key.encode() not in contents(host).values()
 
 
 @pytest.mark.parametrize(("minutes", "replaced"), [(-1, True), (7 * 24 * 60, False)])
@@ -98,7 +98,7 @@ def test_a_boot_replaces_an_expired_certificate_and_leaves_a_due_one_to_the_time
     cluster, minutes, replaced
 ):
     host = cluster.machine("etcd-0").host
-    ca = cluster.keyring.authority("etcd-ca")
+    ca = cluster.keyring.ca("etcd-ca")
     old = issue(ca, "x", lifetime=timedelta(minutes=minutes), client=True)
     host.write(certificate_file("member"), old.certificate)
     host.write(key_file("member"), old.key)

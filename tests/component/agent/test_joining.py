@@ -88,7 +88,7 @@ def test_a_monitor_gets_the_monitoring_group(cluster, issuer, join):
 def test_only_an_expired_or_mismatched_certificate_is_fetched_again(cluster, node, join):
     join(node)
     kept = read_certificate(node, "serving")
-    ca = cluster.keyring.authority("kubernetes-ca")
+    ca = cluster.keyring.ca("kubernetes-ca")
     expired = issue(ca, "old", lifetime=timedelta(minutes=-1), client=True)
     node.write(certificate_file("node"), expired.certificate)
     node.write(key_file("node"), expired.key)

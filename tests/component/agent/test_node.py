@@ -25,7 +25,7 @@ from infra.protocol.node import (
     OVERRIDES_DIRECTORY,
     SETTINGS_FILE,
     NodeSettings,
-    programs_key,
+    binaries_key,
 )
 from infra.release.catalog import node_programs
 from infra.release.downloads import unpack
@@ -110,7 +110,7 @@ def test_a_node_runs_the_oldest_servers_kubelet_or_waits(host, tmp_path):
 
     before = edited(tmp_path, {"defaults.kubernetes": "1.33.4"})
     specs, objects = node_specs(plan_of("alpha", before))
-    host.bucket.write(programs_key("1.33.4"), objects[programs_key("1.33.4")]())
+    host.bucket.write(binaries_key("1.33.4"), objects[binaries_key("1.33.4")]())
     host.write(_RELEASE_FILE, "1.33.4")
     programs = host.spec.programs | allowed_binaries(host, "1.34.3")
     assert programs == specs["pool-work"].programs != host.spec.programs

@@ -22,9 +22,9 @@ def tagged(kind, **tags):
 
 def test_preparing_again_uploads_nothing_and_keeps_the_keys(account, cluster):
     names = cluster.plan.names
-    before = account.keyring(names.secret_prefix).authority("kubernetes-ca")
+    before = account.keyring(names.secret_prefix).ca("kubernetes-ca")
     account.prepare(names, dict.fromkeys(cluster.objects, lambda: pytest.fail("it was read")))
-    assert account.keyring(names.secret_prefix).authority("kubernetes-ca") == before
+    assert account.keyring(names.secret_prefix).ca("kubernetes-ca") == before
 
 
 def test_logs_are_encrypted_and_expire_as_asked_beside_their_owners_rules(account, cluster):
@@ -48,7 +48,7 @@ def test_logs_are_encrypted_and_expire_as_asked_beside_their_owners_rules(accoun
 
 def test_the_bucket_holds_certificates_but_no_key(account, cluster):
     stored = account.session.client("s3").get_object(Bucket=cluster.bucket, Key="trust/etcd-ca.crt")
-    assert stored["Body"].read().decode() == cluster.keyring.authority("etcd-ca").certificate
+    assert stored["Body"].read().decode() == cluster.keyring.ca("etcd-ca").certificate
 
 
 def test_the_second_of_two_writers_takes_the_firsts_key(account):
@@ -61,14 +61,14 @@ def test_the_second_of_two_writers_takes_the_firsts_key(account):
 
     second._read = beaten
     second.create_if_missing("etcd-ca", {"a": "b"})
-    assert second.authority("etcd-ca") == first.authority("etcd-ca")
+    assert second.ca("etcd-ca") == first.ca("etcd-ca")
 
 
 def test_a_new_key_is_known_without_reading_it_back(account):
     keyring = account.keyring("fresh/")
     keyring.create_if_missing("etcd-ca", {"a": "b"})
     keyring._read = lambda secret_id: pytest.fail("it was read back")
-    assert keyring.authority("etcd-ca") == account.keyring("fresh/").authority("etcd-ca")
+    assert keyring.ca("etcd-ca") == account.keyring("fresh/").ca("etcd-ca")
 
 
 def test_a_key_that_is_being_deleted_is_never_made_anew(account):

@@ -11,7 +11,7 @@ import pytest
 
 from infra.aws.account import LiveAccount
 from infra.errors import BadInputError, KubespokeError
-from infra.keys.certificates import create_authority
+from infra.keys.certificates import create_ca
 from infra.release.downloads import unpack
 from kubespoke.cli.kubeconfig import kubeconfig
 from kubespoke.operations.clients.credentials import access
@@ -20,7 +20,7 @@ from sandbox.toolchain.programs import KUBECTL
 from tests.component.people import run
 from tests.fleets import DEMO
 
-CA = create_authority("kubernetes")
+CA = create_ca("kubernetes")
 THEIRS = """\
 apiVersion: v1
 kind: Config
@@ -36,7 +36,7 @@ contexts:
 @pytest.fixture(autouse=True)
 def aws(monkeypatch):
     """Enough of an account for `--break-glass`. Its `nlb` is the cluster's address."""
-    keyring = SimpleNamespace(authority=lambda _: CA, bundle=lambda _: CA.certificate)
+    keyring = SimpleNamespace(ca=lambda _: CA, bundle=lambda _: CA.certificate)
     found = SimpleNamespace(id="111111111111", nlb="first", keyring=lambda _: keyring)
     monkeypatch.setattr(LiveAccount, "of", lambda _: found)
     monkeypatch.setattr(access, "balancer_name", lambda *_: found.nlb)

@@ -129,7 +129,7 @@ def test_only_an_operators_current_certificate_commands_an_agent(
     url, tls = f"https://{member.host.address}:9440/v1/logs?lines=1", cluster.tls("etcd-ca", None)
     assert request(url, tls=cluster.tls("etcd-ca", "operator-ca"))[0] == 200
     if signer:
-        authority, lifetime = cluster.keyring.authority(signer), timedelta(minutes=minutes)
+        authority, lifetime = cluster.keyring.ca(signer), timedelta(minutes=minutes)
         leaf = issue(authority, name, groups=groups, lifetime=lifetime, client=True)
         (tmp_path / "pair.pem").write_text(leaf.certificate + leaf.key)
         tls.load_cert_chain(tmp_path / "pair.pem")

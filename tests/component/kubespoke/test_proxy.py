@@ -19,7 +19,7 @@ from kubernetes.client import CoreV1Api
 
 from infra.client_tls import present
 from infra.errors import KubespokeError
-from infra.keys.certificates import create_authority, issue
+from infra.keys.certificates import create_ca, issue
 from infra.plan import ports
 from infra.plan.names import ClusterNames
 from infra.release.downloads import unpack
@@ -33,7 +33,7 @@ from kubespoke.operations.clients.kubernetes import api_through, context_api
 from kubespoke.operations.clients.proxy import bypasses_proxy, proxy_fault
 from sandbox.toolchain.programs import KUBECTL
 
-CA, NLB = create_authority("kubernetes"), "alpha.elb.test"
+CA, NLB = create_ca("kubernetes"), "alpha.elb.test"
 NAMES = ClusterNames("demo", "alpha", "us-east-1")
 
 
@@ -147,7 +147,7 @@ def test_a_proxy_that_refuses_is_named_with_a_command_that_mends_it(port, monkey
 
 
 def test_a_proxy_that_inspects_tls_is_named(port, proxy):
-    with serving(Api, create_authority("company")) as inspector:
+    with serving(Api, create_ca("company")) as inspector:
         proxy.port = inspector.server_port
         assert "CERTIFICATE_VERIFY_FAILED" in proxy_fault(NLB, port, CA.certificate)
 

@@ -22,7 +22,7 @@ from infra.keys.certificates import issue
 spec = json.load(sys.stdin)
 keyring = LiveAccount.connect("us-east-1").keyring(spec["secret_prefix"])
 for name, leaf in spec["certificates"].items():
-    authority, past = keyring.authority(leaf["authority"]), timedelta(minutes=-1)
+    authority, past = keyring.ca(leaf["authority"]), timedelta(minutes=-1)
     pair = issue(authority, "expired", lifetime=past, client=True, serves=[sys.argv[1]])
     for suffix, text in (("key", pair.key), ("crt", pair.certificate)):
         print(f"printf %s '{text}' > /etc/kubespoke/pki/{name}.{suffix}")

@@ -28,7 +28,7 @@ def test_a_job_starts_when_all_of_its_members_are_up_and_no_sooner():
     ("pods", "reason"),
     [
         (but(0, exit_code=3), "j-0 exited with code 3"),
-        (but(1, exit_code=137, trouble="OOMKilled"), "j-1 exited with code 137 (OOMKilled)"),
+        (but(1, exit_code=137, detail="OOMKilled"), "j-1 exited with code 137 (OOMKilled)"),
         (but(1, exit_code=0), "j-1 exited with code 0"),
         (but(2, leaving=True), "j-2 was deleted or evicted"),
         (but(2, uid="successor"), "one of its pods was deleted, or lost with its node"),
@@ -62,7 +62,7 @@ def test_a_job_with_no_nodes_waits_for_ever():
 
 
 def test_a_job_whose_image_never_comes_fails_for_good():
-    after = decide(WAITING, but(1, address=None, trouble="ErrImagePull"), 101 + START_SECONDS)
+    after = decide(WAITING, but(1, address=None, detail="ErrImagePull"), 101 + START_SECONDS)
     assert after.state == State.FAILED
     assert after.reason == "j-1 did not start within 30 minutes (ErrImagePull)"
 

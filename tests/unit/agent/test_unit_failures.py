@@ -1,6 +1,6 @@
 import pytest
 
-from infra.protocol.unit_failures import last_error, troubles
+from infra.protocol.unit_failures import failed_units, last_error
 
 KLOG = '{}0101 12:00:00.000000      17 run.go:72] "{}"'
 
@@ -28,7 +28,7 @@ def test_units_that_are_stopped_or_have_restarted_have_failed():
     states = {"well": ("active", 0), "looping": ("active", 4), "stopped": ("inactive", 0)}
     states["kubespoke-boot"] = ("active", 2)
     units = [{"name": k, "state": state, "restarts": n} for k, (state, n) in states.items()]
-    found = troubles(lambda query: {"units": units, "journal": journal(f"I am {query.unit}")})
+    found = failed_units(lambda query: {"units": units, "journal": journal(f"I am {query.unit}")})
     assert list(map(str, found)) == [
         "looping has restarted 4 times: I am looping",
         "stopped is inactive: I am stopped",

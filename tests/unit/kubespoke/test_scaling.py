@@ -4,7 +4,7 @@ import pytest
 
 from infra.errors import BadInputError, KubespokeError
 from infra.protocol.pools import Instance, Node, Pod, PoolGroup
-from infra.protocol.scaling import Look, next_size, to_remove, to_replace
+from infra.protocol.scaling import PoolSnapshot, next_size, to_remove, to_replace
 from kubespoke.cli.scale import scale
 from kubespoke.operations.clients.https import HubUnreachableError, UnavailableError
 from kubespoke.operations.pools import pacing
@@ -30,7 +30,7 @@ def look(*names, desired=None, excused=()):
         for name in names
         if "absent" not in name
     }
-    return Look(group=group, nodes=nodes, excused=frozenset(excused))
+    return PoolSnapshot(group=group, nodes=nodes, excused=frozenset(excused))
 
 
 def pods(*nodes, movable=False):

@@ -53,7 +53,7 @@ def break_glass_access(account: LiveAccount, names: ClusterNames, context: str) 
     host = balancer_name(account, names)
     with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
         keyring = account.keyring(names.secret_prefix)
-        authority, bundle = keyring.authority(KUBERNETES_CA), keyring.bundle(KUBERNETES_CA)
+        authority, bundle = keyring.ca(KUBERNETES_CA), keyring.bundle(KUBERNETES_CA)
     leaf = issue(
         authority,
         operator_name(account),

@@ -76,7 +76,7 @@ def stack_credential(account_id: str, names: ClusterNames, profile: str | None) 
         bundle = published_bundle(account, names, KUBERNETES_CA)
         _require_no_proxy_fault(balancer_name(account, names), bundle)
     with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
-        authority = account.keyring(names.secret_prefix).authority(KUBERNETES_CA)
+        authority = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
     expires = datetime.now(UTC) + LIFETIME
     leaf = issue(
         authority, operator_name(account), groups=["system:masters"], lifetime=LIFETIME, client=True

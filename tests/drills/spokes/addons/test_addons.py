@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from infra.keys.certificates import create_authority, issue
+from infra.keys.certificates import create_ca, issue
 from spokes.addons.manifests import binding, manifest, service_account
 from tests.drills.pods import BUSYBOX, ready_nodes
 from tests.waiting import eventually
@@ -64,7 +64,7 @@ def test_a_pod_looks_up_a_service_at_the_tenth_address(demo):
 
 @pytest.mark.usefixtures("_python_image")
 def test_the_api_calls_a_webhook_behind_a_service(demo):
-    authority, labels = create_authority("drill"), {"drill": "webhook"}
+    authority, labels = create_ca("drill"), {"drill": "webhook"}
     leaf = issue(authority, "hook", lifetime=timedelta(hours=1), serves=["hook.default.svc"])
     server = running(
         "webhook.py",

@@ -14,7 +14,7 @@ from aiohttp import web
 from agent.cache.callers import Seats
 from agent.cache.resource import Resource
 from agent.cache.server import Cache
-from infra.keys.certificates import create_authority
+from infra.keys.certificates import create_ca
 
 PATH = "/api/v1/configmaps"
 LARGE = 10**6
@@ -31,7 +31,7 @@ def revision(event):
 
 @pytest.fixture(scope="module")
 def tls(tmp_path_factory):
-    pair, context = create_authority("cache"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    pair, context = create_ca("cache"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     (file := tmp_path_factory.mktemp("tls") / "pair.pem").write_text(pair.certificate + pair.key)
     context.load_cert_chain(file)
     return context

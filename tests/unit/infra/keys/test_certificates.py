@@ -5,9 +5,9 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
-from infra.keys.certificates import create_authority, issue, load_key
+from infra.keys.certificates import create_ca, issue, load_key
 
-CA = create_authority("test")
+CA = create_ca("test")
 
 
 def parsed(pair):
@@ -36,7 +36,7 @@ def test_a_client_certificate_cannot_serve():
 
 
 def test_another_cas_certificate_is_refused():
-    stranger = certificate(ca=create_authority("test"), serves=["api.test"])
+    stranger = certificate(ca=create_ca("test"), serves=["api.test"])
     with pytest.raises(VerificationError):
         strictly().build_server_verifier(x509.DNSName("api.test")).verify(stranger, [])
 
@@ -52,7 +52,7 @@ def test_a_key_does_not_show_in_a_log_or_traceback():
 
 @pytest.mark.parametrize(("rsa_key", "bits"), [(True, 2048), (False, 256)])
 def test_only_an_rsa_certificate_may_encipher_keys(rsa_key, bits):
-    ca = create_authority("ca", rsa_key=rsa_key)
+    ca = create_ca("ca", rsa_key=rsa_key)
     pair = issue(ca, "leaf", lifetime=timedelta(hours=1), client=True, rsa_key=rsa_key)
     issued = x509.load_pem_x509_certificate(pair.certificate.encode())
     assert (load_key(ca.key).key_size, issued.public_key().key_size) == (bits, bits)
