@@ -1,4 +1,4 @@
-"""Writes a digest of each kind of host's spec, so that a review shows which hosts a change rolls."""
+"""Writes a digest of each role's spec, so that a review shows which hosts a change rolls."""
 
 import hashlib
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _HOSTS = ("etcd-0", "events-etcd-0", "api", "monitor", "cache", "pool-work")
 
 
 def lines() -> Iterator[str]:
-    yield "# A line that changes means that those hosts are replaced. `make format` writes this file."
+    yield "# Hosts whose line changes are replaced. `make format` writes this file."
     cache = CachePlan(replicas=2, instance_type="m7i.large", resources={"nodes": None})
     packaged = replace(plan_cluster(load_fleet(ROOT / "fleet.yaml"), "alpha"), cache=cache)
     upstream = replace(

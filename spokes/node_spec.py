@@ -42,7 +42,7 @@ def node_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Ob
     binaries, nftables = Binaries.of(wanted.node, mirror), Binaries.of(nftables_files(), mirror)
     listing = json.dumps({"format": settings.FORMAT, "programs": Binaries.of(wanted.kubelet).keys})
     specs, objects = {}, {**binaries.objects, **nftables.objects}
-    objects[settings.programs_key(plan.kubernetes)] = listing.encode
+    objects[settings.binaries_key(plan.kubernetes)] = listing.encode
     for pool in plan.pools:
         name, bare = spec_name(pool), _spec(plan, pool, binaries, nftables)
         specs[name], needed = complete(bare, plan, account, NODE, name)

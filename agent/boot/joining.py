@@ -1,4 +1,4 @@
-"""Leaves from the issuer, for hosts that may read no authority's key."""
+"""Certificates from the issuer, for hosts that may read no CA's key."""
 
 import http.client
 import json
@@ -11,6 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from agent.boot.host import Host
+from infra.client_tls import trusting
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair, key_pem, new_key
 from infra.keys.joining import NODE, PATH, Claim, audience
@@ -35,7 +36,7 @@ def forget_release(host: Host) -> None:
     host.path(_RELEASE_FILE).unlink()
 
 
-def fetch_leaves(host: Host, profiles: Mapping[str, str]) -> dict[str, KeyPair]:
+def fetch_certificates(host: Host, profiles: Mapping[str, str]) -> dict[str, KeyPair]:
     """By name. It shows no certificate of its own, so it works after they have all expired."""
     first = not host.path(_RELEASE_FILE).exists()
     if first and NODE in profiles.values():
@@ -58,7 +59,7 @@ def fetch_leaves(host: Host, profiles: Mapping[str, str]) -> dict[str, KeyPair]:
 
 def _ask(host: Host, requests: str) -> dict[str, Any]:
     # The published bundle, as the one on disk may be from before a rotation.
-    tls = ssl.create_default_context(cadata=host.bucket.read(bundle_key(KUBERNETES_CA)).decode())
+    tls = trusting(host.bucket.read(bundle_key(KUBERNETES_CA)).decode())
     attempts = ATTEMPTS
     while True:
         response, answer = _post(host, tls, _proof(host, requests))
@@ -85,7 +86,7 @@ def _post(
     host: Host, tls: ssl.SSLContext, body: bytes
 ) -> tuple[http.client.HTTPResponse, dict[str, Any]]:
     if not (balancer := host.references.balancer):
-        raise KubespokeError("user data names no load balancer, so this host cannot join")
+        raise KubespokeError("user data names no NLB, so this host cannot join")
     try:
         connection = http.client.HTTPSConnection(balancer, ports.ISSUER, timeout=30, context=tls)
         with closing(connection):

@@ -1,29 +1,65 @@
-"""New leaves and keys for a running host. It needs no Kubernetes API and no valid leaf.
+"""Renews a running host's certificates and keys. It needs no API server and no valid certificate.
 
-The timer renews leaves alone. Authorities change only at an operator's word, host by host, since
-most programs must restart for them.
+The timer renews only certificates. CAs change only when an operator rotates them, host by host,
+since most services must restart for them.
 """
 
 import fcntl
 import subprocess
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from cryptography import x509
 
-from agent.boot.certificates import due_leaves, leaf_files, read_leaf, write_keys
-from agent.boot.host import Host, boot
-from agent.boot.key_files import shared_key_files
-from agent.boot.key_users import RELOAD_LEAVES, mark_stale, readers, restart_stale
+from agent.boot.certificates import (
+    certificate_files,
+    due_certificates,
+    read_certificate,
+    write_keys,
+)
+from agent.boot.host import Host, boot, run
+from agent.boot.key_users import RELOAD_CERTIFICATES, mark_stale, readers, restart_stale
+from agent.boot.services import UNIT_DIRECTORY
 from agent.boot.survey import installed_units, served
 from infra.errors import KubespokeError
-from infra.plan.spec import BOOT_UNIT, SHARED_KEY_IDS_FILE, certificate_file, trust_file
+from infra.plan.spec import (
+    AGENT_DIRECTORY,
+    BOOT_UNIT,
+    REFERENCES_FILE,
+    RENEWAL_UNIT,
+    SPEC_FILE,
+    certificate_file,
+    trust_file,
+)
 from infra.release.bucket import bundle_key
 
-# Less than any leaf has when it is renewed, and more than when the monitor alerts.
+# Less than any certificate has when it is renewed, and more than when the monitor alerts.
 _LAST_DAYS = timedelta(days=9)
+
+_SERVICE = f"""\
+[Unit]
+Description=Renew this host's certificates
+
+[Service]
+Type=oneshot
+Environment=PYTHONPATH={AGENT_DIRECTORY}
+ExecStart=/usr/bin/python3 -S -u -m agent.boot.renewal \\
+  {REFERENCES_FILE} {SPEC_FILE} {{instance_id}} {{address}}
+TimeoutStartSec=900
+Nice=10
+"""
+
+_TIMER = """\
+[Unit]
+Description=Renew this host's certificates
+
+[Timer]
+OnActiveSec=10min
+OnUnitInactiveSec=10min
+RandomizedDelaySec=2min
+"""
 
 
 def renew(host: Host) -> None:
@@ -31,16 +67,18 @@ def renew(host: Host) -> None:
         mark_stale(host, _not_reloaded(host))
         due = {
             name: certificate
-            for name, certificate in due_leaves(host).items()
+            for name, certificate in due_certificates(host).items()
             if host.path(certificate_file(name)).exists()  # the first one is the boot's to make
         }
-        restarted = _replace(host, leaf_files(host, due), spare=RELOAD_LEAVES)
+        restarted = _replace(host, certificate_files(host, due), spare=RELOAD_CERTIFICATES)
     if due or restarted:
         print(f"renewed: {', '.join(due) or 'none'}; restarted: {', '.join(restarted) or 'none'}")
 
 
-def take_up_keys(host: Host) -> dict[str, Any]:
-    """Brings trust files, leaves and shared keys to what the cluster has now."""
+def reload_keys(
+    host: Host, role_files: Callable[[Host], Mapping[str, str]] = lambda _: {}, /
+) -> dict[str, Any]:
+    """Brings CA bundles, certificates and a role's own key files to what the cluster has now."""
     if _is_booting():
         raise KubespokeError("it is still booting; `kubespoke logs` shows why")
     with _alone(host):
@@ -48,15 +86,14 @@ def take_up_keys(host: Host) -> dict[str, Any]:
         names = {each.authority for each in certificates.values()}.union(*trust.values())
         bundles = {name: host.bucket.read(bundle_key(name)).decode() for name in names}
         files = {trust_file(name): "".join(map(bundles.__getitem__, trust[name])) for name in trust}
-        if host.path(SHARED_KEY_IDS_FILE).exists():
-            files |= shared_key_files(host)
+        files |= role_files(host)
         outdated = {
             name: certificate
             for name, certificate in certificates.items()
-            if not _signed_by_first(read_leaf(host, name), bundles[certificate.authority])
+            if not _signed_by_first(read_certificate(host, name), bundles[certificate.authority])
         }
-        # Even a program that reloads its leaf keeps the connections that it made with the old.
-        return {"restarted": _replace(host, files | leaf_files(host, outdated))}
+        # Even a service that reloads its certificate keeps the connections that used the old one.
+        return {"restarted": _replace(host, files | certificate_files(host, outdated))}
 
 
 def _replace(host: Host, files: Mapping[str, str], spare: Collection[str] = ()) -> list[str]:
@@ -70,19 +107,19 @@ def _holds(host: Host, path: str, text: str) -> bool:
     return host.path(path).exists() and host.path(path).read_bytes() == text.encode()
 
 
-def _signed_by_first(leaf: x509.Certificate | None, bundle: str) -> bool:
+def _signed_by_first(issued: x509.Certificate | None, bundle: str) -> bool:
     signer = x509.load_pem_x509_certificate(bundle.encode())
-    return leaf is not None and leaf.issuer == signer.subject
+    return issued is not None and issued.issuer == signer.subject
 
 
 def _not_reloaded(host: Host) -> set[str]:
-    """Units that still serve a leaf near its end, although an earlier run replaced its file."""
-    on_disk = {read_leaf(host, name) for name in host.spec.certificates}
+    """Units that still serve a certificate near expiry, although an earlier run replaced it."""
+    on_disk = {read_certificate(host, name) for name in host.spec.certificates}
     soon = datetime.now(UTC) + _LAST_DAYS
     return {
         unit
-        for unit, _, leaf in served(host)
-        if leaf and leaf not in on_disk and leaf.not_valid_after_utc < soon
+        for unit, _, issued in served(host)
+        if issued and issued not in on_disk and issued.not_valid_after_utc < soon
     }
 
 
@@ -98,6 +135,15 @@ def _alone(host: Host) -> Iterator[None]:
     with lock.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def start_timer(host: Host) -> None:
+    """A timer, since between its runs it costs a node no memory."""
+    service = _SERVICE.format(instance_id=host.instance_id, address=host.address)
+    host.write(f"{UNIT_DIRECTORY}/{RENEWAL_UNIT}.service", service)
+    host.write(f"{UNIT_DIRECTORY}/{RENEWAL_UNIT}.timer", _TIMER)
+    run("systemctl", "daemon-reload")
+    run("systemctl", "start", f"{RENEWAL_UNIT}.timer")
 
 
 if __name__ == "__main__":

@@ -1,24 +1,32 @@
-"""The cache's process."""
+"""Runs the watch cache: its API, its health port, and its watches on the API server."""
 
 import asyncio
 import gc
 import json
 import ssl
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
-import aiohttp
 from aiohttp import web
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from agent.cache import health
 from agent.cache.callers import Seats, TokenKeys
 from agent.cache.resource import Resource
 from agent.cache.server import Cache
-from agent.cache.upstream import SILENCE_SECONDS, Upstream
-from agent.serving import daemon_options, use_small_buffers
+from agent.cache.upstream import TIMEOUT, Upstream
+from agent.daemon import flags, run_daemon
+from agent.kubernetes import cluster_api
+from agent.metrics import registry_of
+from agent.serving import SERVER_FLAGS, use_small_buffers
+from infra.client_tls import from_files
 
 
-async def run(options: Namespace) -> None:
+async def main(options: Namespace) -> None:
+    use_small_buffers()
+    # A full collection walks every watcher and object, and events wait meanwhile.
+    gc.set_threshold(10_000, 20, 100)
     named = json.loads(Path(options.resources).read_bytes())
     cache = Cache(
         resources=[Resource(name=name, namespaces=where) for name, where in named.items()],
@@ -29,18 +37,15 @@ async def run(options: Namespace) -> None:
     api = web.Application()
     api.router.add_route("*", "/{path:.*}", cache.answer)
     await _listen(api, options.address, options.port, _serving_tls(options))
-    await _listen(health.application(cache), options.address, options.health_port, None)
+    await _listen(_health(cache), options.address, options.health_port, None)
 
-    tls = ssl.create_default_context(cafile=options.trust)
-    tls.load_cert_chain(options.client_certificate, options.client_key)
-    session = aiohttp.ClientSession(
-        f"https://{json.loads(Path(options.references).read_bytes())['balancer']}",
-        connector=aiohttp.TCPConnector(ssl=tls, limit=0),
-        timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=SILENCE_SECONDS),
-        headers={"User-Agent": "kubespoke-cache"},
-    )
-    async with session, asyncio.TaskGroup() as tasks:
-        upstream = Upstream(session)
+    nlb = json.loads(Path(options.references).read_bytes())["balancer"]
+    tls = from_files(options.trust, options.client_certificate, options.client_key)
+    async with (
+        cluster_api(f"https://{nlb}", tls, "kubespoke-cache", TIMEOUT) as client,
+        asyncio.TaskGroup() as tasks,
+    ):
+        upstream = Upstream(client)
         tasks.create_task(upstream.follow_cluster(cache.keys, cache.version))
         for resource in cache.resources:
             tasks.create_task(upstream.follow(resource))
@@ -63,11 +68,49 @@ async def _listen(
     await web.TCPSite(runner, address, port, ssl_context=tls, backlog=4096).start()
 
 
+def _health(cache: Cache) -> web.Application:
+    """Readiness for the NLB and metrics for the monitor, on one port that needs no credentials."""
+    registry = registry_of(lambda: _metrics(cache))
+
+    async def ready(_: web.Request) -> web.Response:
+        if awaited := cache.awaited:
+            return web.Response(status=503, text=f"waiting for {', '.join(awaited)}")
+        return web.Response(text="ok")
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), content_type="text/plain")
+
+    app = web.Application()
+    app.add_routes([web.get("/readyz", ready), web.get("/metrics", metrics)])
+    return app
+
+
+def _metrics(cache: Cache) -> Iterator[Metric]:
+    stale = GaugeMetricFamily(
+        "kubespoke_cache_stale_seconds", "Time with no watch on the API", labels=["resource"]
+    )
+    objects = GaugeMetricFamily("kubespoke_cache_objects", "Cached objects", labels=["resource"])
+    sent = CounterMetricFamily(
+        "kubespoke_cache_events_sent_total", "Events sent to watchers", labels=["resource"]
+    )
+    for resource in cache.resources:
+        stale.add_metric([resource.name], resource.stale_seconds)
+        objects.add_metric([resource.name], len(resource.store.items))
+        sent.add_metric([resource.name], resource.fanout.events_sent)
+    requests = CounterMetricFamily("kubespoke_cache_requests_total", "Responses", labels=["code"])
+    # 429 is there from the start, so that the first refusals already show as an increase.
+    for code in {429, *cache.answers}:
+        requests.add_metric([str(code)], cache.answers[code])
+    yield from (stale, objects, sent, requests)
+    yield GaugeMetricFamily("kubespoke_cache_ready", "1 once it serves", int(not cache.awaited))
+    yield GaugeMetricFamily("kubespoke_cache_readers", "Open watches and lists", cache.seats.taken)
+    yield CounterMetricFamily(
+        "kubespoke_cache_dropped_readers_total", "Clients dropped for not reading", cache.dropped
+    )
+
+
 if __name__ == "__main__":
-    use_small_buffers()
-    # A full collection walks every watcher and object, and events wait meanwhile.
-    gc.set_threshold(10_000, 20, 100)
     texts = ("trust", "references", "client_certificate", "client_key", "resources", "audience")
     numbers = ("health_port", "readers", "readers_per_caller", "stall_seconds")
     kinds: dict[str, type] = {**dict.fromkeys(texts, str), **dict.fromkeys(numbers, int)}
-    asyncio.run(run(daemon_options(__doc__, **kinds)))
+    run_daemon(main, flags(__doc__, **SERVER_FLAGS, **kinds))

@@ -12,12 +12,11 @@ from aiohttp import web
 from agent.cache.fanout import Watcher
 from agent.cache.objects import Item, encode, event, event_parts
 from agent.cache.pacing import PIECE_BYTES, limit_buffers, pieces
-from agent.cache.query import Query, continue_token
-from agent.cache.refusal import RefusalError
+from agent.cache.query import Query, RefusalError, continue_token
 from agent.cache.resource import Resource
 
 WATCH_SECONDS = (240, 300)
-"""A watch ends before the load balancer would forget it, which is after 350 idle seconds."""
+"""A watch ends before the NLB would forget it, which is after 350 idle seconds."""
 CATCH_UP_SECONDS = 3
 _CHANGES_AT_ONCE = 500
 

@@ -1,6 +1,6 @@
 """A kubelet may not be newer than any API server.
 
-`pulumi up` changes a pool's template at once, while the API servers roll for a long time after.
+`pulumi up` changes a pool's launch template at once, while the API servers roll long after.
 """
 
 from botocore.exceptions import ClientError
@@ -10,17 +10,17 @@ from agent.boot.joining import allowed_release, forget_release
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.plan.spec import certificate_file, read_versioned
-from infra.protocol.node import FORMAT, programs_key
+from infra.protocol.node import FORMAT, binaries_key
 
 
-def allowed_programs(host: Host, own: str) -> dict[str, str]:
+def allowed_binaries(host: Host, own: str) -> dict[str, str]:
     """Those to run in place of the spec's: none, or the oldest server's, which the bucket kept."""
     oldest = allowed_release(host)
     if _numbers(own) <= _numbers(oldest):
         return {}
-    if not (listing := host.path(f"/opt/kubespoke/{programs_key(oldest)}")).exists():
+    if not (listing := host.path(f"/opt/kubespoke/{binaries_key(oldest)}")).exists():
         try:
-            content = host.bucket.read(programs_key(oldest))
+            content = host.bucket.read(binaries_key(oldest))
         except ClientError as error:
             # A node may not list the bucket, so S3 denies it what is not there.
             if error.response["Error"]["Code"] not in ("NoSuchKey", "AccessDenied"):
@@ -34,7 +34,7 @@ def allowed_programs(host: Host, own: str) -> dict[str, str]:
             ) from error
         write_file(listing, content, 0o644)
     print(f"An API server ran Kubernetes {oldest} when this node joined, so it does not run {own}")
-    return dict(read_versioned(listing.read_bytes(), FORMAT, "a list of programs")["programs"])
+    return dict(read_versioned(listing.read_bytes(), FORMAT, "a list of binaries")["programs"])
 
 
 def _numbers(version: str) -> list[int]:

@@ -15,7 +15,7 @@ from datetime import timedelta
 
 import aiohttp
 
-from agent.api.cluster_api import ClusterApi
+from agent.kubernetes import ClusterApi
 from benchmarks.loadtest.connections import client_tls, make_room_for
 from benchmarks.loadtest.objects import url_of
 from benchmarks.loadtest.plane import ADMIN, Plane
@@ -52,7 +52,7 @@ async def kubelets(
 
     try:
         async with beside(mind()):
-            authority = asdict(plane.cluster.keyring.authority(KUBERNETES_CA))
+            authority = asdict(plane.cluster.keyring.ca(KUBERNETES_CA))
             await send([url_of(plane.api), authority, renew_seconds])
             yield send
     finally:

@@ -27,7 +27,7 @@ def kubeconfig_file(certificate: str) -> str:
     return f"{CONFIG_DIRECTORY}/{certificate}.kubeconfig"
 
 
-def programs_key(kubernetes: str) -> str:
+def binaries_key(kubernetes: str) -> str:
     """Where the bucket lists the kubelet and kube-proxy of a version that the cluster has run."""
     return f"release/node-{kubernetes}.json"
 
@@ -41,6 +41,6 @@ class NodeSettings:
     mounts: dict[str, str]
     preload: list[str]
     nftables: dict[str, str]
-    """The program and its libraries: name to S3 key."""
+    """The binary and its libraries: name to S3 key."""
     configs: dict[str, dict[str, Any]]
     """Of `containerd`, `kubelet` and `kube-proxy`, without what only the host can know."""

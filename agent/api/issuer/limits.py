@@ -1,4 +1,4 @@
-"""How much the issuer takes on. All callers have the balancer's addresses, so none is counted."""
+"""How much the issuer takes on. All callers have the NLB's addresses, so none is counted."""
 
 import math
 import time
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agent.api.issuer.refusal import RefusalError
+from agent.api.issuer.checks import RefusalError
 
 WINDOW_SECONDS = 10
 

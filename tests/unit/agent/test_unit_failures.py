@@ -1,6 +1,6 @@
 import pytest
 
-from infra.protocol.unit_failures import last_error, troubles
+from infra.protocol.unit_failures import failed_units, last_error
 
 KLOG = '{}0101 12:00:00.000000      17 run.go:72] "{}"'
 
@@ -20,15 +20,15 @@ def journal(*lines):
         ([], ""),
     ],
 )
-def test_a_units_own_gravest_and_latest_line_is_its_reason(lines, expected):
+def test_a_units_own_most_severe_and_latest_line_is_its_reason(lines, expected):
     assert last_error(journal(*lines)) == expected
 
 
-def test_units_that_are_stopped_or_have_restarted_are_troubles():
+def test_units_that_are_stopped_or_have_restarted_have_failed():
     states = {"well": ("active", 0), "looping": ("active", 4), "stopped": ("inactive", 0)}
     states["kubespoke-boot"] = ("active", 2)
     units = [{"name": k, "state": state, "restarts": n} for k, (state, n) in states.items()]
-    found = troubles(lambda query: {"units": units, "journal": journal(f"I am {query.unit}")})
+    found = failed_units(lambda query: {"units": units, "journal": journal(f"I am {query.unit}")})
     assert list(map(str, found)) == [
         "looping has restarted 4 times: I am looping",
         "stopped is inactive: I am stopped",

@@ -28,7 +28,7 @@ def test_the_checked_in_digests_are_todays():
             {
                 "agent/node/configs.py": CODE,
                 "infra/protocol/node.py": CODE,
-                "infra/plan/ports.py": "NEW = 1\nNFS = 1\nISSUER = 1\nKUBELET = 2\nPROMETHEUS = 3\n",
+                "infra/plan/ports.py": "NEW = 1\nISSUER = 1\nKUBELET = 2\nPROMETHEUS = 3\n",
                 "kubespoke/cli/status.py": CODE,
             },
             {"api", "monitor", "cache", "pool-work"},
