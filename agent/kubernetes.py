@@ -15,7 +15,9 @@ from infra.client_tls import from_files
 from infra.errors import KubespokeError
 from infra.protocol.objects import Object
 
-CLIENT_FLAGS: dict[str, type] = dict.fromkeys(("server", "trust", "certificate", "key"), str)
+CLIENT_FLAGS: dict[str, type] = dict.fromkeys(
+    ("server", "trust", "client_certificate", "client_key"), str
+)
 """The flags that `connect` reads."""
 
 ANSWER_SECONDS = 60
@@ -179,7 +181,7 @@ def record_error(error: ApiError) -> None:
 
 
 def connect(options: argparse.Namespace, name: str) -> AbstractAsyncContextManager[ClusterApi]:
-    tls = from_files(options.trust, options.certificate, options.key)
+    tls = from_files(options.trust, options.client_certificate, options.client_key)
     return cluster_api(options.server, tls, name)
 
 

@@ -39,6 +39,7 @@ from infra.plan.spec import (
 )
 from infra.plan.timers import TIMERS
 from infra.protocol import access
+from infra.protocol.api_host import PROBE_UNIT
 from infra.protocol.gangs import COSCHEDULING_API, GANGS_USER, JOBS_USER, NATIVE_API
 from infra.protocol.logs import AUDIT, JOURNALS
 from infra.protocol.node import REGISTRATION_UNIT
@@ -48,7 +49,7 @@ _INSTANCE = "{{ $labels.instance }}"
 
 
 class Probe(Daemon):
-    name = "kubespoke-probe"
+    name = PROBE_UNIT
     description = "The API server's readiness, for the NLB"
     module = "agent.api.probe"
     roles = (API,)

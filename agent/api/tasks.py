@@ -8,8 +8,8 @@ from agent.api.shared_keys import shared_key_files
 from agent.boot.host import Host
 from agent.boot.renewal import reload_keys
 from infra.errors import KubespokeError
-from infra.plan import ports
 from infra.plan.spec import SHARED_KEY_IDS_FILE
+from infra.protocol.api_host import PROBE_UNIT
 from infra.protocol.channel import TAKE_UP_KEYS
 from infra.waiting import poll
 
@@ -17,7 +17,7 @@ READY_SECONDS = 600
 
 
 def await_ready(host: Host) -> None:
-    url = f"http://{host.address}:{ports.API_PROBE}/readyz"
+    url = f"http://{host.address}:{host.spec.units[PROBE_UNIT].flags['port']}/readyz"
     if not any(answers(url, None, 10) for _ in poll(READY_SECONDS)):
         raise KubespokeError(
             f"its API server is not ready after {READY_SECONDS} s; "

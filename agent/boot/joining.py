@@ -17,7 +17,6 @@ from infra.keys.certificates import KeyPair, key_pem, new_key
 from infra.keys.joining import NODE, PATH, Claim, audience
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import FORMAT, prove
-from infra.plan import ports
 from infra.plan.spec import CONFIG_DIRECTORY, read_versioned
 from infra.release.bucket import bundle_key
 
@@ -87,14 +86,15 @@ def _post(
 ) -> tuple[http.client.HTTPResponse, dict[str, Any]]:
     if not (balancer := host.references.balancer):
         raise KubespokeError("user data names no NLB, so this host cannot join")
+    port = host.spec.issuer_port
     try:
-        connection = http.client.HTTPSConnection(balancer, ports.ISSUER, timeout=30, context=tls)
+        connection = http.client.HTTPSConnection(balancer, port, timeout=30, context=tls)
         with closing(connection):
             connection.request("POST", PATH, body, {"Content-Type": "application/json"})
             response = connection.getresponse()
             return response, read_versioned(response.read(), FORMAT, "the issuer's answer")
     except (OSError, http.client.HTTPException, ValueError) as error:
         raise KubespokeError(
-            f"no answer from the issuer at {balancer}:{ports.ISSUER} ({error}); "
+            f"no answer from the issuer at {balancer}:{port} ({error}); "
             "the API hosts may still be booting, and `kubespoke status` shows their state"
         ) from error

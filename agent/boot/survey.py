@@ -14,20 +14,9 @@ from agent.boot.services import UNIT_DIRECTORY
 from infra.client_tls import unverified
 from infra.keys.certificates import common_name_of
 from infra.keys.keyring import signer_of
-from infra.plan import ports
 from infra.plan.spec import SHARED_KEY_IDS_FILE, trust_file
 
 HANDSHAKE_SECONDS = 3
-
-# The agent's own daemons name their port and certificate in their flags.
-_PORTS = {
-    "kube-apiserver": [ports.API_SERVER],
-    "kube-controller-manager": [ports.CONTROLLER_MANAGER],
-    "kube-scheduler": [ports.SCHEDULER],
-    "etcd": [ports.ETCD_CLIENT, ports.ETCD_PEER],
-    "kubelet": [ports.KUBELET],
-    "prometheus": [ports.PROMETHEUS],
-}
 
 
 def survey(host: Host) -> dict[str, Any]:
@@ -55,10 +44,9 @@ def installed_units(host: Host) -> list[str]:
 def served(host: Host) -> list[tuple[str, int, x509.Certificate | None]]:
     found = []
     for name in installed_units(host):
-        flags = host.spec.units[name].flags
-        own = [int(flags["port"])] if {"port", "certificate"} <= flags.keys() else []
-        address = flags.get("bind-address", host.address)
-        found += [(name, port, _handshake(address, port)) for port in _PORTS.get(name, own)]
+        unit = host.spec.units[name]
+        address = unit.flags.get("bind-address", host.address)
+        found += [(name, port, _handshake(address, port)) for port in unit.tls_ports]
     return found
 
 

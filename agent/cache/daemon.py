@@ -1,4 +1,4 @@
-"""Runs the watch cache: its API, its health port, and its watches on the API server."""
+"""Runs the watch cache: its API, its metrics port, and its watches on the API server."""
 
 import asyncio
 import gc
@@ -37,7 +37,7 @@ async def main(options: Namespace) -> None:
     api = web.Application()
     api.router.add_route("*", "/{path:.*}", cache.answer)
     await _listen(api, options.address, options.port, _serving_tls(options))
-    await _listen(_health(cache), options.address, options.health_port, None)
+    await _listen(_health(cache), options.address, options.metrics_port, None)
 
     nlb = json.loads(Path(options.references).read_bytes())["balancer"]
     tls = from_files(options.trust, options.client_certificate, options.client_key)
@@ -111,6 +111,6 @@ def _metrics(cache: Cache) -> Iterator[Metric]:
 
 if __name__ == "__main__":
     texts = ("trust", "references", "client_certificate", "client_key", "resources", "audience")
-    numbers = ("health_port", "readers", "readers_per_caller", "stall_seconds")
+    numbers = ("metrics_port", "readers", "readers_per_caller", "stall_seconds")
     kinds: dict[str, type] = {**dict.fromkeys(texts, str), **dict.fromkeys(numbers, int)}
     run_daemon(main, flags(__doc__, **SERVER_FLAGS, **kinds))

@@ -9,8 +9,8 @@ from typing import Any
 
 from infra.client_tls import from_files
 from infra.errors import KubespokeError
-from infra.plan import ports
 from infra.plan.spec import certificate_file, key_file, trust_file
+from infra.protocol.etcd import CLIENT_PORT
 
 
 class EtcdError(KubespokeError):
@@ -24,7 +24,7 @@ class Etcd:
 
     @property
     def url(self) -> str:
-        return f"https://{self.address}:{ports.ETCD_CLIENT}"
+        return f"https://{self.address}:{CLIENT_PORT}"
 
     @property
     def credentials(self) -> tuple[Path, ...]:
@@ -35,7 +35,7 @@ class Etcd:
     def call(self, method: str, *, seconds: float = 10, **request: Any) -> dict[str, Any]:
         try:
             tls = from_files(*self.credentials)
-            place = (self.address, ports.ETCD_CLIENT)
+            place = (self.address, CLIENT_PORT)
             with closing(http.client.HTTPSConnection(*place, timeout=seconds, context=tls)) as link:
                 link.request("POST", f"/v3/{method}", json.dumps(request))
                 response = link.getresponse()

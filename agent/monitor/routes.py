@@ -7,10 +7,9 @@ from typing import Any
 
 from agent.channel.routes import Asked, Route
 from infra.errors import KubespokeError
-from infra.plan import ports
-from infra.protocol.monitor import SILENCES
+from infra.protocol.monitor import ALERTMANAGER_PORT, SILENCES
 
-ALERTMANAGER = f"http://127.0.0.1:{ports.ALERTMANAGER}/api/v2"
+ALERTMANAGER = f"http://127.0.0.1:{ALERTMANAGER_PORT}/api/v2"
 
 
 def list_silences(_: Asked) -> dict[str, Any]:

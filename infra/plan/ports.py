@@ -1,4 +1,6 @@
-"""The TCP ports of a cluster's hosts."""
+"""The TCP ports of a cluster's hosts. The agent learns them from its spec, and never from here."""
+
+from infra.protocol import etcd, monitor
 
 HTTPS = 443
 API_BALANCER = 443
@@ -13,11 +15,11 @@ AGENT = 9440  # the operator channel, on every host
 AGENT_METRICS = 9441
 GANG_METRICS = 9442
 LOG_METRICS = 9443
-ETCD_CLIENT = 2379
+ETCD_CLIENT = etcd.CLIENT_PORT
 ETCD_PEER = 2380
 ETCD_METRICS = 2381
 PROMETHEUS = 9090
-ALERTMANAGER = 9093
+ALERTMANAGER = monitor.ALERTMANAGER_PORT
 BLACKBOX_EXPORTER = 9115
 KUBELET = 10250
 NODE_EXPORTER = 9100

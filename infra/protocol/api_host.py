@@ -7,6 +7,7 @@ from infra.plan.spec import read_versioned
 
 State = Literal["waiting", "extending", "admitting", "watching", "held", "replacing"]
 
+PROBE_UNIT = "kubespoke-probe"
 THROTTLED = "/v1/api/throttled"
 
 FORMAT = 1

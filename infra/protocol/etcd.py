@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+CLIENT_PORT = 2379
 ETCD_STATUS = "/v1/etcd/status"
 
 

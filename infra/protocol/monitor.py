@@ -13,6 +13,7 @@ ALERTMANAGER_DRAFT = f"{CONFIG_DIRECTORY}/alertmanager.draft.json"
 ALERTMANAGER_CONFIG = f"{CONFIG_DIRECTORY}/pki/alertmanager.json"
 """It holds the receivers' secrets, so it lies with the keys."""
 
+ALERTMANAGER_PORT = 9093
 ALERTMANAGER_UNIT = "alertmanager"
 
 SILENCES = "/v1/silences"

@@ -4,7 +4,7 @@ from typing import Any
 
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
-from infra.errors import BadInputError
+from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet
 from infra.plan.names import ClusterNames
 from infra.protocol.channel import LOGS, LogQuery
@@ -29,9 +29,18 @@ def host_logs(fleet: Fleet, wanted: str, query: LogQuery, *, archived: bool) -> 
             return {"host": about, "archived": False} | answer
 
     clusters = (ClusterNames(fleet.name, name, fleet.region) for name in fleet.clusters)
-    with plain_errors(f"read the shipped journal of {wanted}"):
-        if not (matches := archived_hosts(account, clusters, wanted)):
-            raise missing
+    doing = f"read the shipped journal of {wanted}"
+    try:
+        with plain_errors(doing):
+            matches = archived_hosts(account, clusters, wanted)
+    except KubespokeError as error:
+        if archived:
+            raise
+        # A mistyped name must not need the right to read the logs bucket.
+        raise NoSuchHostError(f"{missing}\nIf it is gone: {error}") from error
+    if not matches:
+        raise missing
+    with plain_errors(doing):
         if matches[1:]:
             ends = ((each.journal(host, None, 1)[0]["time"], host) for each, host in matches)
             lines = sorted(f"\n  until {end}  {host.id}  {host.address}" for end, host in ends)

@@ -54,7 +54,7 @@ def main(options: Namespace) -> None:
     )
     reaper = Reaper(
         ec2=ec2,
-        api=options.api,
+        api=options.server,
         trust=options.trust,
         certificate=options.client_certificate,
         key=options.client_key,
@@ -79,7 +79,7 @@ parser = flags(
     rate_per_key=int,
     concurrency=int,
     hosts=Path,
-    api=str,
+    server=str,
     trust=str,
     client_certificate=str,
     client_key=str,

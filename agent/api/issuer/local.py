@@ -9,14 +9,13 @@ from infra.client_tls import from_files
 from infra.errors import KubespokeError
 from infra.keys.joining import JOINS
 from infra.keys.proof import FORMAT
-from infra.plan import ports
-from infra.plan.spec import read_versioned, trust_file
+from infra.plan.spec import SPEC_FILE, HostSpec, read_versioned, trust_file
 
 
 def joins(asked: Asked) -> dict[str, Any]:
     connection = http.client.HTTPSConnection(
         asked.address,
-        ports.ISSUER,
+        HostSpec.decode(asked.path(SPEC_FILE).read_bytes()).issuer_port,
         timeout=3,
         source_address=(asked.address, 0),  # it answers no other
         context=from_files(asked.path(trust_file("kubernetes"))),

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
-from infra.client_tls import present
+from infra.client_tls import present, trusting
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import issue
 from infra.keys.joining import GRANTED, JOINS
@@ -26,7 +26,7 @@ from infra.protocol.channel import FORMAT, TASKS
 from infra.waiting import retry
 from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
 from kubespoke.operations.clients.hosts import FleetHost
-from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call, trusting
+from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call
 
 LIFETIME = timedelta(minutes=15)
 SILENCE_SECONDS = 60

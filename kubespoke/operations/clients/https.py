@@ -50,12 +50,6 @@ class UnresolvedNameError(HubUnreachableError):
         )
 
 
-def trusting(bundle: str) -> ssl.SSLContext:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.load_verify_locations(cadata=bundle)
-    return tls
-
-
 def call(
     host: str,
     port: int,

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
-from infra.client_tls import present
+from infra.client_tls import present, trusting
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.names import KUBERNETES_CA
@@ -17,7 +17,7 @@ from infra.plan import ports, signals
 from infra.plan.names import ClusterNames
 from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
-from kubespoke.operations.clients.https import UnavailableError, call, trusting
+from kubespoke.operations.clients.https import UnavailableError, call
 
 LIFETIME = timedelta(minutes=15)
 

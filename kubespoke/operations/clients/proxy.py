@@ -81,7 +81,8 @@ def _is_within(host: str, cidr: str) -> bool:
 def _failure_through(proxy: Proxy, host: str, port: int, bundle: str) -> str | None:
     import urllib3
 
-    from kubespoke.operations.clients.https import CONNECT_SECONDS, connect, trusting
+    from infra.client_tls import trusting
+    from kubespoke.operations.clients.https import CONNECT_SECONDS, connect
 
     try:
         connect(host, port, trusting(bundle)).close()

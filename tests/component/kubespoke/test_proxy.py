@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from infra.client_tls import present
+from infra.client_tls import present, trusting
 from infra.errors import KubespokeError
 from infra.keys.certificates import create_ca, issue
 from infra.plan import ports
@@ -27,7 +27,7 @@ from kubespoke.operations.clients.credentials import stack
 from kubespoke.operations.clients.credentials.cache import Slot
 from kubespoke.operations.clients.credentials.credential import Credential, Source
 from kubespoke.operations.clients.credentials.kubeconfig import Access, merge
-from kubespoke.operations.clients.https import call, trusting
+from kubespoke.operations.clients.https import call
 from kubespoke.operations.clients.kubernetes import api_through, context_api
 from kubespoke.operations.clients.proxy import bypasses_proxy, proxy_fault
 from sandbox.toolchain.programs import KUBECTL

@@ -18,11 +18,11 @@ from agent.monitor import routes
 from control_plane.monitor.dashboard import dashboard
 from control_plane.monitor.scrapes import kept_series
 from control_plane.monitor.spec import rules
+from infra.client_tls import trusting
 from infra.errors import BadInputError
 from infra.plan.spec import INSTANCE_ID_FILE, LOG_SHIPPER
 from infra.release.catalog import node_programs
 from infra.release.downloads import unpack
-from kubespoke.operations.clients.https import trusting
 from kubespoke.operations.clients.prometheus import metrics_of
 from kubespoke.operations.monitor import GRAFANA, silence_labels, write_grafana
 from tests.built import NEWEST

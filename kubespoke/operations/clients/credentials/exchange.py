@@ -7,12 +7,13 @@ import boto3
 from cryptography import x509
 
 from infra.aws.failures import credentials_of, plain_errors
+from infra.client_tls import trusting
 from infra.errors import KubespokeError
 from infra.keys.certificates import certificate_request, key_pem, new_key
 from infra.keys.proof import FORMAT, PATH, prove, region_of
 from infra.plan.spec import read_versioned
 from kubespoke.operations.clients.credentials.credential import Credential, Source, damaged
-from kubespoke.operations.clients.https import UnavailableError, call, trusting
+from kubespoke.operations.clients.https import UnavailableError, call
 
 # With these, the identity follows from the files and variables that name a slot of the cache.
 _EVIDENT = (

@@ -6,6 +6,7 @@ from typing import Any
 
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
+from infra.client_tls import trusting
 from infra.errors import KubespokeError
 from infra.keys.certificates import issue
 from infra.keys.names import KUBERNETES_CA
@@ -15,7 +16,7 @@ from infra.protocol.kubeconfig import kubeconfig_for
 from kubespoke.operations.clients.credentials.access import balancer_name
 from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
 from kubespoke.operations.clients.credentials.credential import API_VERSION, Credential
-from kubespoke.operations.clients.https import UnavailableError, call, trusting
+from kubespoke.operations.clients.https import UnavailableError, call
 from kubespoke.operations.clients.proxy import http_proxy, proxy_fault
 
 LIFETIME = timedelta(hours=1)
