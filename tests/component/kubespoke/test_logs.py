@@ -8,18 +8,25 @@ import os
 import socket
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
+from botocore.exceptions import ClientError
 
 from agent.etcd.bootstrap import applied_spec
+from infra.aws.account import LiveAccount
 from infra.errors import BadInputError, KubespokeError
+from infra.fleet import load_fleet
 from infra.keys.certificates import issue
+from infra.protocol.channel import LogQuery
 from kubespoke.cli.logs import logs
+from kubespoke.operations import logs
 from kubespoke.operations.clients import hosts, https
 from kubespoke.operations.clients.agent import channel_to
-from kubespoke.operations.clients.hosts import FleetHost, find_host
+from kubespoke.operations.clients.hosts import FleetHost, NoSuchHostError, find_host
 from tests.component.loopback import request
 from tests.component.people import run
+from tests.fleets import DEMO
 
 CHANNEL = "kubespoke-channel"
 SYSTEMCTL = r"""
@@ -186,3 +193,14 @@ def test_a_host_is_found_by_id_address_or_name_in_its_own_fleet_alone(cluster, a
     for wanted in (foreign["InstanceId"], "*-one"):
         with pytest.raises(BadInputError, match="has no running host"):
             find_host(account, names.fleet, wanted)
+
+
+def test_a_mistyped_host_gets_the_list_without_the_right_to_read_old_logs(account, monkeypatch):
+    def refuse(*_):
+        raise ClientError({"Error": {"Code": "AccessDenied", "Message": "no"}}, "ListObjectsV2")
+
+    monkeypatch.setattr(logs, "archived_hosts", refuse)
+    monkeypatch.setattr(LiveAccount, "of", lambda _: account)
+    monkeypatch.setattr(logs, "find_host", Mock(side_effect=NoSuchHostError("give one of: i-1")))
+    with pytest.raises(NoSuchHostError, match=r"(?s)give one of: i-1.*If it is gone"):
+        logs.host_logs(load_fleet(DEMO), "i-2", LogQuery(lines=1), archived=False)

@@ -1,9 +1,9 @@
 import pytest
 
 from agent.api.issuer.hosts import identity
+from control_plane.daemons import Cache
 from infra.errors import BadInputError
 from infra.keys.joining import CACHE_SERVING, Claim
-from spokes.addons import cache
 from tests.fleets import edited, plan_of
 from tests.unit.mocks import deploy
 
@@ -24,7 +24,7 @@ def test_a_cache_is_a_group_behind_the_balancer_and_changes_no_api_host(alpha, t
 
 
 def test_it_may_read_one_namespace_where_one_watch_allows_that(tmp_path):
-    objects = cache.objects(plan_of("alpha", edited(tmp_path, {KEY: RESOURCES})).cache)
+    objects = Cache(plan_of("alpha", edited(tmp_path, {KEY: RESOURCES}))).rbac()
     bound = {
         o["roleRef"]["name"]: o["metadata"].get("namespace") for o in objects if "roleRef" in o
     }

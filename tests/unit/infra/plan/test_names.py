@@ -5,7 +5,7 @@ ALPHA = ClusterNames("demo", "alpha", "us-east-1")
 
 def test_names_never_change_since_live_resources_go_by_them():
     assert ALPHA.load_balancer == "demo-alpha-api-52143964"
-    assert ALPHA.target_group == "demo-alpha-api-52143964"
+    assert ALPHA.target_group("api") == "demo-alpha-api-52143964"
     assert ALPHA.group("api") == "demo-alpha-api-52143964"
     assert ALPHA.role("etcd") == "demo-alpha-etcd-9f114552"
     assert ALPHA.bucket("012345678901") == "demo-alpha-39e97ce6"

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from infra.plan.spec import References
-from infra.release.contents import SOURCE_ROOT
+from infra.release.agent_source import code_of
 from infra.release.user_data import render_user_data
 
 
@@ -25,6 +25,6 @@ def test_the_script_writes_its_references_as_text_and_the_bootstrap_whole(tmp_pa
     ran = subprocess.check_output(["/bin/sh", "-c", script], cwd=tmp_path, env=path, text=True)
 
     assert json.loads((tmp_path / "etc/kubespoke/references.json").read_text())["bucket"] == odd
-    bootstrap = (SOURCE_ROOT / "agent/bootstrap.py").read_text()
+    bootstrap = code_of("agent.bootstrap")
     assert (tmp_path / "opt/kubespoke/bootstrap.py").read_text() == bootstrap
     assert ran.splitlines() == ["daemon-reload", "enable --now --no-block kubespoke-boot.service"]

@@ -62,12 +62,12 @@ def rates(**changes):
 
 # What is seen, the findings that it gives (a problem's code in capitals), and some of their words.
 CASES = [
-    ({"group": Unknown("denied")}, "UNKNOWN", "the API group is unknown: denied"),
+    ({"group": Unknown("denied")}, "UNKNOWN", "group of API servers is unknown: denied"),
     ({"hosts": (), "group": Unknown("none")}, "NOT-DEPLOYED", "pulumi up -s alpha"),
     ({"unheard_topic": "arn:t"}, "no-subscriber", "aws sns subscribe --topic-arn arn:t"),
     ({"hosts": SILENT}, "UNKNOWN", "EC2 lists no hosts"),
     ({"behind": SILENT}, "UNKNOWN", "could not be compared"),
-    ({"refresh": SILENT}, "UNKNOWN", "the refresh is unknown"),
+    ({"refresh": SILENT}, "UNKNOWN", "refresh of API servers is unknown"),
     (cache(), "", "CACHE REPLICA"),
     (
         cache(target="unhealthy"),
@@ -97,7 +97,7 @@ CASES = [
     (
         {"group": group(current=False), "refresh": FAILED, "api_hosts": held("template-unproven")},
         "REFRESH-FAILED healing-held",
-        "the refresh failed. No progress. unknown flag: --x",
+        "of API servers failed. No progress. unknown flag: --x",
     ),
     ({"refresh": FAILED}, "", "is healthy"),
     ({"refresh": replace(FAILED, status="InProgress")}, "REFRESH-FAILING", "unknown flag"),
@@ -111,7 +111,7 @@ CASES = [
     ({"stores": stores(alarms=("NOSPACE",))}, "ETCD-ALARM ETCD-ALARM", "etcd defrag alpha"),
     ({"stores": stores(size_bytes=7 << 30)}, "quota-filling quota-filling", "88% of its quota"),
     ({"restoring": True}, "RESTORING", "a restore is under way"),
-    ({"pools": pools(nodes=SILENT)}, "API-DOWN", "through its load balancer: no answer"),
+    ({"pools": pools(nodes=SILENT)}, "API-DOWN", "through its NLB: no answer"),
     ({"signals": SILENT}, "MONITOR-DOWN", "rates and alerts are unknown"),
     ({"signals": signals(heartbeat=False)}, "NO-HEARTBEAT", "alerts may reach nobody"),
     ({"signals": signals(rates=None)}, "NO-DATA", "no API server's figures"),
