@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from infra.plan.cluster import ClusterPlan
 from infra.release import catalog, upstream
-from infra.release.monitor_programs import monitor_programs
+from infra.release.catalog import monitor_programs
 
 Program = catalog.PackagedProgram | upstream.UpstreamProgram
 

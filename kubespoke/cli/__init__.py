@@ -14,7 +14,6 @@ from kubespoke.cli import (
     certs,
     check,
     credential,
-    diagram,
     etcd,
     init,
     job,
@@ -28,24 +27,24 @@ from kubespoke.cli import (
 from kubespoke.cli.destroy import destroy
 from kubespoke.cli.escaping import escaped_lines
 from kubespoke.cli.full_disk import plain_when_full
+from kubespoke.cli.help import PlainHelp
 from kubespoke.cli.plan import plan
 from kubespoke.cli.preflight import preflight
 from kubespoke.cli.rollout import rollout
 from kubespoke.cli.scale import scale
-from kubespoke.cli.schema import schema
-from kubespoke.cli.stack_credential import stack_credential
 from kubespoke.cli.status import status
 
 app = typer.Typer(
+    cls=PlainHelp,
     help="Very large Kubernetes clusters for ML training on AWS, with Pulumi.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
 app.command()(init.init)
 app.command()(check.check)
-app.command()(schema)
+app.command()(check.schema)
 app.command()(preflight)
-app.command()(diagram.diagram)
+app.command()(check.diagram)
 app.command()(plan)
 app.command()(rollout)
 app.command()(destroy)
@@ -54,7 +53,7 @@ app.command()(scale)
 app.command()(verify.verify)
 app.command()(kubeconfig.kubeconfig)
 app.command(hidden=True)(credential.credential)
-app.command(hidden=True)(stack_credential)
+app.command(hidden=True)(credential.stack_credential)
 app.command()(logs.logs)
 app.command()(audit.audit)
 app.add_typer(monitor.app, name="monitor")

@@ -17,7 +17,7 @@ _PARTS = "scale, baseline, endpoints, events, watchers or joins. All by default.
 
 
 def bench(
-    parts: Annotated[list[str] | None, typer.Argument(metavar="[PART]...", help=_PARTS)] = None,
+    parts: Annotated[list[str] | None, typer.Argument(metavar="PART", help=_PARTS)] = None,
     nodes: Annotated[str, typer.Option(help="The sizes, with commas.")] = "750,2500,5000,7500",
     hold_seconds: Annotated[
         int, typer.Option(min=1, max=3600, help="At the largest size. It caps shorter waits too.")

@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 
 from infra.keys.names import CLUSTER_KEYS
 from infra.keys.ring import Stage
-from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.options import ClusterArgument, FleetOption, JsonOption, YesOption
 from kubespoke.cli.table import table
 
 _KEYS = {
@@ -70,13 +70,15 @@ def list_(
 
 @app.command()
 def rotate(
-    cluster: str,
+    cluster: ClusterArgument,
     key: Annotated[str, typer.Argument(help=f"One of {', '.join(CLUSTER_KEYS)}.")],
     stage: Annotated[
         Stage,
-        typer.Argument(help="trust, then use, then drop. To go back, name the one before."),
+        typer.Argument(
+            help="trust, then use, then drop. To go back, name the one before, or cancel."
+        ),
     ],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
     """Take a key through one stage of its rotation. If interrupted, run it again."""

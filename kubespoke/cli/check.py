@@ -1,4 +1,4 @@
-"""`kubespoke check`: is the fleet file right, and what would it build?"""
+"""The offline commands on the fleet file: `check`, `schema` and `diagram`."""
 
 import json
 import textwrap
@@ -84,3 +84,18 @@ def _ways_in(hub: dict[str, Any]) -> str:
 
 def _table(columns: dict[str, str], entries: dict[str, dict[str, Any]]) -> str:
     return table(columns, ({"name": name} | entry for name, entry in entries.items()))
+
+
+def schema() -> None:
+    """Print the fleet file's JSON Schema. `init` puts it beside a new file."""
+    from infra.fleet.schema import editor_schema
+
+    print(editor_schema(), end="")
+
+
+def diagram(file: FleetOption = None) -> None:
+    """Draw the fleet file as a Mermaid flowchart, offline."""
+    from infra.fleet import load_fleet
+    from kubespoke.operations.diagram import draw
+
+    print(draw(load_fleet(file)))

@@ -1,8 +1,12 @@
+"""The hidden commands that give kubectl and Pulumi a certificate."""
+
 import json
 import sys
 from typing import Annotated
 
 import typer
+
+from infra.plan.names import ClusterNames
 
 
 def credential(
@@ -22,3 +26,17 @@ def credential(
     # No error, since `kubespoke job` and a context with its own `proxy-url` work regardless.
     if fault := proxy_fault(source.host, ports.API_BALANCER, source.bundle):
         print(fault, file=sys.stderr)
+
+
+def stack_credential(
+    account: str,
+    region: str,
+    fleet: str,
+    cluster: str,
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="An AWS profile.")] = None,
+) -> None:
+    """Give Pulumi a certificate. The state of an add-ons stack holds the call of this."""
+    from kubespoke.operations.clients.credentials import stack
+
+    names = ClusterNames(fleet, cluster, region)
+    print(json.dumps(stack.stack_credential(account, names, profile).for_kubectl()))

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from infra.errors import BadInputError
-from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.options import ClusterArgument, FleetOption, JsonOption, YesOption
 from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
@@ -26,8 +26,6 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 
-Cluster = Annotated[str, typer.Argument(metavar="CLUSTER")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Downtime = Annotated[
     bool, typer.Option("--allow-downtime", help="Stop a store's only member, if need be.")
 ]
@@ -42,7 +40,7 @@ _REPORT_FORMAT = 1
 
 
 @app.command()
-def backup(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = False) -> None:
+def backup(cluster: ClusterArgument, file: FleetOption = None, as_json: JsonOption = False) -> None:
     """Back the main store up now."""
     from kubespoke.operations.etcd.backups import back_up
 
@@ -53,7 +51,9 @@ def backup(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = Fal
 
 
 @app.command()
-def backups(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = False) -> None:
+def backups(
+    cluster: ClusterArgument, file: FleetOption = None, as_json: JsonOption = False
+) -> None:
     """List the backups, oldest first. A rebuild or a restore begins a new history."""
     from infra.aws.account import LiveAccount
     from infra.fleet import load_fleet
@@ -82,15 +82,15 @@ def backups(cluster: Cluster, file: FleetOption = None, as_json: JsonOption = Fa
 
 @app.command()
 def restore(
-    cluster: Cluster,
+    cluster: ClusterArgument,
     source: Annotated[
-        str | None, typer.Argument(metavar="[BACKUP|FILE]", help="A backup's name, or a snapshot.")
+        str | None, typer.Argument(metavar="BACKUP|FILE", help="A backup's name, or a snapshot.")
     ] = None,
     latest: Annotated[bool, typer.Option("--latest", help="The newest backup.")] = False,
     missing_keys: Annotated[
         bool, typer.Option("--allow-missing-keys", help="Even if some Secrets cannot be read.")
     ] = False,
-    yes: Yes = False,
+    yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
     """Take the main store back to a snapshot. Every later write is lost."""
@@ -105,13 +105,13 @@ def restore(
 
 @app.command()
 def replace(
-    cluster: Cluster,
+    cluster: ClusterArgument,
     member: Annotated[str, typer.Argument(metavar="MEMBER", help="Such as etcd-1.")],
     discard_data: Annotated[
         bool, typer.Option("--discard-data", help="Set its data aside, and copy the others'.")
     ] = False,
     downtime: Downtime = False,
-    yes: Yes = False,
+    yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
     """Give a member a new host, or new data if its own is lost."""
@@ -127,7 +127,10 @@ def replace(
 
 @app.command()
 def roll(
-    cluster: Cluster, downtime: Downtime = False, yes: Yes = False, file: FleetOption = None
+    cluster: ClusterArgument,
+    downtime: Downtime = False,
+    yes: YesOption = False,
+    file: FleetOption = None,
 ) -> None:
     """Bring both stores' members up to the fleet file, and join added ones."""
     from kubespoke.operations.etcd.roll import roll
@@ -139,9 +142,9 @@ def roll(
 
 @app.command()
 def defrag(
-    cluster: Cluster,
+    cluster: ClusterArgument,
     events: Annotated[bool, typer.Option("--events", help="The events store.")] = False,
-    yes: Yes = False,
+    yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
     """Give free space back, and let a full store take writes again."""
@@ -153,7 +156,9 @@ def defrag(
 
 
 @app.command()
-def reset_events(cluster: Cluster, yes: Yes = False, file: FleetOption = None) -> None:
+def reset_events(
+    cluster: ClusterArgument, yes: YesOption = False, file: FleetOption = None
+) -> None:
     """Begin the events store anew, empty."""
     from kubespoke.operations.etcd.restore import reset_events
 

@@ -15,7 +15,7 @@ import typer
 
 from infra.errors import BadInputError
 from kubespoke.cli.escaping import escaped, escaped_output
-from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.options import ClusterArgument, FleetOption, JsonOption, YesOption
 from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Run training jobs on whole nodes, all at once.", no_args_is_help=True)
 
-Namespace = Annotated[str, typer.Option("--namespace", "-n")]
+Namespace = Annotated[str, typer.Option("--namespace", "-n", help="The Kubernetes namespace.")]
+JobName = Annotated[str, typer.Argument(help="The job's name.")]
 Context = Annotated[
     str | None, typer.Option(help="Of your kubeconfig. Default: the cluster's name.")
 ]
@@ -46,9 +47,11 @@ _COLUMNS = {
 @app.command()
 def submit(
     invocation: typer.Context,
-    cluster: str,
-    name: str,
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    cluster: ClusterArgument,
+    name: JobName,
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="What to run. Put `--` before it.")
+    ],
     image: Annotated[str, typer.Option(help="It must hold sh, ssh and sshd.")],
     nodes: Annotated[int, typer.Option(help="How many whole nodes.")],
     gpus: Annotated[int | None, typer.Option(help="On each node.")] = None,
@@ -103,9 +106,11 @@ def submit(
 
 @app.command("list")
 def list_jobs(
-    cluster: str,
+    cluster: ClusterArgument,
     namespace: Namespace = "default",
-    everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
+    everywhere: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="List the jobs of every namespace.")
+    ] = False,
     context: Context = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -119,8 +124,8 @@ def list_jobs(
 
 @app.command()
 def why(
-    cluster: str,
-    name: str,
+    cluster: ClusterArgument,
+    name: JobName,
     namespace: Namespace = "default",
     context: Context = None,
     file: FleetOption = None,
@@ -140,8 +145,8 @@ def why(
 
 @app.command()
 def logs(
-    cluster: str,
-    name: str,
+    cluster: ClusterArgument,
+    name: JobName,
     follow: Annotated[
         bool, typer.Option("--follow", help="Go on until it ends, and exit 1 if it fails.")
     ] = False,
@@ -167,9 +172,9 @@ def logs(
 
 @app.command()
 def delete(
-    cluster: str,
-    name: str,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    cluster: ClusterArgument,
+    name: JobName,
+    yes: YesOption = False,
     namespace: Namespace = "default",
     context: Context = None,
 ) -> None:

@@ -9,7 +9,7 @@ from kubespoke.cli.options import FleetOption
 
 def kubeconfig(
     clusters: Annotated[
-        list[str] | None, typer.Argument(metavar="[CLUSTER]...", help="Default: every cluster.")
+        list[str] | None, typer.Argument(metavar="CLUSTER", help="Default: every cluster.")
     ] = None,
     file: FleetOption = None,
     output: Annotated[

@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubespoke.cli.options import FleetOption, JsonOption, parse_duration
+from kubespoke.cli.options import (
+    ClusterArgument,
+    FleetOption,
+    JsonOption,
+    parse_duration,
+)
 from kubespoke.cli.status_text import printable
 
 if TYPE_CHECKING:
@@ -15,7 +20,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Read a cluster's metrics, and look after its alerts.", no_args_is_help=True)
 
-ClusterArgument = Annotated[str, typer.Argument(help="A cluster of the fleet file.")]
 AlertArgument = Annotated[str, typer.Argument(help="Its name, such as EtcdMemberDown.")]
 HostOption = Annotated[
     str | None,
@@ -105,7 +109,9 @@ def reload(cluster: ClusterArgument, file: FleetOption = None) -> None:
 @app.command()
 def grafana(
     directory: Annotated[Path, typer.Argument(help="Where the files go.")],
-    clusters: Annotated[list[str] | None, typer.Argument(help="Default: all of them.")] = None,
+    clusters: Annotated[
+        list[str] | None, typer.Argument(metavar="CLUSTER", help="Default: every cluster.")
+    ] = None,
     days: Annotated[int, typer.Option(min=1, max=365, help="How long its certificates last.")] = 90,
     file: FleetOption = None,
 ) -> None:

@@ -17,6 +17,8 @@ FleetOption = Annotated[
         help="The fleet file. Default: $KUBESPOKE_FLEET, or fleet.yaml beside Pulumi.yaml.",
     ),
 ]
+ClusterArgument = Annotated[str, typer.Argument(help="A cluster of the fleet file.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -31,7 +31,7 @@ def rollout(
     parallel: Annotated[int, typer.Option(min=1, max=32, help="Clusters at once in a wave.")] = 1,
     approve: Annotated[bool, _flag("--approve", "Ask between waves.")] = False,
     dry_run: Annotated[bool, _flag("--dry-run", "Check and plan, but change nothing.")] = False,
-    create: Annotated[bool, _flag("--create", "Found the stacks that are missing.")] = False,
+    create: Annotated[bool, _flag("--create", "Create the stacks that are missing.")] = False,
     refresh: Annotated[bool, _flag("--refresh", "Also undo drift, as in `pulumi up`.")] = False,
     keep: Annotated[bool, _flag("--keep", "Leave a failed cluster on its new settings.")] = False,
     downtime: Annotated[

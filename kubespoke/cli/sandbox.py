@@ -16,7 +16,7 @@ from infra.errors import KubespokeError
 from infra.plan.names import CLUSTER_TAG, ROLE_TAG
 from infra.plan.sizing import MAX_NODES
 from kubespoke.cli.bench import bench
-from kubespoke.cli.options import FleetOption
+from kubespoke.cli.options import ClusterArgument, FleetOption
 
 if TYPE_CHECKING:
     from infra.fleet import Fleet
@@ -96,7 +96,9 @@ def down() -> None:
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
 def execute(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="What to run. Put `--` before it.")
+    ],
     on: Annotated[str | None, typer.Option(metavar="HOST", help=HOST_HELP)] = None,
 ) -> None:
     """Run a command on a host, or on the operator's machine, where pulumi and kubectl work."""
@@ -123,7 +125,7 @@ def hosts(_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) ->
 
 @app.command()
 def fault(
-    kind: Fault,
+    kind: Annotated[Fault, typer.Argument(help=f"One of {', '.join(Fault)}.")],
     target: Annotated[str, typer.Argument(metavar="HOST|ZONE", help=f"{HOST_HELP} Or a zone.")],
 ) -> None:
     """Kill, freeze, thaw or reboot a host, or wipe its data disk. Or lose or restore a zone."""
@@ -145,7 +147,7 @@ def hinder(
 
 @app.command()
 def nodes(
-    cluster: str,
+    cluster: ClusterArgument,
     count: Annotated[int, typer.Argument(min=0, max=MAX_NODES, help="0 removes them all.")],
     pool: Annotated[str | None, typer.Option(help="Label them as nodes of this pool.")] = None,
     renew_seconds: Annotated[int, typer.Option(min=1, max=40, help="Between heartbeats.")] = 10,

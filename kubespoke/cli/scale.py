@@ -21,9 +21,11 @@ _SHOWN = 20
 
 
 def scale(
-    cluster: Annotated[str | None, typer.Argument(metavar="[CLUSTER]")] = None,
-    pool: Annotated[str | None, typer.Argument(metavar="[POOL]")] = None,
-    nodes: Annotated[int | None, typer.Argument(metavar="[N]", help="The pool's new size.")] = None,
+    cluster: Annotated[
+        str | None, typer.Argument(help="Default: every cluster, for --refresh.")
+    ] = None,
+    pool: Annotated[str | None, typer.Argument(help="Default: every pool, for --refresh.")] = None,
+    nodes: Annotated[int | None, typer.Argument(metavar="N", help="The pool's new size.")] = None,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Replace out-of-date nodes as they fall idle.")
     ] = False,

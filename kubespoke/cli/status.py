@@ -16,7 +16,7 @@ _OUTSIDE_SECONDS = 2.5
 
 def status(
     cluster: Annotated[
-        str | None, typer.Argument(metavar="[CLUSTER]", help="Default: every cluster.")
+        str | None, typer.Argument(metavar="CLUSTER", help="Default: every cluster.")
     ] = None,
     timeout: Annotated[
         int, typer.Option(min=5, max=600, metavar="SECONDS", help="Answer within this time.")

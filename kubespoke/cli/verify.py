@@ -11,7 +11,7 @@ from kubespoke.cli.options import FleetOption, JsonOption
 
 def verify(
     cluster: Annotated[
-        str | None, typer.Argument(metavar="[CLUSTER]", help="Default: every cluster.")
+        str | None, typer.Argument(metavar="CLUSTER", help="Default: every cluster.")
     ] = None,
     file: FleetOption = None,
     as_json: JsonOption = False,

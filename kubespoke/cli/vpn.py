@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from infra.errors import KubespokeError
-from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.options import FleetOption, JsonOption, YesOption
 from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def issue(
 @app.command()
 def revoke(
     name: Name,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
     """Revoke all of a person's profiles for good, and end their sessions."""

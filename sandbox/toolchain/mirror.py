@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 
 from infra.files import write_file
-from infra.release import catalog, monitor_programs
+from infra.release import catalog
 from infra.release.downloads import cache_directory, make_once
 from infra.release.published import Published
 from infra.release.upstream import UpstreamProgram
@@ -80,4 +80,4 @@ def _build_of(program: UpstreamProgram) -> Build | None:
 
 def _packaged() -> dict[str, catalog.PackagedProgram]:
     node = catalog.node_programs(catalog.PACKAGED_KUBERNETES[-1])
-    return {each.name: each for each in (*node, *monitor_programs.monitor_programs())}
+    return {each.name: each for each in (*node, *catalog.monitor_programs())}

@@ -8,7 +8,7 @@ import pytest
 
 from agent.api.shared_keys import install_shared_keys
 from agent.boot import joining
-from kubespoke.operations.certs import distribute, health
+from kubespoke.operations.certs import distribute
 from kubespoke.operations.clients.hosts import cluster_hosts
 from tests.component.instances import ISSUER, joiner, role_keys, start_issuer
 from tests.component.loopback import request
@@ -61,6 +61,6 @@ def unready(monkeypatch):
         )
         return SimpleNamespace(servers=list(servers))
 
-    monkeypatch.setattr(health, "host_group", group)
+    monkeypatch.setattr(distribute, "host_group", group)
     monkeypatch.setattr(distribute, "RETRY_SECONDS", 0.1)
     return said

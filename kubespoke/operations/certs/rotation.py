@@ -25,8 +25,7 @@ from infra.plan.roles import holders_of
 from infra.protocol.node import REFRESH_TOKENS
 from infra.release.bucket import Bucket, bundle_key
 from kubespoke.operations.certs.contents import refuse_lasting_tokens, rewrite_secrets
-from kubespoke.operations.certs.distribute import Distribution
-from kubespoke.operations.certs.health import refuse_stopped_hosts
+from kubespoke.operations.certs.distribute import Distribution, refuse_stopped_hosts
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.kubernetes import operator_api

@@ -17,10 +17,9 @@ from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.plan.names import POOL_LABEL
 from infra.release import catalog
-from infra.release.catalog import PACKAGED_KUBERNETES
+from infra.release.catalog import PACKAGED_KUBERNETES, monitor_programs
 from infra.release.contents import agent_libraries
 from infra.release.downloads import announcing, cache_directory, fetch
-from infra.release.monitor_programs import monitor_programs
 from infra.release.programs import Program, upstream_of
 from infra.release.support import minor_of
 from infra.waiting import retry

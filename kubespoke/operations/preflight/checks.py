@@ -11,14 +11,12 @@ from infra.aws.failures import code_of
 from infra.fleet import Fleet
 from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
-from kubespoke.operations.preflight.demand import Demand, other_demands, vcpu_demands
+from kubespoke.operations.preflight.demand import Demand, check_quota, other_demands, vcpu_demands
 from kubespoke.operations.preflight.findings import Finding, attempt, failed, passed
 from kubespoke.operations.preflight.hosts import hosts_of
-from kubespoke.operations.preflight.machines import Machines
+from kubespoke.operations.preflight.machines import Machines, check_reservation
 from kubespoke.operations.preflight.overlap import check_overlap
-from kubespoke.operations.preflight.quotas import check_quota
 from kubespoke.operations.preflight.releases import check_release
-from kubespoke.operations.preflight.reservations import check_reservation
 from kubespoke.operations.preflight.storage import check_disk_key, check_efs, efs_users
 
 

@@ -5,9 +5,124 @@ from typing import Any
 from control_plane.policies import DISK_KEY_ACTIONS
 from infra.fleet import Fleet
 from infra.plan.names import aws_name, partition_of
-from kubespoke.operations.preflight.actions import operator_actions
+
+BY_RESOURCE = {
+    "autoscaling.Group": """
+        autoscaling:CreateAutoScalingGroup UpdateAutoScalingGroup DeleteAutoScalingGroup
+        CreateOrUpdateTags DeleteTags SuspendProcesses ResumeProcesses SetInstanceProtection
+        *LoadBalancerTargetGroups *InstanceRefresh *LifecycleHook
+        ec2:RunInstances iam:PassRole CreateServiceLinkedRole""",
+    "cloudwatch.LogGroup": """
+        logs:CreateLogGroup DeleteLogGroup PutRetentionPolicy ListTagsForResource TagResource
+        UntagResource""",
+    "cloudwatch.MetricAlarm": """
+        cloudwatch:PutMetricAlarm DeleteAlarms ListTagsForResource TagResource UntagResource""",
+    "ebs.Volume": "ec2:CreateVolume ModifyVolume DeleteVolume",
+    "ec2.DefaultSecurityGroup": "ec2:RevokeSecurityGroup*",
+    "ec2.Eip": "ec2:AllocateAddress DisassociateAddress ReleaseAddress",
+    "ec2.Instance": """
+        ec2:RunInstances StopInstances StartInstances TerminateInstances ModifyInstance*
+        iam:PassRole""",
+    "ec2.InternetGateway": "ec2:*InternetGateway",
+    "ec2.LaunchTemplate": "ec2:*LaunchTemplate CreateLaunchTemplateVersion",
+    "ec2.NatGateway": "ec2:*NatGateway",
+    "ec2.NetworkInterface": "ec2:*NetworkInterface ModifyNetworkInterfaceAttribute",
+    "ec2.PlacementGroup": "ec2:*PlacementGroup",
+    "ec2.Route": "ec2:CreateRoute ReplaceRoute DeleteRoute",
+    "ec2.RouteTable": "ec2:CreateRouteTable DeleteRouteTable",
+    "ec2.RouteTableAssociation": """
+        ec2:AssociateRouteTable DisassociateRouteTable ReplaceRouteTableAssociation""",
+    "ec2.SecurityGroup": "ec2:CreateSecurityGroup DeleteSecurityGroup RevokeSecurityGroup*",
+    "ec2.Subnet": "ec2:CreateSubnet ModifySubnetAttribute DeleteSubnet",
+    "ec2.SubnetCidrReservation": "ec2:*SubnetCidrReservation*",
+    "ec2.Vpc": "ec2:CreateVpc ModifyVpcAttribute DeleteVpc",
+    "ec2.VpcEndpoint": "ec2:CreateVpcEndpoint DeleteVpcEndpoints",
+    "ec2.VpcEndpointRouteTableAssociation": "ec2:ModifyVpcEndpoint",
+    "ec2.VpcIpv4CidrBlockAssociation": "ec2:*VpcCidrBlock",
+    "ec2clientvpn.AuthorizationRule": "ec2:*ClientVpnIngress",
+    "ec2clientvpn.Endpoint": "ec2:*ClientVpnEndpoint iam:CreateServiceLinkedRole",
+    "ec2clientvpn.NetworkAssociation": "ec2:*ClientVpnTargetNetwork",
+    "ec2clientvpn.Route": "ec2:*ClientVpnRoute",
+    "ec2transitgateway.Route": "ec2:*TransitGatewayRoute SearchTransitGatewayRoutes",
+    "ec2transitgateway.RouteTable": "ec2:*TransitGatewayRouteTable",
+    "ec2transitgateway.RouteTableAssociation": """
+        ec2:*TransitGatewayRouteTable GetTransitGatewayRouteTableAssociations""",
+    "ec2transitgateway.RouteTablePropagation": "ec2:*TransitGatewayRouteTablePropagation*",
+    "ec2transitgateway.TransitGateway": "ec2:*TransitGateway",
+    "ec2transitgateway.VpcAttachment": """
+        ec2:*TransitGatewayVpcAttachment iam:CreateServiceLinkedRole""",
+    "efs.MountTarget": "elasticfilesystem:*MountTarget* ec2:*NetworkInterface",
+    "iam.InstanceProfile": "iam:*InstanceProfile PassRole",
+    "iam.OpenIdConnectProvider": "iam:*OpenIDConnectProvider",
+    "iam.Role": """
+        iam:CreateRole GetRole DeleteRole TagRole UntagRole UpdateAssumeRolePolicy
+        ListRolePolicies ListAttachedRolePolicies ListInstanceProfilesForRole""",
+    "iam.RolePolicy": "iam:PutRolePolicy GetRolePolicy DeleteRolePolicy",
+    "iam.RolePolicyAttachment": "iam:AttachRolePolicy DetachRolePolicy",
+    "lb.Listener": "elasticloadbalancing:*Listener ModifyListenerAttributes",
+    "lb.LoadBalancer": """
+        elasticloadbalancing:*LoadBalancer ModifyLoadBalancerAttributes SetSecurityGroups
+        SetSubnets AddTags RemoveTags ec2:GetSecurityGroupsForVpc iam:CreateServiceLinkedRole""",
+    "lb.TargetGroup": "elasticloadbalancing:*TargetGroup ModifyTargetGroupAttributes",
+    # The provider reads every setting that a bucket can have, and empties it before it goes.
+    "s3.Bucket": """
+        s3:CreateBucket DeleteBucket GetBucket* Get*Configuration ListBucket* PutBucketTagging
+        ListTagsForResource TagResource UntagResource DeleteObject DeleteObjectVersion""",
+    "s3.BucketObjectv2": "s3:GetObject PutObject DeleteObject *ObjectTagging",
+    "s3.BucketPolicy": "s3:PutBucketPolicy DeleteBucketPolicy",
+    "s3.BucketPublicAccessBlock": "s3:PutBucketPublicAccessBlock",
+    "sns.Topic": """
+        sns:CreateTopic DeleteTopic *TopicAttributes ListTagsForResource TagResource
+        UntagResource""",
+    "vpc.SecurityGroupEgressRule": "ec2:*SecurityGroupEgress ModifySecurityGroupRules",
+    "vpc.SecurityGroupIngressRule": "ec2:*SecurityGroupIngress ModifySecurityGroupRules",
+}
+"""For the provider to make, read, change and delete each type. A service's prefix carries on."""
+
+BY_PURPOSE = {
+    "tags": "ec2:CreateTags DeleteTags",
+    "releases, backups, logs and locks": """
+        s3:GetObject PutObject AbortMultipartUpload CreateBucket PutBucketVersioning
+        PutEncryptionConfiguration PutLifecycleConfiguration""",
+    "keys": "secretsmanager:CreateSecret GetSecretValue PutSecretValue TagResource",
+    "vpn": """
+        acm:ImportCertificate AddTagsToCertificate GetCertificate ListCertificates
+        ec2:ExportClientVpnClient* ImportClientVpnClientCertificateRevocationList
+        TerminateClientVpnConnections""",
+    "scale": "autoscaling:SetDesiredCapacity TerminateInstanceInAutoScalingGroup",
+    "restore": "ec2:CreateSnapshot",
+    "status": "ec2:GetConsoleOutput",
+    "alerts": "sns:Subscribe GetSubscriptionAttributes ListSubscriptionsByTopic Unsubscribe",
+    "destroy": "secretsmanager:DescribeSecret",
+    "verify": "ec2:SearchTransitGatewayRoutes GetManagedPrefixListEntries",
+    "init": "ssm:GetParameter",
+    "preflight": """
+        servicequotas:GetServiceQuota GetAWSDefaultServiceQuota s3:GetAccountPublicAccessBlock
+        ec2:GetEbsDefaultKmsKeyId kms:DescribeKey GetKeyPolicy ListGrants""",
+}
+"""For the commands, and for what the programs do outside Pulumi."""
+
+DESCRIBED = (
+    "autoscaling",
+    "cloudwatch",
+    "ec2",
+    "elasticfilesystem",
+    "elasticloadbalancing",
+    "logs",
+)
 
 _LINKED_SERVICES = ("autoscaling", "clientvpn", "elasticloadbalancing", "spot", "transitgateway")
+
+
+def operator_actions() -> list[str]:
+    actions = {f"{service}:Describe*" for service in DESCRIBED}
+    for words in (*BY_RESOURCE.values(), *BY_PURPOSE.values()):
+        service = ""
+        for word in words.split():
+            named, _, action = word.rpartition(":")
+            service = named or service
+            actions.add(f"{service}:{action}")
+    return sorted(actions)
 
 
 def operator_policy(fleet: Fleet) -> dict[str, Any]:

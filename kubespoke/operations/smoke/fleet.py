@@ -10,8 +10,7 @@ from kubespoke.operations.clients.credentials.access import break_glass_access
 from kubespoke.operations.clients.credentials.kubeconfig import Access
 from kubespoke.operations.clients.https import HubUnreachableError
 from kubespoke.operations.clients.kubernetes import api_through
-from kubespoke.operations.smoke.report import Check, SmokeReport
-from kubespoke.operations.smoke.trial import smoke_test
+from kubespoke.operations.smoke.trial import Check, SmokeReport, smoke_test
 
 _AT_ONCE = 32
 

@@ -2,10 +2,11 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from kubernetes.client import ApiException
 
@@ -16,11 +17,35 @@ from infra.protocol.objects import Object
 from infra.waiting import poll
 from kubespoke.operations.clients.kubernetes import Kubernetes, api_errors, path
 from kubespoke.operations.smoke import objects
-from kubespoke.operations.smoke.report import Check, SmokeReport
 
 SECONDS = 120
 
 _PODS, _SERVICES = (path(kind, SMOKE_NAMESPACE) for kind in ("pods", "services"))
+
+
+class Check(NamedTuple):
+    name: str
+    verdict: Literal["passed", "failed", "skipped"]
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmokeReport:
+    cluster: str
+    checks: tuple[Check, ...]
+    """They stop at the first that does not pass."""
+
+    @property
+    def ok(self) -> bool:
+        return all(check.verdict != "failed" for check in self.checks)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"ok": self.ok, "checks": [check._asdict() for check in self.checks]}
+
+    def lines(self) -> Iterator[str]:
+        yield f"Smoke test of {self.cluster}"
+        for check in self.checks:
+            yield f"  {check.verdict:<8} {check.name:<12} {check.detail}"
 
 
 class _Pod(NamedTuple):

@@ -20,7 +20,7 @@ from infra.fleet import load_fleet
 from infra.keys.certificates import issue
 from infra.protocol.channel import LogQuery
 from kubespoke.cli.logs import logs
-from kubespoke.operations import logs
+from kubespoke.operations import logs as reading
 from kubespoke.operations.clients import hosts, https
 from kubespoke.operations.clients.agent import channel_to
 from kubespoke.operations.clients.hosts import FleetHost, NoSuchHostError, find_host
@@ -199,8 +199,8 @@ def test_a_mistyped_host_gets_the_list_without_the_right_to_read_old_logs(accoun
     def refuse(*_):
         raise ClientError({"Error": {"Code": "AccessDenied", "Message": "no"}}, "ListObjectsV2")
 
-    monkeypatch.setattr(logs, "archived_hosts", refuse)
+    monkeypatch.setattr(reading, "archived_hosts", refuse)
     monkeypatch.setattr(LiveAccount, "of", lambda _: account)
-    monkeypatch.setattr(logs, "find_host", Mock(side_effect=NoSuchHostError("give one of: i-1")))
+    monkeypatch.setattr(reading, "find_host", Mock(side_effect=NoSuchHostError("give one of: i-1")))
     with pytest.raises(NoSuchHostError, match=r"(?s)give one of: i-1.*If it is gone"):
-        logs.host_logs(load_fleet(DEMO), "i-2", LogQuery(lines=1), archived=False)
+        reading.host_logs(load_fleet(DEMO), "i-2", LogQuery(lines=1), archived=False)

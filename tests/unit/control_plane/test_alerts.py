@@ -10,8 +10,8 @@ import pytest
 from control_plane.monitor.alerts import alerts
 from control_plane.monitor.spec import rules
 from infra.plan.signals import HEARTBEAT
+from infra.release.catalog import PROMTOOL
 from infra.release.downloads import unpack
-from infra.release.monitor_programs import PROMTOOL
 from tests.fleets import ROOT, edited, plan_of
 
 RUNBOOKS = ROOT / "docs/runbooks.md"

@@ -1,7 +1,7 @@
 import re
 
 from infra.fleet import load_fleet
-from kubespoke.cli.diagram import diagram
+from kubespoke.cli.check import diagram
 from kubespoke.operations.diagram import draw
 from tests.fleets import DEMO, edited
 

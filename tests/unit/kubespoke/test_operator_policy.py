@@ -9,8 +9,7 @@ from botocore import xform_name
 
 from infra.fleet import load_fleet
 from infra.plan.names import ClusterNames
-from kubespoke.operations.preflight.actions import BY_RESOURCE, operator_actions
-from kubespoke.operations.preflight.policy import operator_policy
+from kubespoke.operations.preflight.policy import BY_RESOURCE, operator_actions, operator_policy
 from sandbox.cloud.iam.conditions import like
 from sandbox.cloud.iam.policy import Caller, Need, why_denied
 from tests.fleets import ROOT, edited

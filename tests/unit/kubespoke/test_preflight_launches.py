@@ -5,8 +5,7 @@ import pytest
 from botocore.stub import Stubber
 
 from kubespoke.operations.preflight.hosts import hosts_of
-from kubespoke.operations.preflight.machines import Machines
-from kubespoke.operations.preflight.reservations import check_reservation
+from kubespoke.operations.preflight.machines import Machines, check_reservation
 from tests.fleets import EVERY_POOL_OPTION, edited, plan_of
 
 HELD = {

@@ -14,8 +14,8 @@ from infra.fleet.monitor import Receiver
 from infra.fleet.receivers.integrations import INTEGRATIONS
 from infra.fleet.receivers.kinds import Block, ListOf, MapOf, read_block
 from infra.fleet.receivers.templates import STOCK_TEMPLATES, template
+from infra.release.catalog import monitor_programs
 from infra.release.downloads import unpack
-from infra.release.monitor_programs import monitor_programs
 from tests.fleets import DEMO, edited
 
 URL = "https://example.com/hunter2"

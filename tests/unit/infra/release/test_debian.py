@@ -8,8 +8,8 @@ import pytest
 
 from infra.errors import KubespokeError
 from infra.release import catalog, debian
+from infra.release.catalog import PROMTOOL, monitor_programs
 from infra.release.downloads import cache_directory, fetch
-from infra.release.monitor_programs import PROMTOOL, monitor_programs
 from tests.mirror import deb
 
 PATH = "usr/bin/tool"

@@ -20,7 +20,7 @@ from kubespoke.operations.changes.steps import Step
 from kubespoke.operations.clients.pulumi import Saved
 from kubespoke.operations.rollout import live, live_cluster, live_stacks
 from kubespoke.operations.rollout.record import Record
-from kubespoke.operations.smoke.report import Check, SmokeReport
+from kubespoke.operations.smoke.trial import Check, SmokeReport
 from tests.fleets import DEMO, edited
 from tests.unit.kubespoke.status.snapshots import snapshot
 from tests.unit.mocks import FakeAccount
