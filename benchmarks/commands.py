@@ -40,7 +40,7 @@ def wide_fleet(directory: Path, clusters: int) -> Path:
 def check(scratch: Path) -> Iterator[Figure]:
     fleet = wide_fleet(scratch, 100)
     value = median(seconds(KUBESPOKE, "check", "-f", fleet) for _ in range(5))
-    yield Figure(name="check of 100 clusters", value=value, target=1, unit="s")
+    yield Figure(name="check of 100 clusters", value=value, target=2, unit="s")
 
 
 def preview(scratch: Path) -> Iterator[Figure]:

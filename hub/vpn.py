@@ -1,4 +1,4 @@
-"""The way in: AWS Client VPN. It knows no cluster, so adding one resets no one's session."""
+"""AWS Client VPN, by which people get in. It knows no cluster, so adding one resets no session."""
 
 from collections.abc import Mapping
 from typing import cast
@@ -47,7 +47,9 @@ class Vpn(Component):
         if not vpn.saml_provider:
             # A new endpoint takes no connection until it has a subnet, and gets none until it
             # knows who is revoked.
-            self.endpoint_id = endpoint.id.apply(lambda id_: _guarded(id_, plan.names, account))
+            self.endpoint_id = endpoint.id.apply(
+                lambda id_: _with_revocations(id_, plan.names, account)
+            )
             client_vpn.AuthorizationRule(
                 name,
                 client_vpn_endpoint_id=self.endpoint_id,
@@ -77,7 +79,7 @@ class Vpn(Component):
     def _security_group(
         self, name: str, plan: HubPlan, vpc_id: pulumi.Input[str]
     ) -> pulumi.Output[str]:
-        """With no rule for the way in, no spoke can open a connection to anyone's laptop."""
+        """With no ingress rule, no spoke can open a connection to anyone's laptop."""
         group = aws.ec2.SecurityGroup(
             name,
             name=plan.names.vpn_group,
@@ -112,7 +114,7 @@ def _authentication(
     return {"type": "certificate-authentication", "root_certificate_chain_arn": certificate}
 
 
-def _guarded(endpoint_id: str, names: HubNames, account: Account) -> str:
+def _with_revocations(endpoint_id: str, names: HubNames, account: Account) -> str:
     if not pulumi.runtime.is_dry_run():
         try:
             account.enforce_revocations(names, endpoint_id)

@@ -3,6 +3,7 @@
 Each kind of stack imports its own components, since every module of an SDK costs time.
 """
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +15,17 @@ from infra.aws.account import LiveAccount
 from infra.aws.deployed import Deployed
 from infra.aws.provider import connect, create_provider
 from infra.errors import BadInputError, KubespokeError
-from infra.fleet import Fleet, find_fleet_file, load_fleet, settings
-from infra.fleet.account import allowed_account, require_account
-from infra.fleet.file import read_text
+from infra.fleet import Fleet, load_fleet, settings
+from infra.fleet.file import FLEET_VARIABLE, FleetSource, read_text
+from infra.fleet.identities import allowed_account, require_account
 from infra.keys.proof import cluster_id
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
 from infra.plan.hub import plan_hub
-from kubespoke.guards import guard_stack
 from kubespoke.operations.clients.credentials.access import balancer_name
 from kubespoke.operations.clients.credentials.stack import reachable_kubeconfig
 from kubespoke.operations.clients.project import pin_toolchain
+from spokes.guards import guard_stack
 
 HUB_STACK = "hub"
 
@@ -41,11 +42,16 @@ class Stack:
     """They hold the stack's provider: for the fleet's region, or for the cluster's API."""
 
 
-def run() -> Stack:
+def run(source: FleetSource | None = None) -> Stack:
+    # `rollout` and `etcd replace` name the file that they deploy in this variable, and a rollback
+    # names earlier settings. To obey the argument would deploy something else than they report.
+    if source is not None and (named := os.environ.get(FLEET_VARIABLE)):
+        pulumi.warn(f"{FLEET_VARIABLE} is set, so {named} is deployed, not the program's `fleet`")
+        source = named
     try:
         if pin_toolchain(Path.cwd()):
             pulumi.info("Added `toolchain: pip` to Pulumi.yaml, to keep uv and Poetry off .venv")
-        stack = _stack(load_fleet(), pulumi.get_stack())
+        stack = _stack(load_fleet(source), read_text(source), pulumi.get_stack())
     except KubespokeError as error:
         # Pulumi prints a RunError without a traceback.
         raise pulumi.RunError(str(error)) from None
@@ -54,14 +60,14 @@ def run() -> Stack:
     return stack
 
 
-def _stack(fleet: Fleet, stack: str) -> Stack:
+def _stack(fleet: Fleet, text: str, stack: str) -> Stack:
     if stack == HUB_STACK:
         return _hub(fleet)
     if stack in fleet.clusters:
-        return _cluster(fleet, stack)
+        return _cluster(fleet, text, stack)
     addons = {addons_stack(name): name for name in fleet.clusters}
     if stack in addons:
-        return _addons(fleet, addons[stack])
+        return _addons(fleet, text, addons[stack])
     raise BadInputError(
         f"the fleet {fleet.name} has no stack named {stack}; use one of "
         f"{', '.join([HUB_STACK, *fleet.clusters, *addons])}, "
@@ -72,7 +78,7 @@ def _stack(fleet: Fleet, stack: str) -> Stack:
 def _hub(fleet: Fleet) -> Stack:
     from hub import Hub
 
-    plan, (account, _) = plan_hub(fleet), _guarded(fleet)
+    plan, account = plan_hub(fleet), _guarded(fleet)
     # AWS would say so only once the working endpoint had been deleted to make way.
     if plan.vpn and (provider := plan.vpn.saml_provider) and f"::{account.id}:" not in provider:
         raise BadInputError(
@@ -84,12 +90,12 @@ def _hub(fleet: Fleet) -> Stack:
     return Stack(kind="hub", cluster=None, outputs=outputs, options=options)
 
 
-def _cluster(fleet: Fleet, name: str) -> Stack:
+def _cluster(fleet: Fleet, text: str, name: str) -> Stack:
     from hub import HubLink
     from spokes import Spoke
-    from spokes.pool_renames import handing_on_subnets
 
-    plan, (account, deployed) = plan_cluster(fleet, name), _guarded(fleet)
+    plan, account = plan_cluster(fleet, name), connect(fleet.region)
+    Spoke.guard(name, plan, account)
     if not account.has_hub(fleet.name):
         raise KubespokeError(
             f"the hub of {fleet.name} is not up in {fleet.region} of account {account.id}; "
@@ -104,15 +110,14 @@ def _cluster(fleet: Fleet, name: str) -> Stack:
     hub_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{HUB_STACK}"
     hub = HubLink.from_stack(pulumi.StackReference(HUB_STACK, stack_name=hub_stack))
     options = _in_region(fleet)
-    spoke = Spoke(name, plan, hub, account, options.merge(handing_on_subnets(name, deployed)))
-    outputs = spoke.outputs | _settings(name)
+    outputs = Spoke(name, plan, hub, account, options).outputs | _settings(text, name)
     return Stack(kind="cluster", cluster=name, outputs=outputs, options=options)
 
 
-def _addons(fleet: Fleet, name: str) -> Stack:
+def _addons(fleet: Fleet, text: str, name: str) -> Stack:
     from spokes.addons import cache, catalog, stack
 
-    plan, (account, _) = plan_cluster(fleet, name), _guarded(fleet)
+    plan, account = plan_cluster(fleet, name), _guarded(fleet)
     manifests = catalog.render(plan, account.id, account.partition)
     kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
     if plan.cache:
@@ -120,18 +125,18 @@ def _addons(fleet: Fleet, name: str) -> Stack:
     identifier = cluster_id(account.id, plan.region, plan.fleet, name)
     options = pulumi.ResourceOptions(providers=[stack.create_provider(identifier, kubeconfig)])
     stack.Addons(name, manifests, options)
-    return Stack(kind="addons", cluster=name, outputs=_settings(name), options=options)
+    return Stack(kind="addons", cluster=name, outputs=_settings(text, name), options=options)
 
 
-def _settings(cluster: str) -> dict[str, pulumi.Input[str]]:
-    return {settings.OUTPUT: settings.settings_of(read_text(find_fleet_file()), cluster)}
+def _settings(fleet_text: str, cluster: str) -> dict[str, pulumi.Input[str]]:
+    return {settings.OUTPUT: settings.settings_of(fleet_text, cluster)}
 
 
-def _guarded(fleet: Fleet) -> tuple[LiveAccount, Deployed]:
-    account, deployed = connect(fleet.region), Deployed.read()
+def _guarded(fleet: Fleet) -> LiveAccount:
+    account = connect(fleet.region)
     require_account(fleet.account, account.id)
-    guard_stack(fleet, pulumi.get_stack(), account, deployed, pulumi.get_project())
-    return account, deployed
+    guard_stack(fleet, pulumi.get_stack(), account, Deployed.read())
+    return account
 
 
 def _in_region(fleet: Fleet) -> pulumi.ResourceOptions:

@@ -1,4 +1,8 @@
-"""One cluster."""
+"""One cluster: its VPC, firewall, control plane and pools."""
+
+import os
+import re
+from weakref import WeakKeyDictionary
 
 import pulumi
 
@@ -6,16 +10,26 @@ from control_plane import ControlPlane, Site
 from hub import HubLink
 from infra.aws.account import Account
 from infra.aws.component import Component
-from infra.plan.cluster import ClusterPlan
+from infra.aws.deployed import Deployed
+from infra.errors import BadInputError, KubespokeError
+from infra.fleet import load_fleet
+from infra.fleet.file import FLEET_VARIABLE
+from infra.fleet.identities import require_account
+from infra.plan.cluster import ClusterPlan, plan_cluster
 from spokes.firewall import Firewall
+from spokes.guards import guard_cluster
 from spokes.network import SpokeNetwork
 from spokes.node_spec import node_specs
 from spokes.nodes import Nodes, root_devices
 from spokes.pod_roles import PodRoles
 
+_SUBNET_TYPES = ("aws:ec2/subnet:Subnet", "aws:ec2/routeTableAssociation:RouteTableAssociation")
+_PASSED = WeakKeyDictionary[pulumi.Resource, list[tuple[str, ClusterPlan]]]()
+"""What the guards have let through in each run of a program, by that run's root resource."""
+
 
 class Spoke(Component):
-    """Call `kubespoke.guards.guard_stack` first, before any resource is registered."""
+    """Before it registers anything, it refuses an edit that would harm the running cluster."""
 
     def __init__(
         self,
@@ -25,8 +39,9 @@ class Spoke(Component):
         account: Account,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
+        self.guard(name, plan, account)
         devices = root_devices(plan, account)
-        super().__init__("Spoke", name, opts)
+        super().__init__("Spoke", name, pulumi.ResourceOptions.merge(opts, _subnet_aliases(name)))
         network = SpokeNetwork(name, plan, hub, self.child())
         vpc = network.vpc.vpc
         firewall = Firewall(name, plan, vpc.id, self.child())
@@ -48,3 +63,56 @@ class Spoke(Component):
             prepared = control_plane.outputs["api_group"]
             self.outputs |= PodRoles(name, plan, account, prepared, self.child()).outputs
         self.register_outputs(self.outputs)
+
+    @staticmethod
+    def guard(name: str, plan: ClusterPlan, account: Account) -> None:
+        """Runs the guards ahead of the Spoke, so that a refusal precedes other resources too."""
+        run = pulumi.runtime.get_root_resource()
+        passed = _PASSED.setdefault(run, []) if run else []
+        if (name, plan) in passed:
+            return
+        try:
+            _require_named_fleet(plan)
+            require_account(plan.account, account.id)
+            guard_cluster(name, plan, account, Deployed.read(), pulumi.get_project())
+        except KubespokeError as error:
+            raise pulumi.RunError(str(error)) from None
+        passed.append((name, plan))
+
+
+def _require_named_fleet(plan: ClusterPlan) -> None:
+    """`rollout` and `etcd replace` name the file that they deploy in this variable."""
+    if file := os.environ.get(FLEET_VARIABLE):
+        fleet = load_fleet(file)
+        if plan.name not in fleet.clusters or plan != plan_cluster(fleet, plan.name):
+            raise BadInputError(
+                f"{FLEET_VARIABLE} names {file}, but the program plans {plan.name} differently; "
+                "unset it, or have the program call `load_fleet()` whenever it is set"
+            )
+
+
+def _subnet_aliases(spoke: str) -> pulumi.ResourceOptions:
+    """Hands a pool's subnets on to the pool that takes its CIDR, as after a rename.
+
+    A subnet's URN holds its pool's name. Without an alias Pulumi would create the new subnet before
+    it deletes the old one, and AWS refuses the overlap.
+    """
+
+    def place(name: str) -> str | None:
+        """The address and zone with which the name ends."""
+        found = re.fullmatch(rf"{re.escape(spoke)}-pool-[^.]+-([0-9]+\..+)", name)
+        return found[1] if found else None
+
+    deployed = Deployed.read()
+    old = {
+        (kind, place(name)): name for kind in _SUBNET_TYPES for name in deployed.of(f":Vpc${kind}")
+    }
+
+    def alias(new: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
+        was = old.get((new.type_, at)) if (at := place(new.name)) else None
+        if was in (None, new.name):
+            return None
+        aliased = pulumi.ResourceOptions(aliases=[pulumi.Alias(name=was)])
+        return pulumi.ResourceTransformationResult(new.props, new.opts.merge(aliased))
+
+    return pulumi.ResourceOptions(transformations=[alias])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from control_plane.issuer_spec import KUBERNETES_TAG
 from infra.aws.account import Account
-from infra.errors import BadInputError
+from infra.aws.deployed import refuse
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import FLEET_TAG, POOL_TAG, ROLE_TAG
 from infra.release.support import minor_of
@@ -25,10 +25,8 @@ def guard_versions(plan: ClusterPlan, account: Account) -> None:
     wanted = minor_of(plan.kubernetes)
     # Only a change of minor is worth listing thousands of nodes.
     nodes = [] if wanted in servers else _hosts(plan, account, "node")
-    if reasons := [*_steps(plan.name, wanted, servers)] or [*_skews(plan.name, wanted, nodes)]:
-        field = f"clusters.{plan.name}.kubernetes: {plan.kubernetes}"
-        lines = [f"{field} {reason}" for reason in reasons]
-        raise BadInputError("\n  ".join(["refused; nothing was changed:", *lines]))
+    reasons = [*_steps(plan.name, wanted, servers)] or [*_skews(plan.name, wanted, nodes)]
+    refuse(f"clusters.{plan.name}.kubernetes: {plan.kubernetes} {reason}" for reason in reasons)
 
 
 def _hosts(plan: ClusterPlan, account: Account, role: str) -> list[dict[str, str]]:

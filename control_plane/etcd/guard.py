@@ -7,7 +7,7 @@ an update that fails half way does not write them.
 from collections.abc import Iterator, Mapping, Sequence
 
 from infra.aws.account import Account
-from infra.errors import BadInputError
+from infra.aws.deployed import refuse
 from infra.plan.cluster import ClusterPlan, MemberPlan
 from infra.plan.names import FLEET_TAG, ROLE_TAG
 from infra.release.support import minor_of
@@ -47,9 +47,7 @@ def volume_tags(plan: ClusterPlan) -> dict[str, str]:
 def guard_etcd(plan: ClusterPlan, account: Account, project: str) -> None:
     """Call it before any resource is registered, so that a refusal changes nothing."""
     live = account.live_tags(plan.name, having=_MEMBER)
-    if reasons := list(dict.fromkeys(_reasons(plan, live, project))):
-        lines = [f"refused, to keep the etcd of {plan.name} whole; nothing was changed:", *reasons]
-        raise BadInputError("\n  ".join(lines))
+    refuse(_reasons(plan, live, project))
 
 
 def _reasons(plan: ClusterPlan, live: list[dict[str, str]], project: str) -> Iterator[str]:

@@ -16,14 +16,14 @@ from infra.aws.session import SharedSession
 from infra.aws.stored_credentials import store_credentials
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
-from infra.fleet.account import require_account
+from infra.fleet.identities import require_account
 from infra.keys.keyring import Keyring
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from infra.release.bucket import Bucket
 from infra.release.oidc import OidcIssuer
 from infra.release.prepare import Objects, prepare
-from infra.vpn.authority import VpnAuthority
+from infra.vpn.ca import VpnCa
 from infra.vpn.endpoint import Endpoint
 from infra.vpn.record import Record
 
@@ -211,8 +211,8 @@ class LiveAccount:
             s3 = self.session.client("s3", config=PATIENT)
             OidcIssuer(names, self.id).publish(s3, self.keyring(names.secret_prefix))
 
-    def vpn_authority(self, names: HubNames) -> VpnAuthority:
-        return VpnAuthority(
+    def vpn_authority(self, names: HubNames) -> VpnCa:
+        return VpnCa(
             names=names,
             keyring=self.keyring(names.secret_prefix),
             record=Record(

@@ -1,4 +1,4 @@
-"""The fleet file: finding it, reading it as it was typed, and saying all that is wrong with it."""
+"""The fleet file: finding it, reading it as it was typed, and reporting all its problems."""
 
 from infra.fleet.file import find_fleet_file
 from infra.fleet.loader import load_fleet

@@ -1,14 +1,16 @@
-"""The keys of a cluster that shape its add-ons."""
+"""The keys of a cluster that shape its add-ons and its watch cache."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, ValidationError
 
 from infra.fleet import values
 from infra.fleet.section import Section
 from infra.fleet.values import DNS_LABEL, MayBeBlank
 
 _SUBDOMAIN = rf"(?=.{{1,253}}$){DNS_LABEL}(\.{DNS_LABEL})*"
+_RESOURCE = re.compile(r"(?=.{1,253}$)[a-z][a-z0-9]*(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
 
 
 def _named(pattern: str, kind: str, example: str) -> PlainValidator:
@@ -24,6 +26,7 @@ ServiceAccount = Annotated[str, _named(_SUBDOMAIN, "a service account's name", "
 DaemonSet = Annotated[
     str, _named(f"{DNS_LABEL}/{_SUBDOMAIN}", "a namespace and a name", "logging/fluent-bit")
 ]
+_NAMESPACES = TypeAdapter(tuple[Namespace, ...])
 
 
 class Group(Section):
@@ -44,3 +47,42 @@ class GuardRails(Section):
     `kube-system`."""
     legacy_endpoints: values.Switch = True
     """Whether [Endpoints objects](addons.md#endpoints) are kept up."""
+
+
+def _resource(value: object) -> str:
+    if not _RESOURCE.fullmatch(name := values.text(value)):
+        raise ValueError(
+            "is not a resource; write its plural and group in lower case, "
+            "such as configmaps or endpointslices.discovery.k8s.io"
+        )
+    if name == "secrets":
+        raise ValueError("is never served, since every pod may read the cache; remove it")
+    return name
+
+
+def _namespaces(value: object) -> tuple[str, ...] | None:
+    if isinstance(value, str) and value.strip().lower() == "all":
+        return None
+    try:
+        if listed := _NAMESPACES.validate_python(value):
+            return tuple(sorted(set(listed)))
+    except ValidationError:
+        pass
+    raise ValueError("names no namespaces; write `all`, or a list such as [kube-system]")
+
+
+_Resource = Annotated[str, PlainValidator(_resource)]
+_Scope = Annotated[
+    tuple[str, ...] | None,  # None stands for all
+    PlainValidator(_namespaces, json_schema_input_type=Literal["all"] | tuple[Namespace, ...]),
+    PlainSerializer(lambda namespaces: namespaces or "all"),
+]
+
+
+class Cache(Section):
+    resources: values.MayBeBlank[dict[_Resource, _Scope]] = Field(default_factory=dict)
+    """What it serves, each with a list of namespaces or `all`. With none there is no cache."""
+    replicas: Annotated[int, values.number(1, 20)] = 2
+    """How many hosts serve it."""
+    instance_type: values.InstanceType = "m7i.large"
+    """Their type."""

@@ -1,39 +1,48 @@
-"""From a fleet file to a `Fleet`, or to one report of everything that is wrong with it."""
+"""From a fleet file or a mapping to a `Fleet`, or to one report of all its problems."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
-from infra.fleet.document import Node, parse
-from infra.fleet.file import find_fleet_file, read_text
+from infra.fleet.cidrs import check_cidrs
+from infra.fleet.file import FleetSource, Node, find_fleet_file, read_document
 from infra.fleet.model import FORMAT, Cluster, Fleet
 from infra.fleet.problems import FatalProblemError, FleetError, Problem, shown
-from infra.fleet.ranges import check_ranges
-from infra.fleet.report import Report
+from infra.fleet.report import Report, report_shape
 from infra.fleet.rules import check_rules
-from infra.fleet.shape import report_shape
+from infra.fleet.section import LOADING
 from infra.fleet.values import flag_name
 
 
-def load_fleet(path: Path | None = None) -> Fleet:
-    path = find_fleet_file(path)
+def load_fleet(source: FleetSource | None = None) -> Fleet:
+    """Applies every rule. By default it reads the file that `find_fleet_file` gives."""
+    return _load(source)[0]
+
+
+def checked_fields(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    """What `Fleet` takes for a mapping that passes every rule, with its defaults merged in."""
+    return _load(mapping)[1]
+
+
+def _load(source: FleetSource | None) -> tuple[Fleet, dict[str, Any]]:
+    path = None if isinstance(source, Mapping) else find_fleet_file(source)
     try:
-        written, problems = parse(read_text(path))
-        _require_known_format(written)
+        written = read_document(source)
+        _require_known_format(written.root)
     except FatalProblemError as error:
         raise FleetError(path, [error.problem]) from None
 
-    root = _with_defaults(written)
-    report = Report(root)
-    fleet = _validate(root.plain(), report)
+    root = _with_defaults(written.root)
+    report, fields = Report(root), root.plain()
+    fleet = _validate(fields.pop("defaults", None), fields, report)
     check_rules(fleet, report)
-    check_ranges(fleet, report)
-    if found := {*problems, *_respelt_flags(written), *report.problems}:
+    check_cidrs(fleet, report)
+    if found := {*written.problems, *_respelt_flags(written.root), *report.problems}:
         raise FleetError(path, found)
-    return fleet
+    return fleet, fields
 
 
 def _require_known_format(root: Node) -> None:
@@ -68,14 +77,14 @@ def _merge(default: Node | None, own: Node) -> Node:
     return replace(own, value=inherited | merged)
 
 
-def _validate(data: dict[str, object], report: Report) -> Fleet:
+def _validate(defaults: object, data: dict[str, object], report: Report) -> Fleet:
     try:
         # By themselves too, or a bad default would hide until the first cluster relied on it.
-        Cluster.model_validate(data.pop("defaults", None))
+        Cluster.model_validate(defaults)
     except ValidationError as error:
         report_shape(error, report, defaults=True)
     try:
-        return Fleet.model_validate(data)
+        return Fleet.model_validate(data, context=LOADING)
     except ValidationError as error:
         report_shape(error, report)
         return Fleet.salvage(data)
@@ -90,5 +99,5 @@ def _respelt_flags(node: Node) -> Iterator[Problem]:
         seen: dict[str, Node] = {}
         for flag, value in child.children.items():
             if (first := seen.setdefault(flag_name(flag), value)) is not value:
-                message = f"{shown(flag)} is repeated from line {first.key_place.line}; keep one"
+                message = f"{shown(flag)} is repeated from {first.key_place}; keep one"
                 yield Problem(place=value.key_place, message=message)

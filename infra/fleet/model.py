@@ -4,64 +4,24 @@ A key's docstring is its entry in the editors' schema and in docs/fleet.md, whic
 rewrites. Its links start from docs/.
 """
 
+from collections.abc import Mapping
 from ipaddress import IPv4Network
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, model_validator
 
-from infra.fleet import people, pool_values, release_values, values
-from infra.fleet.account import AccountId
-from infra.fleet.addons import Group, GuardRails
-from infra.fleet.cache import Cache
+from infra.fleet import identities, values
+from infra.fleet.addons import Cache, Group, GuardRails
 from infra.fleet.monitor import Monitor
 from infra.fleet.pod_roles import PodRoles
-from infra.fleet.section import Section
+from infra.fleet.pools import Mirror, Pool
+from infra.fleet.problems import FleetError
+from infra.fleet.section import LOADING, SALVAGING, Section
 from infra.fleet.values import MayBeBlank, network, number
 from infra.plan.addresses import BLOCK_PREFIX, FIXED_PREFIX
 from infra.plan.sizing import ETCD_DISK_GIB, ETCD_QUOTA_BYTES, MAX_NODES
 
 FORMAT = 1
-
-
-class Pool(Section):
-    instance_type: values.InstanceType
-    """An x86-64 type."""
-    zone: values.Zone
-    """One of the fleet's zones."""
-    cidr: Annotated[IPv4Network, network(8, 28, "a pool is made of AWS subnets")]
-    """The pool's own part of the cluster's range, for [nodes and pods](fleet.md#addresses)."""
-    min: Annotated[int, number(0, MAX_NODES)] = 0
-    """The fewest nodes."""
-    max: Annotated[int, number(0, MAX_NODES)]
-    """The most nodes."""
-    image: values.Image | None = None
-    """An AMI id in place of the cluster's, such as [one with drivers](nodes.md#gpus-and-efa)."""
-    prefixes: Annotated[int, number(1, 49)] = 1
-    """How many /28s of pod addresses each node takes. Each holds 13 pods."""
-    labels: MayBeBlank[dict[pool_values.LabelKey, pool_values.LabelValue]] = Field(
-        default_factory=dict
-    )
-    """Node labels, as `key: value`. Kubernetes' own prefixes are refused, but for
-    `node.kubernetes.io` and `kubelet.kubernetes.io`."""
-    taints: pool_values.Taints = ()
-    """A list of `KEY=VALUE:EFFECT` or `KEY:EFFECT`."""
-    root_disk_gib: Annotated[int, number(20, 16384)] = 200
-    """At least the image's size. It is gp3, and encrypted."""
-    spot: values.Switch = False
-    """Spot instances, which AWS may end with their pods."""
-    capacity_reservation: pool_values.Reservation | None = None
-    """An On-Demand Capacity Reservation's id. Not with `spot`."""
-    placement_group: values.Switch = False
-    """A cluster placement group of the pool's own."""
-    efa_interfaces: Annotated[int, number(0, 32)] = 0
-    """How many [network cards use EFA](nodes.md#gpus-and-efa)."""
-    preload: tuple[pool_values.ContainerImage, ...] = ()
-    """A list of images to pull at boot, each with its registry and its tag or digest."""
-    mounts: MayBeBlank[dict[pool_values.MountPoint, pool_values.Filesystem]] = Field(
-        default_factory=dict
-    )
-    """Directories under `/mnt`, each with
-    [an EFS id or NFS's `HOST:/PATH`](nodes.md#shared-filesystems)."""
 
 
 class ControlPlane(Section):
@@ -70,19 +30,19 @@ class ControlPlane(Section):
     etcd_members: values.Members | None = None
     """An odd number, which can only grow. By default, by size."""
     events_etcd_members: values.Members | None = None
-    """The same, for the store of Events."""
+    """The same, for the events etcd."""
     api_server_type: values.InstanceType | None = None
     """An m, r or c type of generation 5, 5a, 5ad, 5d, 6a, 6i, 6id, 6in, 7a, 7i or 8i, and no
     metal size. By default, by size."""
     etcd_type: values.InstanceType | None = None
-    """The same, for both stores' members."""
+    """The same, for the members of both etcd clusters."""
     etcd_zones: tuple[values.Zone, ...] | None = None
-    """Where both stores' members live. By default, the first three zones, sorted."""
+    """Where the members of both etcd clusters run. By default, the first three zones, sorted."""
     etcd_disk_gib: Annotated[int, number(ETCD_DISK_GIB, 16_384)] = ETCD_DISK_GIB
     """Each member's data volume. It can only [grow](etcd.md#roll-and-grow)."""
     etcd_quota_mib: Annotated[int, number(16, ETCD_QUOTA_BYTES >> 20)] = ETCD_QUOTA_BYTES >> 20
-    """The most that each store may hold."""
-    etcd_version: release_values.EtcdVersion | None = None
+    """The most that each etcd cluster may hold."""
+    etcd_version: values.EtcdVersion | None = None
     """With `binaries: upstream`, a full version from 3.5.16 to the last of 3.6, in place of
     [the default](releases.md#etcd)."""
     backup_minutes: Annotated[int, number(5, 1440)] = 60
@@ -117,14 +77,14 @@ class Cluster(Section):
     """The id of an x86-64 AMI of Debian 13, Debian 12 or Ubuntu 24.04."""
     binaries: values.Binaries = "upstream"
     """The projects' official downloads, or [conda-forge's and Debian's builds](releases.md)."""
-    download_mirror: release_values.DownloadMirror | None = None
+    download_mirror: values.DownloadMirror | None = None
     """An HTTPS server that [stands in for the download sites](releases.md#mirrors)."""
-    image_mirror: pool_values.Mirror | None = None
+    image_mirror: Mirror | None = None
     """A registry that nodes [ask first for every image](nodes.md#container-images)."""
     gang_scheduling: values.Switch = True
     """[Schedules a job's pods all or none](gangs.md). Needs Kubernetes 1.33 or later."""
-    service_cidr: Annotated[IPv4Network, network(12, 24, "a range for Services")] = IPv4Network(
-        "172.20.0.0/16"
+    service_cidr: Annotated[IPv4Network, network(12, 24, "Kubernetes limits the Service CIDR")] = (
+        IPv4Network("172.20.0.0/16")
     )
     """Services' addresses. Clusters may share one. It cannot change once deployed."""
     timers: values.Timers = "safe"
@@ -133,17 +93,17 @@ class Cluster(Section):
     nat: values.Nat = "per-zone"
     """A NAT gateway in each zone, or a single one in the first etcd zone, whose
     [loss then ends sign-in, healing and joins](aws.md#when-a-zone-is-lost)."""
-    vpn_groups: tuple[people.SamlGroup, ...] = ()
+    vpn_groups: tuple[identities.SamlGroup, ...] = ()
     """The SAML groups that the VPN lets through to this cluster. Needs `hub.saml_provider`."""
-    access: MayBeBlank[dict[people.Principal, people.KubernetesGroups]] = Field(
+    access: MayBeBlank[dict[identities.Principal, identities.KubernetesGroups]] = Field(
         default_factory=dict
     )
     """ARNs of IAM roles and users, each with
     [its Kubernetes groups](access.md#map-roles-to-groups)."""
-    groups: MayBeBlank[dict[people.KubernetesGroup, Group]] = Field(default_factory=dict)
+    groups: MayBeBlank[dict[identities.KubernetesGroup, Group]] = Field(default_factory=dict)
     """[What each group may do](addons.md#groups). One that is not listed gets the defaults."""
     pod_roles: MayBeBlank[PodRoles] = Field(default_factory=dict)
-    """Service accounts, as `NAMESPACE/NAME`, each with [its AWS role](pod-roles.md)."""
+    """Service accounts, as `NAMESPACE/NAME`, each with [its IAM role](pod-roles.md) (IRSA)."""
     guard_rails: GuardRails = GuardRails()
     """Exemptions from [the guard rails](addons.md#guard-rails)."""
     cache: Cache = Cache()
@@ -155,7 +115,7 @@ class Cluster(Section):
     logs: Logs = Logs()
     """[Audit logs and control-plane journals](logs.md)."""
     pools: MayBeBlank[dict[str, Pool]] = Field(default_factory=dict)
-    """[Groups of like nodes](nodes.md), by name."""
+    """[Node pools](nodes.md), by name. Each is an Auto Scaling group."""
 
 
 class Hub(Section):
@@ -163,13 +123,15 @@ class Hub(Section):
     """The hub's VPC. A /24 holds zones a to d, and a /23 all eight."""
     vpn: values.Switch = True
     """Whether the hub has [a VPN](vpn.md)."""
-    vpn_cidr: Annotated[IPv4Network, network(12, 22, "AWS limits a VPN's range")] | None = None
+    vpn_cidr: Annotated[IPv4Network, network(12, 22, "AWS limits a VPN's client CIDR")] | None = (
+        None
+    )
     """VPN clients' addresses. The VPN needs it."""
-    saml_provider: people.SamlProvider | None = None
+    saml_provider: identities.SamlProvider | None = None
     """An IAM SAML provider's ARN. People then [sign in to the VPN with it](vpn.md#saml), and not
     with certificates."""
-    office_cidrs: tuple[Annotated[IPv4Network, network(8, 32, "it is a private range")], ...] = ()
-    """Up to 16 ranges that [arrive by a link of your own](vpn.md#offices), and reach what the VPN
+    office_cidrs: tuple[Annotated[IPv4Network, network(8, 32, "it is a private CIDR")], ...] = ()
+    """Up to 16 CIDRs that [arrive by a link of your own](vpn.md#offices), and reach what the VPN
     does."""
 
 
@@ -178,7 +140,7 @@ class Fleet(Section):
     """The file's format. A newer one is refused."""
     name: values.Name
     """Names the fleet's AWS resources."""
-    account: AccountId | None = None
+    account: identities.AccountId | None = None
     """An AWS account's id.
     [Credentials for another are refused](preflight.md#the-right-account)."""
     region: values.Region
@@ -187,7 +149,20 @@ class Fleet(Section):
     """A list of its zones, lettered a to h. Their order does not matter."""
     hub: Hub
     """The network through which people reach every cluster."""
-    spokes_cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "it holds every cluster's range")]
-    """Holds every cluster's range."""
+    spokes_cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "it holds every cluster's CIDR")]
+    """Holds every cluster's CIDR."""
     clusters: MayBeBlank[dict[str, Cluster]]
     """Clusters by name, which is also the stack's name. `hub` is taken."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_every_rule(cls, data: Any, info: ValidationInfo) -> Any:
+        """`Fleet(...)` and `model_validate` refuse all that `load_fleet` does."""
+        if info.context in (LOADING, SALVAGING) or not isinstance(data, Mapping):
+            return data
+        from infra.fleet.loader import checked_fields  # which imports this module
+
+        try:
+            return checked_fields(data)
+        except FleetError as error:
+            raise ValueError(str(error)) from None

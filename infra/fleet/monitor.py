@@ -65,7 +65,7 @@ class Thresholds(Section):
 
 class Receiver(Section):
     severity: Annotated[Severity, values.choice(Severity)] = "warning"
-    """The least that it gets."""
+    """The lowest severity that it gets."""
     discord_configs: _Integrations = ()
     email_configs: _Integrations = ()
     msteamsv2_configs: _Integrations = ()
@@ -97,7 +97,7 @@ def _few(receivers: dict[str, Receiver]) -> dict[str, Receiver]:
 def _fitting(instance_type: str) -> str:
     if instance_type not in MEMORY_GIB:
         raise ValueError(
-            "is no m, r or c type that a control plane runs on; use one such as m7i.large"
+            "is not an m, r or c type that a control plane runs on; use one such as m7i.large"
         )
     return instance_type
 

@@ -1,4 +1,4 @@
-"""The `pod_roles` key: which service accounts may do what in AWS."""
+"""The `pod_roles` key: which service accounts may do what in AWS, through IRSA."""
 
 import json
 from typing import Annotated, Any

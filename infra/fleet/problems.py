@@ -13,9 +13,12 @@ class Place:
     """Where something was typed, which for an inherited value is not where it is used."""
 
     line: int = 0
-    """From 1; 0 stands for the file as a whole."""
+    """From 1; 0 stands for the file as a whole, or for a fleet that was given as a mapping."""
     column: int = 0
     field: str = ""
+
+    def __str__(self) -> str:
+        return f"line {self.line}" if self.line else self.field
 
 
 @dataclass(frozen=True, kw_only=True, order=True)
@@ -28,10 +31,12 @@ class Problem:
 class FleetError(BadInputError):
     """Every problem in a fleet file, one a line, in the file's order."""
 
-    def __init__(self, path: Path, problems: Iterable[Problem]) -> None:
+    def __init__(self, path: Path | None, problems: Iterable[Problem]) -> None:
+        """A mapping has no path."""
         self.path = path
         self.problems = sorted(problems)
-        name = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+        nearby = path and path.is_relative_to(Path.cwd()) and os.path.relpath(path)
+        name = str(nearby or path or "<fleet>")
         super().__init__("\n".join(_line(name, problem) for problem in self.problems))
 
 
@@ -51,5 +56,5 @@ def shown(text: str) -> str:
 
 def _line(name: str, problem: Problem) -> str:
     place = problem.place
-    where = f"{name}:{place.line} {place.field}".rstrip() if place.line else name
-    return f"{where}: {problem.message}"
+    where = f"{name}:{place.line}" if place.line else name
+    return f"{where} {place.field}".rstrip() + f": {problem.message}"

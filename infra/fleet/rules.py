@@ -1,10 +1,10 @@
-"""The rules between fields, apart from those about address ranges."""
+"""The rules between fields, apart from those about CIDRs."""
 
 from collections.abc import Iterator
 
-from infra.fleet import people, values
-from infra.fleet.addon_rules import check_addons
-from infra.fleet.model import Cluster, Fleet, Hub, Pool
+from infra.fleet import identities, values
+from infra.fleet.model import Cluster, Fleet, Hub
+from infra.fleet.pools import Pool
 from infra.fleet.report import FieldPath, Report, dotted
 from infra.fleet.section import where_readable
 from infra.plan import sizing
@@ -15,6 +15,9 @@ from infra.release.scheduler import MINORS, NATIVE_MINOR
 from infra.release.support import minor_of
 
 MAX_OFFICES = 16  # each takes two of the 60 rules that a security group may have by default
+
+# Until then, an API server finds the pods of webhooks and aggregated APIs in Endpoints.
+_ROUTES_BY_SLICES = 34
 
 
 def clusters_of(fleet: Fleet) -> Iterator[tuple[FieldPath, Cluster]]:
@@ -34,17 +37,16 @@ def check_rules(fleet: Fleet, report: Report) -> None:
             if zone[:-1] != fleet.region:
                 fix = f"write {fleet.region}{zone[-1]}, or change the region"
                 report.value(("zones", index), f"is not in {fleet.region}; {fix}")
-    for hub_rule in (_vpn_range, _office_count):
+    for hub_rule in (_vpn_cidr, _office_count):
         with where_readable():
             hub_rule(fleet.hub, report)
     # Largest first: where many share a host type, the one suggestion then suits them all.
     for at, cluster in sorted(clusters_of(fleet), key=lambda entry: -_nodes(entry[1])):
         _name(at, report)
-        check_addons(at, cluster, report)
         for rule in (_packaged_version, _api_server_type, _etcd_type, _pool_total, _access):
             with where_readable():
                 rule(at, cluster, report)
-        for rule in (_gang_scheduler, _api_server_flags):
+        for rule in (_gang_scheduler, _api_server_flags, _legacy_endpoints, _groups):
             with where_readable():
                 rule(at, cluster, report)
         with where_readable():
@@ -65,14 +67,14 @@ def check_rules(fleet: Fleet, report: Report) -> None:
                     report.value((*pool_at, "spot"), "cannot use a capacity_reservation; keep one")
 
 
-def _vpn_range(hub: Hub, report: Report) -> None:
+def _vpn_cidr(hub: Hub, report: Report) -> None:
     if hub.vpn and hub.vpn_cidr is None:
         report.value(("hub", "vpn_cidr"), "is missing; add it, or write `vpn: false`")
 
 
 def _office_count(hub: Hub, report: Report) -> None:
     if (count := len(hub.office_cidrs)) > MAX_OFFICES:
-        message = f"has {count} ranges; join them into at most {MAX_OFFICES} wider ones"
+        message = f"has {count} CIDRs; join them into at most {MAX_OFFICES} wider ones"
         report.value(("hub", "office_cidrs"), message)
 
 
@@ -80,9 +82,9 @@ def _access(at: FieldPath, cluster: Cluster, report: Report) -> None:
     """STS names a role without its path, so two such entries could not be told apart."""
     seen: dict[str, str] = {}
     for arn in cluster.access:
-        if (first := seen.setdefault(people.identity(arn), arn)) != arn:
-            line = report.place((*at, "access", first)).line
-            report.key((*at, "access", arn), f"has the account and name of line {line}; keep one")
+        if (first := seen.setdefault(identities.identity(arn), arn)) != arn:
+            place = report.place((*at, "access", first))
+            report.key((*at, "access", arn), f"has the account and name of {place}; keep one")
 
 
 def _nodes(cluster: Cluster) -> int:
@@ -189,3 +191,20 @@ def _pool_total(at: FieldPath, cluster: Cluster, report: Report) -> None:
             f"raise it to {total}, or lower a pool's max",
             cause=total,
         )
+
+
+def _legacy_endpoints(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    if (
+        not cluster.guard_rails.legacy_endpoints
+        and minor_of(cluster.kubernetes) < _ROUTES_BY_SLICES
+    ):
+        report.value(
+            (*at, "guard_rails", "legacy_endpoints"),
+            f"would cut Kubernetes {cluster.kubernetes} off from its webhooks, which it finds "
+            f"through Endpoints; remove it, or use 1.{_ROUTES_BY_SLICES} or later",
+        )
+
+
+def _groups(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    if "system:masters" in cluster.groups:
+        report.key((*at, "groups", "system:masters"), "cannot be limited by RBAC; remove it")

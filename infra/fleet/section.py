@@ -19,7 +19,8 @@ from pydantic import (
 
 from infra.fleet.values import NO_VALUE
 
-_SALVAGING = "salvaging"
+LOADING, SALVAGING = "loading", "salvaging"
+"""The loader's two validation contexts."""
 _BAD = object()
 
 
@@ -37,14 +38,14 @@ class Section(BaseModel):
 
     @classmethod
     def salvage(cls, data: object) -> Self:
-        return cls.model_validate(data, context=_SALVAGING)
+        return cls.model_validate(data, context=SALVAGING)
 
     @model_validator(mode="wrap")
     @classmethod
     def _without_bad_values(
         cls, data: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
-        if info.context != _SALVAGING:
+        if info.context != SALVAGING:
             return read({} if data is None else data)
         given = data if isinstance(data, dict) else {}
         fields = cls.model_fields.items()
@@ -66,7 +67,7 @@ class Section(BaseModel):
     def _marked_if_bad(
         cls, value: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
-        if info.context != _SALVAGING:
+        if info.context != SALVAGING:
             return read(value)
         with suppress(ValidationError):
             return value if value is _BAD else read(value)

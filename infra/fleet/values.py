@@ -12,12 +12,18 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from infra.plan.addresses import PRIVATE_FAMILIES, ZONE_LETTERS
 from infra.plan.api_flags import why_refused
+from infra.release.upstream import ETCD_VERSION
 
 OLDEST_KUBERNETES_MINOR = 32
 NO_VALUE = "has no value; write one after the colon"
 DNS_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 _NAME_LENGTH = 32
+_LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+_DOWNLOAD_MIRROR = (
+    rf"(https?)://({_LABEL}(?:\.{_LABEL})*)(:(?P<port>[0-9]{{1,5}}))?(/[A-Za-z0-9._~-]+)*"
+)
+_OLDEST_ETCD_PATCH = 16
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 _Mapping = TypeVar("_Mapping")
@@ -85,16 +91,16 @@ def network(largest: int, smallest: int, why: str) -> PlainValidator:
             cidr = IPv4Interface(word).network
         except ValueError:
             raise ValueError(
-                "is not an IPv4 range; write an address and a length, such as 10.64.0.0/16"
+                "is not an IPv4 CIDR; write an address and a prefix length, such as 10.64.0.0/16"
             ) from None
         if address != str(cidr.network_address):
-            raise ValueError(f"has host bits set; the range around it is {cidr}")
+            raise ValueError(f"has host bits set; the CIDR around it is {cidr}")
         if not largest <= cidr.prefixlen <= smallest:
             size = "large" if cidr.prefixlen < largest else "small"
             raise ValueError(f"is too {size}, as {why}; use /{largest} to /{smallest}")
         if not any(cidr.subnet_of(family) for family in PRIVATE_FAMILIES):
             families = ", ".join(map(str, PRIVATE_FAMILIES))
-            raise ValueError(f"is not a private range; stay inside one of {families}")
+            raise ValueError(f"is not a private CIDR; stay inside one of {families}")
         return cidr
 
     sizes = Field(title=f"/{largest} to /{smallest}")
@@ -149,6 +155,28 @@ def _version(value: object) -> str:
     return found[1]
 
 
+def _download_mirror(value: object) -> str:
+    found = re.fullmatch(_DOWNLOAD_MIRROR, text(value).strip().rstrip("/"))
+    if not found or int(found["port"] or 0) > 65535:
+        raise ValueError(
+            "is not a mirror's address; write one such as https://mirror.example.com/files, "
+            "with no password or query"
+        )
+    if found[1] == "http" and found[2] not in ("localhost", "127.0.0.1"):
+        raise ValueError("is plain HTTP, which lets a file and its checksum be changed; use https")
+    return found[0]
+
+
+def _etcd_version(value: object) -> str:
+    found = re.fullmatch(r"v?(3\.([56])\.(0|[1-9][0-9]{0,2}))", text(value).strip())
+    if not found or (found[2] == "5" and int(found[3]) < _OLDEST_ETCD_PATCH):
+        raise ValueError(
+            f"is not a full version of etcd from 3.5.{_OLDEST_ETCD_PATCH} to the last of 3.6; "
+            f"write one such as {ETCD_VERSION}"
+        )
+    return found[1]
+
+
 def _odd(members: int) -> int:
     if members % 2 == 0:
         raise ValueError(
@@ -181,6 +209,8 @@ Nat = Annotated[_Nat, choice(_Nat)]
 Name = Annotated[str, PlainValidator(name)]
 Switch = Annotated[bool, PlainValidator(switch, json_schema_input_type=bool)]
 Version = Annotated[str, PlainValidator(_version)]
+DownloadMirror = Annotated[str, PlainValidator(_download_mirror)]
+EtcdVersion = Annotated[str, PlainValidator(_etcd_version)]
 Members = Annotated[int, number(1, 7), AfterValidator(_odd)]
 FlagName = Annotated[str, PlainValidator(_extra_flag)]
 FlagValue = Annotated[str, PlainValidator(_flag_value)]

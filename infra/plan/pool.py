@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from infra.fleet.model import Pool
-from infra.fleet.pool_values import EFS
+from infra.fleet.pools import EFS, Pool
 from infra.plan.addresses import pool_subnets
 from infra.plan.names import POOL_LABEL
 

@@ -11,7 +11,7 @@ from kubespoke.cli.table import table
 
 _CLUSTER_COLUMNS = {
     "CLUSTER": "{name}",
-    "RANGE": "{cidr}",
+    "CIDR": "{cidr}",
     "MAX NODES": "{max_nodes}",
     "WAVE": "{wave}",
     "KUBERNETES": "{kubernetes} {binaries}",
@@ -27,7 +27,7 @@ _POOL_COLUMNS = {
     "POOL": "{name}",
     "TYPE": "{instance_type}",
     "ZONE": "{zone}",
-    "RANGE": "{cidr}",
+    "CIDR": "{cidr}",
     "NODES": "{min}-{max}",
     "ROOM": "{capacity}",
 }
@@ -62,7 +62,7 @@ def _text(summary: dict[str, Any]) -> str:
     paragraphs = (
         f"Fleet {summary['name']} is valid.\n"
         f"Zones:  {', '.join(summary['zones'])}\n"
-        f"Ranges: hub {summary['hub']['cidr']}, spokes {summary['spokes_cidr']}\n"
+        f"CIDRs:  hub {summary['hub']['cidr']}, spokes {summary['spokes_cidr']}\n"
         f"{_ways_in(summary['hub'])}",
         _table(_CLUSTER_COLUMNS, clusters),
         _table(_CONTROL_PLANE_COLUMNS, clusters),

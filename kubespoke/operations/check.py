@@ -87,7 +87,7 @@ def _hub_cautions(hub: Hub) -> Iterator[str]:
 
 
 def _cautions(hub: Hub, plans: list[ClusterPlan]) -> Iterator[str]:
-    """What is allowed but worth a second look, each said once with the clusters it concerns."""
+    """What is allowed but worth a warning, each said once with the clusters it concerns."""
     concerned: dict[str, list[str]] = {}
     for plan in plans:
         for caution in _cautions_for(hub, plan):

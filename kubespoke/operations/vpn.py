@@ -14,7 +14,7 @@ from infra.fleet import Fleet
 from infra.fleet.problems import shown
 from infra.keys.certificates import MAX_COMMON_NAME
 from infra.plan.hub import plan_hub
-from infra.vpn.authority import VpnAuthority
+from infra.vpn.ca import VpnCa
 from infra.vpn.endpoint import Endpoint
 from infra.vpn.record import Certificate
 
@@ -34,7 +34,7 @@ class HubVpn:
     """The VPN as it is in the account, which may be behind the fleet file."""
 
     account: LiveAccount
-    authority: VpnAuthority
+    authority: VpnCa
     endpoint: Endpoint | None
     idle: str
     """Why no endpoint is taking certificates, or empty if one is."""

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -12,6 +11,7 @@ from infra.aws.component import Component
 from infra.aws.deployed import Deployed
 from infra.errors import KubespokeError
 from infra.fleet import load_fleet
+from infra.fleet.file import FleetSource
 from infra.plan.cluster import plan_cluster
 from spokes.addons.stack import register
 from spokes.jobs.manifests import render
@@ -34,7 +34,7 @@ class TrainingJob(Component):
         *,
         cluster: str,
         provider: pulumi.ProviderResource,
-        fleet: Path | None = None,
+        fleet: FleetSource | None = None,
         env: Mapping[str, str | pulumi.Output[str]] | None = None,
         opts: pulumi.ResourceOptions | None = None,
         **settings: Any,

@@ -247,7 +247,7 @@ def deploy(name, fleet=DEMO, *, account=None, preview=False, hub=None, stack=Non
         await run_pulumi_func(main or program.run)
 
     with (
-        mock.patch.dict(os.environ, KUBESPOKE_FLEET=str(fleet)),
+        mock.patch.dict(os.environ, KUBESPOKE_FLEET=str(fleet or "")),
         mock.patch.object(program, "connect", return_value=stack.account),
         mock.patch.object(pulumi, "export", export),
     ):

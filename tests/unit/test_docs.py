@@ -32,9 +32,10 @@ def test_the_fleet_files_keys_are_the_models():
     assert PAGE.read_text() == documented(PAGE.read_text()), "run `make format`"
 
 
-def test_the_own_resources_shown_are_the_examples():
-    [shown] = blocks(ROOT / "docs/aws.md", "python")
-    assert shown in (ROOT / "examples/own-resources/__main__.py").read_text()
+def test_the_programs_shown_are_the_examples():
+    shown = blocks(ROOT / "docs/aws.md", "python")
+    for code, example in zip(shown, ("own-resources", "own-program"), strict=True):
+        assert code in (ROOT / "examples" / example / "__main__.py").read_text()
 
 
 @each_page

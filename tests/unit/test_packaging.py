@@ -6,6 +6,7 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+from kubespoke import shadowing
 from tests.fleets import ROOT
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -34,7 +35,12 @@ def test_every_imported_package_is_a_listed_dependency():
     product = PYPROJECT["project"]["dependencies"]
     assert unlisted(PACKAGES, product) == set()
     development = [*product, *PYPROJECT["dependency-groups"]["dev"]]
-    assert unlisted(["benchmarks", "scripts", "tests"], development) == set()
+    assert unlisted(["scripts", "tests"], development) == set()
+
+
+def test_every_package_is_marked_as_typed_and_kept_apart_from_a_users():
+    assert [name for name in PACKAGES if not (ROOT / name / "py.typed").is_file()] == []
+    assert {*shadowing.PACKAGES, "kubespoke"} == set(PACKAGES)
 
 
 def kubespoke(*arguments, **variables):

@@ -130,7 +130,7 @@ def _kind_under(kind: Block | MapOf, key: str) -> Kind:
 def _value(kind: Value, typed: object) -> object:
     if isinstance(typed, dict) and "secret" in typed:
         if not kind.is_text:
-            raise ValueError("is no text, so it cannot be a secret; write the value itself")
+            raise ValueError("is not text, so it cannot be a secret; write the value itself")
         return _secret(typed)
     if re.search("[\ud800-\udfff]", line := text(typed)):
         raise ValueError("has half of a surrogate pair; write the character itself")
@@ -144,7 +144,7 @@ def _secret(reference: dict[str, Any]) -> dict[str, str]:
         raise ValueError("has keys beside `secret`; write {secret: NAME} in place of one value")
     if not _SECRET_NAME.fullmatch(name := text(reference["secret"])):
         raise ValueError(
-            "has a `secret` that is no name in Secrets Manager; "
+            "has a `secret` that is not a name in Secrets Manager; "
             "write the name, such as alerts/pager, not the ARN or the value"
         )
     # Anyone who can edit the file could otherwise have a cluster's keys posted to a webhook.

@@ -72,7 +72,7 @@ def _actions(text: str) -> Iterator[list[str]]:
             continue
         words = _WORD.findall(action["body"])
         if not words or words.count("(") != sum(word[0] == ")" for word in words):
-            raise ValueError("has a {{ }} that is empty, or whose brackets do not pair; mend it")
+            raise ValueError("has a {{ }} that is empty, or whose brackets do not pair; fix it")
         yield words
 
 

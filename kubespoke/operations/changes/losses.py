@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from infra.fleet import Cluster
-from infra.fleet.edits import CLUSTER_EDITS, Edit, cluster_in
 from infra.fleet.section import where_readable
+from infra.fleet.settings import CLUSTER_EDITS, Edit, cluster_in
 from kubespoke.operations.changes.effect import Effect
 
 

@@ -10,13 +10,13 @@ from infra.fleet.file import read_text
 from infra.fleet.settings import settings_of
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
-from kubespoke.guards import guard_stack
 from kubespoke.operations.changes import pools
 from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.changes.explain import explain, explain_cluster
 from kubespoke.operations.changes.losses import losses
 from kubespoke.operations.changes.steps import steps_of
 from kubespoke.operations.clients.pulumi import HUB, Engine, Saved
+from spokes.guards import guard_stack
 
 
 def plan_stack(fleet: Fleet, file: Path, stack: str, *, refresh: bool) -> Changes:

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from infra.aws.account import PATIENT
 from infra.aws.failures import plain_errors
-from infra.fleet.edits import partly_back
-from infra.fleet.settings import settings_of
+from infra.fleet.settings import partly_back, settings_of
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan
 from kubespoke.operations.changes.losses import losses

@@ -3,9 +3,8 @@ from types import SimpleNamespace
 from typing import get_args, get_origin
 
 from infra.fleet import Cluster, Fleet, load_fleet
-from infra.fleet.edits import CLUSTER_EDITS, FLEET_EDITS, Edit, partly_back
 from infra.fleet.section import Section
-from infra.fleet.settings import settings_of
+from infra.fleet.settings import CLUSTER_EDITS, FLEET_EDITS, Edit, partly_back, settings_of
 from kubespoke.operations.changes.explain import explain_cluster
 from kubespoke.operations.changes.losses import losses
 from kubespoke.operations.changes.steps import steps_of

@@ -24,7 +24,7 @@ def test_only_the_vpn_needs_a_range_for_clients(file):
         ("[10.8.0.0/16, 10.8.0.0/16]", "10.8.0.0/16 overlaps hub.office_cidrs (10.8.0.0/16)"),
         ("[0.0.0.0/0]", "0.0.0.0/0 is too large"),
         ("10.8.0.0/16", "10.8.0.0/16 is not a list"),
-        (str([f"10.8.{i}.0/24" for i in range(17)]), "has 17 ranges"),
+        (str([f"10.8.{i}.0/24" for i in range(17)]), "has 17 CIDRs"),
     ],
 )
 def test_a_bad_office_range_is_named_with_its_cause(file, offices, message):

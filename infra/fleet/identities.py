@@ -1,10 +1,12 @@
-"""The values that name people and their groups, in the letter case that was typed."""
+"""The values that name AWS accounts, IAM principals and groups. They keep their letter case."""
 
+import os
 import re
 from typing import Annotated
 
 from pydantic import AfterValidator, PlainValidator
 
+from infra.errors import BadInputError
 from infra.fleet.values import text
 
 _MAX_GROUP = 64  # a group is an organization in a certificate's subject
@@ -15,6 +17,9 @@ _NAME = r"(?P<name>[A-Za-z0-9_+=,.@-]{1,64})"
 _PRINCIPAL = re.compile(rf"{_IAM}(?P<kind>role|user)/([!-~]{{1,510}}/)?{_NAME}")
 _SESSION = re.compile(rf"{_STS}assumed-role/{_NAME}/.+")
 _SAML_PROVIDER = re.compile(rf"{_IAM}saml-provider/[A-Za-z0-9_.-]{{1,128}}")
+
+ACCOUNT_VARIABLE = "KUBESPOKE_ACCOUNT"
+"""Takes the key's place, to rehearse the same file in another account."""
 
 
 def identity(arn: str) -> str:
@@ -79,3 +84,26 @@ SamlProvider = Annotated[str, PlainValidator(_saml_provider)]
 SamlGroup = Annotated[str, PlainValidator(_saml_group)]
 KubernetesGroup = Annotated[str, PlainValidator(_kubernetes_group)]
 KubernetesGroups = Annotated[tuple[KubernetesGroup, ...], AfterValidator(_some)]
+
+
+def _account(value: object) -> str:
+    # The console shows it with hyphens.
+    if not re.fullmatch("[0-9]{12}", digits := text(value).strip().replace("-", "")):
+        raise ValueError("is not an AWS account's id; write all 12 digits, as in 012345678901")
+    return digits
+
+
+AccountId = Annotated[str, PlainValidator(_account)]
+
+
+def allowed_account(written: str | None) -> str | None:
+    return written and (os.environ.get(ACCOUNT_VARIABLE) or written)
+
+
+def require_account(written: str | None, signed_in: str) -> None:
+    if (allowed := allowed_account(written)) not in (None, signed_in):
+        source = "the fleet file's `account`" if allowed == written else ACCOUNT_VARIABLE
+        raise BadInputError(
+            f"your AWS credentials are for account {signed_in}, but {source} is {allowed}; "
+            "set AWS_PROFILE to a profile of that account"
+        )

@@ -1,30 +1,34 @@
-"""The VPN's CA: the endpoint's certificate, people's certificates, and who is revoked."""
+"""The VPN's CA: the endpoint's certificate, people's certificates, and the CRL."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from infra.errors import BadInputError, KubespokeError
-from infra.keys.certificates import KeyPair, issue
+from infra.keys.certificates import KeyPair, issue, load_key
 from infra.keys.keyring import Keyring, MissingKeyError
 from infra.keys.names import VPN_CA
 from infra.plan.names import HubNames
 from infra.vpn.endpoint import Endpoint
 from infra.vpn.record import MAX_CERTIFICATES, Certificate, Record
-from infra.vpn.revocations import Revocations, read_list, sign_list
 
 if TYPE_CHECKING:
     from mypy_boto3_acm import ACMClient
 
 _ATTEMPTS = 20
 
+Revocations = Mapping[int, datetime]
+"""When each serial number was revoked."""
+
 
 @dataclass(frozen=True, kw_only=True)
-class VpnAuthority:
+class VpnCa:
     names: HubNames
     keyring: Keyring
     record: Record
@@ -85,7 +89,7 @@ class VpnAuthority:
         return pair, entry
 
     def enforced(self, endpoint: Endpoint) -> Revocations:
-        return read_list(self._ca, endpoint.revocation_list())
+        return _read_crl(self._ca, endpoint.revocation_list())
 
     def enforce(self, endpoint: Endpoint) -> None:
         """Makes the endpoint refuse all that the record has revoked."""
@@ -105,7 +109,7 @@ class VpnAuthority:
             # What the endpoint already refuses stays, even if the record was rolled back.
             both = {**live, **revoked}
             imported = both if len(both) <= MAX_CERTIFICATES else revoked
-            endpoint.import_revocation_list(sign_list(self._ca, imported))
+            endpoint.import_revocation_list(_sign_crl(self._ca, imported))
         raise KubespokeError("others keep changing the VPN's revocation list; try again")
 
     @property
@@ -119,3 +123,36 @@ class VpnAuthority:
 
 def _parse(pem: str) -> x509.Certificate:
     return x509.load_pem_x509_certificate(pem.encode())
+
+
+def _sign_crl(ca: KeyPair, revocations: Revocations) -> str:
+    certificate = _parse(ca.certificate)
+    key = load_key(ca.key)
+    entries = [
+        x509.RevokedCertificateBuilder().serial_number(serial).revocation_date(when).build()
+        for serial, when in sorted(revocations.items())
+    ]
+    number = int(datetime.now(UTC).timestamp() * 1_000_000)
+    signed = (
+        x509.CertificateRevocationListBuilder(revoked_certificates=entries)
+        .issuer_name(certificate.subject)
+        # A list that has expired, or that a fast clock dated ahead, locks everyone out.
+        .last_update(certificate.not_valid_before_utc)
+        .next_update(certificate.not_valid_after_utc)
+        .add_extension(x509.CRLNumber(number), critical=False)
+        .add_extension(
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()), critical=False
+        )
+        .sign(key, hashes.SHA256())
+    )
+    return signed.public_bytes(serialization.Encoding.PEM).decode()
+
+
+def _read_crl(ca: KeyPair, pem: str) -> Revocations:
+    """What a list revokes of this CA's certificates."""
+    if not pem:
+        return {}
+    signed = x509.load_pem_x509_crl(pem.encode())
+    if not signed.is_signature_valid(load_key(ca.key).public_key()):
+        return {}
+    return {entry.serial_number: entry.revocation_date_utc for entry in signed}

@@ -1,22 +1,23 @@
-"""The rules about address ranges: what lies inside what, and what must stay apart."""
+"""The rules about CIDRs: which must lie inside which, and which must not overlap."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from infra.fleet.model import Cluster, Fleet, Pool
+from infra.fleet.model import Cluster, Fleet
+from infra.fleet.pools import Pool
 from infra.fleet.report import FieldPath, Report, dotted
 from infra.fleet.rules import clusters_of, pools_of
 from infra.fleet.section import Section, where_readable
 from infra.plan import addresses
 from infra.plan.addresses import DOCKER_RANGE, MAX_VPC_BLOCKS, PRIVATE_FAMILIES
 
-_MAX_CLASHES = 3  # for one range; they all have the same fix
+_MAX_CLASHES = 3  # for one CIDR; they all have the same fix
 _ONLY_FIRST = IPv4Network("172.31.0.0/16")
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Range:
+class _Cidr:
     cidr: IPv4Network
     at: FieldPath = ()
     label: str = ""
@@ -25,34 +26,34 @@ class _Range:
         return f"{self.label or dotted(self.at)} ({self.cidr})"
 
 
-_DOCKER = _Range(cidr=DOCKER_RANGE, label="the range that Docker and some AWS services use")
+_DOCKER = _Cidr(cidr=DOCKER_RANGE, label="the CIDR that Docker and some AWS services use")
 
 
 class _Space:
-    """Where ranges of one kind belong. It never offers the same free range to two of them."""
+    """Where CIDRs of one kind belong. It never offers the same free CIDR to two of them."""
 
-    def __init__(self, report: Report, within: list[_Range], taken: Iterable[_Range]) -> None:
+    def __init__(self, report: Report, within: list[_Cidr], taken: Iterable[_Cidr]) -> None:
         self._report = report
         self._within = within
         self._taken = [used.cidr for used in taken]
         self._offers: dict[FieldPath, str] = {}
 
-    def keep_inside(self, own: _Range) -> None:
+    def keep_inside(self, own: _Cidr) -> None:
         for outer in self._within:
             if not own.cidr.subnet_of(outer.cidr):
                 self._blame(own, "is not inside", outer)
 
-    def keep_apart(self, own: _Range, others: Iterable[_Range]) -> None:
+    def keep_apart(self, own: _Cidr, others: Iterable[_Cidr]) -> None:
         clashes = [other for other in others if own.cidr.overlaps(other.cidr)]
         for other in clashes[:_MAX_CLASHES]:
             self._blame(own, "overlaps", other)
 
-    def offer(self, own: _Range, prefixlen: int) -> str:
+    def offer(self, own: _Cidr, prefixlen: int) -> str:
         if own.at not in self._offers:
             self._offers[own.at] = self._take(own, prefixlen)
         return self._offers[own.at]
 
-    def _take(self, own: _Range, prefixlen: int) -> str:
+    def _take(self, own: _Cidr, prefixlen: int) -> str:
         taken = list(self._taken)
         taken.remove(own.cidr)
         home = sorted(PRIVATE_FAMILIES, key=lambda family: not family.overlaps(own.cidr))
@@ -63,7 +64,7 @@ class _Space:
         wider = f"widen {dotted(self._within[0].at)}" if self._within else "use a smaller one"
         return f"no /{prefixlen} is free, so {wider}"
 
-    def _blame(self, own: _Range, relation: str, other: _Range) -> None:
+    def _blame(self, own: _Cidr, relation: str, other: _Cidr) -> None:
         message = f"{relation} {other}; {self.offer(own, own.cidr.prefixlen)}"
         at = own.at
         if not self._report.is_written(at):
@@ -71,15 +72,15 @@ class _Space:
         self._report.value(at, message, cause=(relation, other.cidr))
 
 
-def check_ranges(fleet: Fleet, report: Report) -> None:
+def check_cidrs(fleet: Fleet, report: Report) -> None:
     spokes = list(_read(fleet, (), "spokes_cidr"))
-    hub: list[_Range] = []
+    hub: list[_Cidr] = []
     with where_readable():
         hub += [*_read(fleet.hub, ("hub",), "cidr"), *_read(fleet.hub, ("hub",), "vpn_cidr")]
-    offices: list[_Range] = []
+    offices: list[_Cidr] = []
     with where_readable():
         for index, cidr in enumerate(fleet.hub.office_cidrs):
-            offices.append(_Range(cidr=cidr, at=("hub", "office_cidrs", index)))
+            offices.append(_Cidr(cidr=cidr, at=("hub", "office_cidrs", index)))
     clusters = [r for at, c in clusters_of(fleet) for r in _read(c, at, "cidr")]
     services = [r for at, c in clusters_of(fleet) for r in _read(c, at, "service_cidr")]
 
@@ -87,14 +88,14 @@ def check_ranges(fleet: Fleet, report: Report) -> None:
     for index, own in enumerate(hub):
         outside.keep_apart(own, [_DOCKER, *spokes, *hub[:index]])
     for own in services:
-        # Services never leave their cluster, so clusters may share a range for them.
+        # Services never leave their cluster, so clusters may share a CIDR for them.
         home = [c for c in clusters if c.at[1] == own.at[1] and c.cidr.overlaps(own.cidr)]
         outside.keep_apart(own, [_DOCKER, *(home or spokes), *hub])
     for index, own in enumerate(offices):
-        # An office's addresses are a given, so no free range is offered for them.
+        # An office's addresses are a given, so no free CIDR is offered for them.
         for other in (_DOCKER, *spokes, *hub, *services, *offices[:index]):
             if own.cidr.overlaps(other.cidr):
-                message = f"overlaps {other}; narrow it, or move the other range"
+                message = f"overlaps {other}; narrow it, or move the other CIDR"
                 report.value(own.at, message, cause=other.cidr)
 
     inside = _Space(report, spokes, [_DOCKER, *hub, *clusters, *services])
@@ -108,10 +109,10 @@ def check_ranges(fleet: Fleet, report: Report) -> None:
         _check_pools(at, cluster, report)
 
 
-def _read(section: Section, at: FieldPath, key: str) -> Iterator[_Range]:
+def _read(section: Section, at: FieldPath, key: str) -> Iterator[_Cidr]:
     with where_readable():
         if cidr := getattr(section, key):
-            yield _Range(cidr=cidr, at=(*at, key))
+            yield _Cidr(cidr=cidr, at=(*at, key))
 
 
 def _hub_size(fleet: Fleet, report: Report) -> None:
@@ -123,20 +124,20 @@ def _hub_size(fleet: Fleet, report: Report) -> None:
 def _check_pools(at: FieldPath, cluster: Cluster, report: Report) -> None:
     within = list(_read(cluster, at, "cidr"))
     label = f"the control plane's part of {dotted(at)}.cidr"
-    fixed = [_Range(cidr=addresses.fixed_range(outer.cidr), label=label) for outer in within]
+    fixed = [_Cidr(cidr=addresses.fixed_range(outer.cidr), label=label) for outer in within]
     pools = {
         r: pool for pool_at, pool in pools_of(at, cluster) for r in _read(pool, pool_at, "cidr")
     }
-    ranges = list(pools)
+    cidrs = list(pools)
 
-    space = _Space(report, within, [*fixed, *ranges])
-    for index, own in enumerate(ranges):
+    space = _Space(report, within, [*fixed, *cidrs])
+    for index, own in enumerate(cidrs):
         with where_readable():
             _pool_size(own, pools[own], space, report)
         space.keep_inside(own)
-        space.keep_apart(own, [*fixed, *ranges[:index]])
+        space.keep_apart(own, [*fixed, *cidrs[:index]])
     for outer in within:
-        inside = (pool.cidr for pool in ranges if pool.cidr.subnet_of(outer.cidr))
+        inside = (pool.cidr for pool in cidrs if pool.cidr.subnet_of(outer.cidr))
         _, *further = addresses.vpc_blocks(outer.cidr, inside)
         if _ONLY_FIRST in further:
             message = f"has a pool in {_ONLY_FIRST}, which AWS adds to no VPC; move the pool"
@@ -149,7 +150,7 @@ def _check_pools(at: FieldPath, cluster: Cluster, report: Report) -> None:
             )
 
 
-def _pool_size(own: _Range, pool: Pool, space: _Space, report: Report) -> None:
+def _pool_size(own: _Cidr, pool: Pool, space: _Space, report: Report) -> None:
     if (room := addresses.pool_capacity(own.cidr.prefixlen, pool.prefixes)) < pool.max:
         needed = addresses.pool_prefix(pool.max, pool.prefixes)
         each = f" with {pool.prefixes} prefixes each" if pool.prefixes > 1 else ""

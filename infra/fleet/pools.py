@@ -1,11 +1,15 @@
-"""The values that describe a pool's nodes, in the letter case that was typed."""
+"""The keys of a node pool, and the kinds of value that only they have."""
 
 import re
+from ipaddress import IPv4Network
 from typing import Annotated
 
-from pydantic import AfterValidator, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator
 
-from infra.fleet.values import DNS_LABEL, like
+from infra.fleet import values
+from infra.fleet.section import Section
+from infra.fleet.values import DNS_LABEL, MayBeBlank, like, network, number
+from infra.plan.sizing import MAX_NODES
 
 _HOST = rf"{DNS_LABEL}(\.{DNS_LABEL})*"
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
@@ -74,3 +78,40 @@ MountPoint = Annotated[str, PlainValidator(_mount_point)]
 Filesystem = Annotated[str, PlainValidator(_filesystem)]
 Reservation = Annotated[str, PlainValidator(_reservation)]
 Mirror = Annotated[str, PlainValidator(_mirror)]
+
+
+class Pool(Section):
+    instance_type: values.InstanceType
+    """An x86-64 type."""
+    zone: values.Zone
+    """One of the fleet's zones."""
+    cidr: Annotated[IPv4Network, network(8, 28, "a pool is made of AWS subnets")]
+    """The pool's own part of the cluster's CIDR, for [nodes and pods](fleet.md#addresses)."""
+    min: Annotated[int, number(0, MAX_NODES)] = 0
+    """The fewest nodes."""
+    max: Annotated[int, number(0, MAX_NODES)]
+    """The most nodes."""
+    image: values.Image | None = None
+    """An AMI id in place of the cluster's, such as [one with drivers](nodes.md#gpus-and-efa)."""
+    prefixes: Annotated[int, number(1, 49)] = 1
+    """How many /28s of pod addresses each node takes. Each holds 13 pods."""
+    labels: MayBeBlank[dict[LabelKey, LabelValue]] = Field(default_factory=dict)
+    """Node labels, as `key: value`. Kubernetes' own prefixes are refused, but for
+    `node.kubernetes.io` and `kubelet.kubernetes.io`."""
+    taints: Taints = ()
+    """A list of `KEY=VALUE:EFFECT` or `KEY:EFFECT`."""
+    root_disk_gib: Annotated[int, number(20, 16384)] = 200
+    """At least the image's size. It is gp3, and encrypted."""
+    spot: values.Switch = False
+    """Spot instances, which AWS may end with their pods."""
+    capacity_reservation: Reservation | None = None
+    """An On-Demand Capacity Reservation's id. Not with `spot`."""
+    placement_group: values.Switch = False
+    """A cluster placement group of the pool's own."""
+    efa_interfaces: Annotated[int, number(0, 32)] = 0
+    """How many [network cards use EFA](nodes.md#gpus-and-efa)."""
+    preload: tuple[ContainerImage, ...] = ()
+    """A list of images to pull at boot, each with its registry and its tag or digest."""
+    mounts: MayBeBlank[dict[MountPoint, Filesystem]] = Field(default_factory=dict)
+    """Directories under `/mnt`, each with
+    [an EFS id or NFS's `HOST:/PATH`](nodes.md#shared-filesystems)."""
