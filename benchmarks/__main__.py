@@ -4,6 +4,8 @@ import os
 import platform
 import sys
 import tempfile
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks import (
@@ -13,10 +15,17 @@ from benchmarks import (
     gangs,
     healing,
     isolation,
-    load,
     rollouts,
 )
-from benchmarks.measuring import Benchmark
+from benchmarks.loadtest.parts import PARTS, Bench
+from benchmarks.measuring import ROOT, Benchmark, Figure
+from infra.errors import KubespokeError
+
+
+def load_test(part: str, _: Path) -> Iterator[Figure]:
+    """A part of `kubespoke sandbox bench`, at its full size."""
+    yield from Bench(out=ROOT / "bench-results").run(part, lambda _: None)[0].figures
+
 
 BENCHMARKS: dict[str, Benchmark] = {
     "check": commands.check,
@@ -24,7 +33,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "preview": commands.preview,
     "unreachable": commands.unreachable,
     "gangs": gangs.gangs,
-    **load.BENCHMARKS,
+    **{part: partial(load_test, part) for part in PARTS},
     "backup": backups.backup_and_restore,
     "healing": healing.healing,
     "rollout": rollouts.idle,
@@ -48,4 +57,7 @@ def main(names: list[str]) -> int:
     return int(missed)
 
 
-sys.exit(main(sys.argv[1:]))
+try:
+    sys.exit(main(sys.argv[1:]))
+except KubespokeError as error:
+    sys.exit(str(error))

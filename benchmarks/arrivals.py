@@ -3,16 +3,16 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 
 from infra.aws.account import LiveAccount
 from infra.plan.names import ClusterNames
 from kubespoke.operations.clients.api_group import api_group
 from kubespoke.operations.pools.groups import Groups
+from sandbox.waiting import wait_for
 
 NAMES = ClusterNames("bench", "alpha", "us-east-1")
 _READY = 'jsonpath={.status.conditions[?(@.type=="Ready")].status}'
-_PATIENCE_SECONDS = 180
+_TIMEOUT_SECONDS = 180
 
 
 def launch_node(account: LiveAccount) -> float:
@@ -31,26 +31,18 @@ def launch_node(account: LiveAccount) -> float:
 
     started = time.monotonic()
     groups.resize(before, before.desired + 1)
-    _until(has_arrived, "no new node was Ready")
+    wait_for("a new node to be Ready", has_arrived, _TIMEOUT_SECONDS, interval=1)
     return time.monotonic() - started
 
 
 def await_successor(account: LiveAccount, lost: str) -> None:
-    """Until the load balancer uses as many servers as the group's size, without the lost one."""
+    """Until the NLB uses as many servers as the Auto Scaling group's size, without the lost one."""
 
     def has_arrived() -> bool:
         group = api_group(account, NAMES)
         return sum(each.ready for each in group.servers if each.id != lost) >= group.size
 
-    _until(has_arrived, f"no successor of {lost} served")
-
-
-def _until(condition: Callable[[], bool], failure: str) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit(f"{failure} after {_PATIENCE_SECONDS} s")
-        time.sleep(1)
+    wait_for(f"a successor of {lost} to serve", has_arrived, _TIMEOUT_SECONDS, interval=1)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import sys
 import time
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -17,10 +17,13 @@ from statistics import median
 from agent.boot.host import Host
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.disk import SCRATCH
-from benchmarks.loopback import loopback_cluster
+from benchmarks.loadtest.account import loopback_account
+from benchmarks.loadtest.cluster import Cluster
+from benchmarks.loadtest.plans import plan_for
 from benchmarks.measuring import Figure, seconds
 from infra.plan.spec import ETCD_MOUNT, PROGRAM_DIRECTORY
 from infra.protocol.backups import Catalog, snapshot_key
+from sandbox.waiting import wait_for
 
 SIZES_MB = (100, 1000)
 ROUNDS = 3
@@ -32,9 +35,9 @@ host, bucket, backup = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
 if backup is None:
     tasks.backup(host, bucket)
 else:
-    store = {"token": "bench", "peers": host.spec.membership.peers, "revision": 10**12}
+    etcd = {"token": "bench", "peers": host.spec.membership.peers, "revision": 10**12}
     catalog = tasks.Catalog(host.session.client("s3"), bucket)
-    restoring.unpack_backup(host, catalog, *backup, store)
+    restoring.unpack_backup(host, catalog, *backup, etcd)
 peak = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
 pathlib.Path(sys.argv[1]).write_text(peak)
 """
@@ -42,7 +45,7 @@ pathlib.Path(sys.argv[1]).write_text(peak)
 
 def backup_and_restore(scratch: Path) -> Iterator[Figure]:
     peaks: dict[str, list[float]] = {"backup": [], "restore": []}
-    with loopback_cluster(scratch, etcd_members=1) as cluster:
+    with loopback_account() as account, closing(Cluster(account, scratch, plan_for(10))) as cluster:
         host = cluster.boot_etcd("etcd-0")[0].host
         host.path(SCRATCH).mkdir()
         bucket = cluster.bucket  # it keeps no versions, which would fill the emulator's disk
@@ -62,17 +65,17 @@ def backup_and_restore(scratch: Path) -> Iterator[Figure]:
 
 def _round(host: Host, bucket: str, scratch: Path) -> dict[str, tuple[float, float, float]]:
     """For each, the agent's seconds, the tools' seconds and the agent's peak MiB."""
-    s3, programs = host.session.client("s3"), host.path(PROGRAM_DIRECTORY)
+    s3, binaries = host.session.client("s3"), host.path(PROGRAM_DIRECTORY)
     etcd, catalog, file = Etcd(host.root, host.address), Catalog(s3, bucket), scratch / "plain.db"
     tls = map("--{}={}".format, ("cacert", "cert", "key"), etcd.credentials)
 
     started = time.monotonic()
-    seconds(programs / "etcdctl", f"--endpoints={etcd.url}", *tls, "snapshot", "save", file)
-    seconds(programs / "etcdutl", "snapshot", "status", file)
+    seconds(binaries / "etcdctl", f"--endpoints={etcd.url}", *tls, "snapshot", "save", file)
+    seconds(binaries / "etcdutl", "snapshot", "status", file)
     s3.upload_file(str(file), bucket, "plain.db")
     saved = time.monotonic()
     s3.download_file(bucket, "plain.db", str(file))
-    seconds(programs / "etcdutl", "snapshot", "restore", file, f"--data-dir={scratch}/plain")
+    seconds(binaries / "etcdutl", "snapshot", "restore", file, f"--data-dir={scratch}/plain")
     restored = time.monotonic()
     seconds("rm", "-r", file, scratch / "plain")
 
@@ -96,10 +99,11 @@ def _fill(etcd: Etcd, megabytes: int) -> None:
         key, value = b"/registry/pods/" + os.urandom(8).hex().encode(), os.urandom(6000)
         return {"requestPut": {"key": b64encode(key).decode(), "value": b64encode(value).decode()}}
 
-    for _ in range(300):
+    def answers() -> bool:
         with suppress(EtcdError):
-            etcd.call("maintenance/status")
-            break
-        time.sleep(0.1)
+            return bool(etcd.call("maintenance/status"))
+        return False
+
+    wait_for("etcd to answer", answers, interval=0.1)
     while int(etcd.call("maintenance/status")["dbSize"]) < megabytes * 10**6:
         etcd.call("kv/txn", success=[put() for _ in range(128)], seconds=60)

@@ -3,13 +3,17 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
+from benchmarks.gang_plane import GangPlane
 from benchmarks.loadtest.account import loopback_account
+from benchmarks.loadtest.cluster import Cluster
+from benchmarks.loadtest.plans import plan_for
 from benchmarks.measuring import Figure
+from infra.errors import KubespokeError
 from infra.protocol.gangs import GANG_LABEL
-from tests.component.gangs import gang_plane
+from sandbox.waiting import wait_for
 
 SIZE = 500
 
@@ -17,7 +21,10 @@ _PODS = "/api/v1/namespaces/default/pods"
 
 
 def gangs(scratch: Path) -> Iterator[Figure]:
-    with loopback_account() as account, gang_plane(account, scratch, kubernetes="1.34.3") as plane:
+    plan = plan_for(SIZE, gang_scheduling=True)
+    with loopback_account() as account, ExitStack() as stack:
+        cluster = stack.enter_context(closing(Cluster(account, scratch, plan)))
+        plane = GangPlane(cluster, plan, stack)
         plane.nodes(SIZE)
         with plane.stock_scheduler():
             stock = _seconds_to_bind(plane, _create(plane, "plain"))
@@ -39,7 +46,7 @@ def gangs(scratch: Path) -> Iterator[Figure]:
             yield Figure(name=name, value=waited, target=15, unit="s")
 
 
-def _create(plane: Any, gang: str) -> float:
+def _create(plane: GangPlane, gang: str) -> float:
     """Gives the time at which it began. The stock scheduler makes nothing of the gang's label."""
     started = time.monotonic()
     with ThreadPoolExecutor(4) as pool:
@@ -47,9 +54,13 @@ def _create(plane: Any, gang: str) -> float:
     return started
 
 
-def _seconds_to_bind(plane: Any, started: float) -> float:
-    while plane.objects.call("GET", _PODS, fieldSelector="spec.nodeName=", limit="1")["items"]:
-        if time.monotonic() > started + 300:
-            raise SystemExit(f"after 300 s, only these pods are bound: {plane.bound()}")
-        time.sleep(0.2)
+def _seconds_to_bind(plane: GangPlane, started: float) -> float:
+    def all_bound() -> bool:
+        unbound = plane.objects.call("GET", _PODS, None, fieldSelector="spec.nodeName=", limit="1")
+        return not unbound["items"]
+
+    try:
+        wait_for("every pod to be bound", all_bound, 300, interval=0.2)
+    except KubespokeError as error:
+        raise KubespokeError(f"{error}; only these are: {plane.bound()}") from None
     return time.monotonic() - started

@@ -1,4 +1,4 @@
-"""What a rollout adds to the work that it cannot avoid. As a program, it times the smoke tests."""
+"""What a rollout adds to the work that it cannot avoid. As a script, it times the smoke tests."""
 
 import os
 import subprocess

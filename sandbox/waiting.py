@@ -1,7 +1,8 @@
 """Waiting for a condition, never for ever."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from infra.errors import KubespokeError
@@ -16,6 +17,19 @@ def wait_for(
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
-            raise KubespokeError(f"waited {seconds:.0f} s in vain for {what}")
+            raise _timed_out(what, seconds)
         time.sleep(interval)
     return value
+
+
+async def until(what: str, condition: Callable[[], Awaitable[bool]], seconds: float) -> None:
+    """`wait_for` in an event loop, where the load tests run."""
+    deadline = time.monotonic() + seconds
+    while not await condition():
+        if time.monotonic() > deadline:
+            raise _timed_out(what, seconds, "; try fewer nodes, or an idle machine")
+        await asyncio.sleep(0.2)
+
+
+def _timed_out(what: str, seconds: float, fix: str = "") -> KubespokeError:
+    return KubespokeError(f"waited {seconds:.0f} s in vain for {what}{fix}")

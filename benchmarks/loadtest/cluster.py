@@ -1,7 +1,9 @@
 """A cluster's real specs, keys and prepare step. Each host gets a loopback address of its own."""
 
+import json
 import secrets
 import shutil
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -9,6 +11,7 @@ from functools import cache
 from ipaddress import IPv4Address
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from agent.boot.host import Host
 from benchmarks.loadtest.machine import Machine
@@ -19,9 +22,15 @@ from infra.keys.certificates import KeyPair, issue
 from infra.keys.joining import CACHE, CACHE_GROUP
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import cluster_id
+from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, StorePlan
 from infra.plan.spec import HostSpec, References
 from infra.protocol import access
+from sandbox.plugins.kubernetes.cluster import Cluster as PluginClient
+from sandbox.plugins.kubernetes.readiness import wait_until_ready
+from spokes.addons import catalog
+
+ADMIN = ("bench", "system:masters")
 
 Objects = Mapping[str, Callable[[], bytes]]
 
@@ -29,11 +38,11 @@ Objects = Mapping[str, Callable[[], bytes]]
 @cache
 def _shared_opt() -> TemporaryDirectory[str]:
     """Removed when the process ends."""
-    return TemporaryDirectory(prefix="kubespoke-programs-")
+    return TemporaryDirectory(prefix="kubespoke-binaries-")
 
 
 class Cluster:
-    """Programs are hundreds of megabytes, so all hosts find them in one `/opt`. Only with
+    """Binaries are hundreds of megabytes, so all hosts find them in one `/opt`. Only with
     `uploading` do they pass through the bucket. The agent's own daemons need no `programs`."""
 
     machine_type = Machine
@@ -73,17 +82,17 @@ class Cluster:
         if not self._uploading:
             shared = {key for spec in specs for key in spec.programs.values()}
         for key in shared:
-            if not (program := Path(_shared_opt().name, "kubespoke", key)).exists():
-                write_file(program, objects[key](), 0o755)
+            if not (binary := Path(_shared_opt().name, "kubespoke", key)).exists():
+                write_file(binary, objects[key](), 0o755)
         uploaded = {key: content for key, content in objects.items() if key not in shared}
         self.account.prepare(self.plan.names, uploaded)
         return uploaded
 
     def on_loopback(self, plan: ClusterPlan) -> ClusterPlan:
-        def moved(store: StorePlan, first: int) -> StorePlan:
-            numbered = enumerate(store.members, first)
+        def moved(etcd: StorePlan, first: int) -> StorePlan:
+            numbered = enumerate(etcd.members, first)
             members = (replace(each, address=self._network + i) for i, each in numbered)
-            return replace(store, members=tuple(members))
+            return replace(etcd, members=tuple(members))
 
         return replace(plan, etcd=moved(plan.etcd, 10), events_etcd=moved(plan.events_etcd, 20))
 
@@ -119,23 +128,66 @@ class Cluster:
             machine.boot_etcd()
         return machines
 
-    def leaf(self, user: str, *groups: str, signer: str = KUBERNETES_CA) -> KeyPair:
-        authority = self.keyring.authority(signer)
-        return issue(authority, user, groups=groups, lifetime=timedelta(days=1), client=True)
+    def certificate(self, user: str, *groups: str, signer: str = KUBERNETES_CA) -> KeyPair:
+        ca = self.keyring.authority(signer)
+        return issue(ca, user, groups=groups, lifetime=timedelta(days=1), client=True)
 
     def close(self) -> None:
         for machine in self.machines:
             machine.stop()
-        # Programs and preallocated logs are large. The hosts' own logs stay, for reading.
+        # Binaries and preallocated logs are large. The hosts' own logs stay, for reading.
         for machine in self.machines:
             for bulky in ("opt", "var/lib"):
                 shutil.rmtree(machine.host.path(bulky), ignore_errors=True)
 
 
 def without_issuer(spec: HostSpec) -> HostSpec:
-    """A cache host that signs its own leaves, as the issuer would."""
-    leaves = {
-        name: replace(leaf, profile=None, groups=[CACHE_GROUP] * (name == CACHE))
-        for name, leaf in spec.certificates.items()
+    """A cache host that signs its own certificates, as the issuer would."""
+    certificates = {
+        name: replace(each, profile=None, groups=[CACHE_GROUP] * (name == CACHE))
+        for name, each in spec.certificates.items()
     }
-    return replace(spec, certificates=leaves)
+    return replace(spec, certificates=certificates)
+
+
+def url_of(api: Machine) -> str:
+    return f"https://{api.host.address}:{ports.API_SERVER}"
+
+
+def server_entry(cluster: Cluster, api: Machine) -> dict[str, str]:
+    trust = cluster.keyring.bundle(KUBERNETES_CA)
+    return {"server": url_of(api), "certificate-authority-data": _encoded(trust)}
+
+
+def user_entry(pair: KeyPair) -> dict[str, str]:
+    return {
+        "client-certificate-data": _encoded(pair.certificate),
+        "client-key-data": _encoded(pair.key),
+    }
+
+
+def provider_settings(server: dict[str, str], user: dict[str, str]) -> dict[str, str]:
+    kubeconfig = {
+        "clusters": [{"name": "test", "cluster": server}],
+        "users": [{"name": "test", "user": user}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+    }
+    return {"kubeconfig": json.dumps(kubeconfig), "context": "test"}
+
+
+def apply_manifests(objects: PluginClient, manifests: Iterable[Any]) -> None:
+    """Through the sandbox's plugin. An API server enforces a new policy about a second later."""
+    for manifest in manifests:
+        live = objects.apply(manifest, force=True)
+        if live["kind"] == "CustomResourceDefinition":
+            wait_until_ready(objects, live)
+
+
+def apply_addons(cluster: Cluster, api: Machine, plan: ClusterPlan) -> None:
+    admin = user_entry(cluster.certificate(*ADMIN))
+    client = PluginClient(provider_settings(server_entry(cluster, api), admin))
+    apply_manifests(client, catalog.render(plan, cluster.account.id, "aws"))
+
+
+def _encoded(text: str) -> str:
+    return b64encode(text.encode()).decode()

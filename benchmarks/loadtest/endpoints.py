@@ -3,15 +3,16 @@
 import asyncio
 from functools import partial
 
-from benchmarks.loadtest.audience import Watch, audience
+from benchmarks.loadtest.cluster import ADMIN
+from benchmarks.loadtest.concurrency import Watch, for_each, open_watches
 from benchmarks.loadtest.machine import Machine
 from benchmarks.loadtest.meters import bytes_written
-from benchmarks.loadtest.plane import ADMIN, Plane, control_plane
+from benchmarks.loadtest.plane import Plane, control_plane
 from benchmarks.loadtest.plans import POOL, plan_for
 from benchmarks.loadtest.report import Trial
-from benchmarks.loadtest.waiting import for_each, until
 from sandbox.nodes import objects
 from sandbox.nodes.simulation import NODES, POD_ADDRESSES
+from sandbox.waiting import until
 
 _CORE = "/api/v1/namespaces/default"
 _PATHS = {
@@ -27,7 +28,7 @@ _CONTROLLERS = "endpoints-controller,endpointslice-controller,serviceaccount-con
 
 async def endpoints(trial: Trial) -> None:
     served = {"resources": {"endpointslices.discovery.k8s.io": ["default"]}}
-    plan = plan_for(trial.largest, trial.scratch, cache=served)
+    plan = plan_for(trial.largest, cache=served)
     async with control_plane(plan, trial.scratch) as plane:
         await plane.start_controllers(f"--controllers={_CONTROLLERS}")
         trial.say(f"putting a pod on each of {trial.largest:,} nodes")
@@ -83,7 +84,7 @@ async def _depart(trial: Trial, plane: Plane, way: str, server: Machine, resourc
     version = (await plane.admin.call("GET", f"{_PATHS[resource]}?limit=1"))["metadata"]
     target = f"{_PATHS[resource]}?watch=1&resourceVersion={version['resourceVersion']}"
     watch = Watch(server=server, tls=plane.tls(*ADMIN), target=target, accept=_ACCEPT)
-    async with audience(watch, [partial(count, number) for number in range(trial.largest)]):
+    async with open_watches(watch, [partial(count, number) for number in range(trial.largest)]):
         before = bytes_written(plane.api, "kube-apiserver")
         await plane.admin.raw("DELETE", f"{_CORE}/pods/{node}", {"gracePeriodSeconds": 0})
         await plane.admin.raw("DELETE", f"{NODES}/{node}")

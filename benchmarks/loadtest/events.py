@@ -1,4 +1,4 @@
-"""A storm of events, with a store of their own and without."""
+"""A storm of events, with the events etcd and without."""
 
 import asyncio
 import time
@@ -6,12 +6,11 @@ from collections.abc import Callable
 
 import aiohttp
 
-from benchmarks.loadtest.meters import Metrics
+from benchmarks.loadtest.concurrency import for_each
+from benchmarks.loadtest.meters import Metrics, ordinary_user, probing
 from benchmarks.loadtest.plane import Plane, control_plane
-from benchmarks.loadtest.plans import plan_for, with_one_store
-from benchmarks.loadtest.probing import ordinary_user, probing
+from benchmarks.loadtest.plans import plan_for, with_one_etcd
 from benchmarks.loadtest.report import Trial
-from benchmarks.loadtest.waiting import for_each
 from infra.plan import ports
 from infra.plan.spec import HostSpec
 
@@ -20,20 +19,18 @@ _WRITERS = 64
 
 
 async def events(trial: Trial) -> None:
-    await _weather(trial, "own store", lambda spec: spec)
-    await _weather(trial, "main store", with_one_store)
+    await _storm(trial, "own store", lambda spec: spec)
+    await _storm(trial, "main store", with_one_etcd)
     apart, together = trial.rows
-    for key, what in (("main_store_writes", "writes to the main store"), ("p99_ms", "others' p99")):
-        name = f"{what} in an event storm, with the events store against without"
+    for key, what in (("main_store_writes", "writes to the main etcd"), ("p99_ms", "others' p99")):
+        name = f"{what} in an event storm, with the events etcd against without"
         trial.find(name, float(apart[key]) / float(together[key]), "times")
 
 
-async def _weather(trial: Trial, where: str, change: Callable[[HostSpec], HostSpec]) -> None:
+async def _storm(trial: Trial, where: str, change: Callable[[HostSpec], HostSpec]) -> None:
     count = EVENTS_FOR_EACH_NODE * trial.largest
     async with (
-        control_plane(
-            plan_for(trial.largest, trial.scratch), trial.scratch, change=change
-        ) as plane,
+        control_plane(plan_for(trial.largest), trial.scratch, change=change) as plane,
         ordinary_user(plane) as user,
         plane.client("system:node:storm", "system:nodes") as node,
     ):
@@ -48,11 +45,11 @@ async def _weather(trial: Trial, where: str, change: Callable[[HostSpec], HostSp
             }
             await node.raw("POST", "/api/v1/namespaces/default/events", event)
 
-        trial.say(f"sending {count:,} events to the {where}")
-        before, started = await _main_store(plane), time.monotonic()
+        trial.say(f"sending {count:,} events")
+        before, started = await _main_etcd(plane), time.monotonic()
         async with probing(user) as seen:
             await for_each(range(count), report, _WRITERS)
-        seconds, after = time.monotonic() - started, await _main_store(plane)
+        seconds, after = time.monotonic() - started, await _main_etcd(plane)
     trial.rows.append(
         {
             "events_in": where,
@@ -67,7 +64,7 @@ async def _weather(trial: Trial, where: str, change: Callable[[HostSpec], HostSp
     )
 
 
-async def _main_store(plane: Plane) -> tuple[float, float]:
+async def _main_etcd(plane: Plane) -> tuple[float, float]:
     """Its writes so far, and its bytes."""
     await asyncio.sleep(0.2)  # etcd commits every 0.1 s
     url = f"http://{plane.etcd.host.address}:{ports.ETCD_METRICS}/metrics"

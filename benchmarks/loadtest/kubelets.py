@@ -16,11 +16,10 @@ from datetime import timedelta
 import aiohttp
 
 from agent.api.cluster_api import ClusterApi
-from benchmarks.loadtest.connections import client_tls, make_room_for
-from benchmarks.loadtest.objects import url_of
-from benchmarks.loadtest.plane import ADMIN, Plane
+from benchmarks.loadtest.cluster import ADMIN, url_of
+from benchmarks.loadtest.concurrency import beside, client_tls, make_room_for
+from benchmarks.loadtest.plane import Plane
 from benchmarks.loadtest.plans import POOL
-from benchmarks.loadtest.waiting import beside
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.names import KUBERNETES_CA
@@ -46,14 +45,14 @@ async def kubelets(
         process.stdin.write(json.dumps(line).encode() + b"\n")
         await process.stdout.readline()
 
-    async def mind() -> None:
+    async def supervise() -> None:
         await process.wait()
         raise KubespokeError(f"the simulated nodes ended:\n{log.read_text()[-1500:]}")
 
     try:
-        async with beside(mind()):
-            authority = asdict(plane.cluster.keyring.authority(KUBERNETES_CA))
-            await send([url_of(plane.api), authority, renew_seconds])
+        async with beside(supervise()):
+            ca = asdict(plane.cluster.keyring.authority(KUBERNETES_CA))
+            await send([url_of(plane.api), ca, renew_seconds])
             yield send
     finally:
         with suppress(ProcessLookupError):
@@ -61,11 +60,11 @@ async def kubelets(
         await process.wait()
 
 
-async def _simulate(server: str, authority: KeyPair, renew_seconds: int) -> None:
+async def _simulate(server: str, ca: KeyPair, renew_seconds: int) -> None:
     async def connect(user: str, group: str) -> ClusterApi:
-        leaf = issue(authority, user, groups=[group], lifetime=timedelta(days=1), client=True)
+        pair = issue(ca, user, groups=[group], lifetime=timedelta(days=1), client=True)
         # Longer than between two heartbeats, and shorter than the server keeps it.
-        connector = aiohttp.TCPConnector(ssl=client_tls(leaf), keepalive_timeout=75)
+        connector = aiohttp.TCPConnector(ssl=client_tls(pair), keepalive_timeout=75)
         session = aiohttp.ClientSession(server, connector=connector)
         return ClusterApi(await sessions.enter_async_context(session))
 
@@ -87,5 +86,5 @@ async def _simulate(server: str, authority: KeyPair, renew_seconds: int) -> None
 
 
 if __name__ == "__main__":
-    server, authority, renew_seconds = json.loads(input())
-    asyncio.run(_simulate(server, KeyPair(**authority), renew_seconds))
+    server, ca, renew_seconds = json.loads(input())
+    asyncio.run(_simulate(server, KeyPair(**ca), renew_seconds))

@@ -1,4 +1,4 @@
-"""A host on loopback: the real agent and programs, with a directory as its root and no systemd."""
+"""A host on loopback: the real agent and binaries, with a directory as its root and no systemd."""
 
 import json
 import os
@@ -76,7 +76,7 @@ class Machine:
     def check(self, name: str) -> None:
         if (code := self.processes[name].poll()) is not None:
             last = self.journal(name)[-1500:]
-            raise KubespokeError(f"{name} ended with status {code}. Its last words:\n{last}")
+            raise KubespokeError(f"{name} ended with status {code}. Its log ends:\n{last}")
 
     def journal(self, name: str) -> str:
         return self.host.path(f"{name}.log").read_text()
@@ -105,8 +105,8 @@ class Machine:
 
     def boot_cache(self, api: "Machine", *flags: str) -> None:
         self.install()
-        balancer = f"{api.host.address}:{ports.API_SERVER}"
-        self.host.write(REFERENCES_FILE, json.dumps({"balancer": balancer}))
+        address = f"{api.host.address}:{ports.API_SERVER}"
+        self.host.write(REFERENCES_FILE, json.dumps({"balancer": address}))
         self.start_daemon(CACHE_UNIT, *flags)
 
     def await_ready(self, name: str, port: int) -> None:

@@ -5,28 +5,29 @@ import json
 import os
 import platform
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import leather
 import psutil
 
-from benchmarks.loadtest.connections import make_room_for
+from benchmarks.loadtest.concurrency import beside, make_room_for
 from benchmarks.loadtest.endpoints import endpoints
 from benchmarks.loadtest.events import events
 from benchmarks.loadtest.joins import joins
-from benchmarks.loadtest.memory import default_limit_gib, guard_memory
-from benchmarks.loadtest.plots import draw
-from benchmarks.loadtest.report import Trial
+from benchmarks.loadtest.report import Row, Trial
 from benchmarks.loadtest.scale import baseline, scale
-from benchmarks.loadtest.waiting import beside
 from benchmarks.loadtest.watchers import watchers
 from infra.errors import BadInputError, KubespokeError
 from infra.files import write_file
 
 FORMAT = 1
+
+RESERVE_GIB = 1.5
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ PARTS = {
     "scale": Part(scale, _GROWTH),
     "baseline": Part(baseline, _GROWTH),
     "endpoints": Part(endpoints, _BYTES),
-    "events": Part(events, _P99 | {"main_store_growth_mib": "Growth of the main store, MiB"}),
+    "events": Part(events, _P99 | {"main_store_growth_mib": "Growth of the main etcd, MiB"}),
     "watchers": Part(watchers, _CPU | {"p99_ms": "p99 delivery, ms"}),
     "joins": Part(joins, {"elapsed_s": "Until so many have their certificates, s"}),
 }
@@ -124,3 +125,54 @@ class Bench:
 
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def default_limit_gib() -> float:
+    return 0.75 * _available_gib()
+
+
+async def guard_memory(limit_gib: float) -> None:
+    """Stops a run while the machine still has memory to spare."""
+    while True:
+        used, available = await asyncio.to_thread(_used_gib), _available_gib()
+        if used > limit_gib:
+            raise KubespokeError(
+                f"stopped at {used:.1f} GiB of memory, over the limit of {limit_gib:.1f}; "
+                "choose fewer --nodes, or raise --max-memory-gib"
+            )
+        if available < RESERVE_GIB:
+            raise KubespokeError(
+                f"stopped, as the machine has only {available:.1f} GiB of memory left; "
+                "choose fewer --nodes, or stop other processes"
+            )
+        await asyncio.sleep(2)
+
+
+def _used_gib() -> float:
+    total, this = 0, psutil.Process()
+    for process in (this, *this.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total / 2**30
+
+
+def _available_gib() -> float:
+    return float(psutil.virtual_memory().available / 2**30)
+
+
+def draw(rows: Sequence[Row], titles: Mapping[str, str], file: Path) -> None:
+    """One SVG, with a chart for each column that has a title, against the first column."""
+    grid, across = leather.Grid(), next(iter(rows[0]))
+    for column, title in titles.items():
+        chart, points = leather.Chart(title), [(row[across], row[column]) for row in rows]
+        top = max(float(value) for _, value in points)
+        chart.add_y_scale(0, 1.1 * top or 1)
+        if isinstance(points[0][0], str):
+            chart.add_columns(points)
+        else:
+            chart.add_x_scale(0, 1.05 * float(points[-1][0]))
+            chart.add_line(points, stroke_color="#1f77b4")
+            chart.add_dots(points, fill_color="#1f77b4")
+        chart.add_x_axis(name=across.replace("_", " "))
+        grid.add_one(chart)
+    grid.to_svg(str(file))

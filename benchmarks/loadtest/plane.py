@@ -10,26 +10,21 @@ from tempfile import TemporaryDirectory
 
 from agent.api.cluster_api import ApiError, ClusterApi, cluster_api
 from benchmarks.loadtest.account import loopback_account
-from benchmarks.loadtest.cluster import Cluster, without_issuer
-from benchmarks.loadtest.connections import client_tls
-from benchmarks.loadtest.machine import Machine
-from benchmarks.loadtest.objects import (
-    apply_manifests,
-    provider_settings,
-    server_entry,
+from benchmarks.loadtest.cluster import (
+    ADMIN,
+    Cluster,
+    apply_addons,
     url_of,
-    user_entry,
+    without_issuer,
 )
-from benchmarks.loadtest.plans import has_events_store
-from benchmarks.loadtest.waiting import beside, until
+from benchmarks.loadtest.concurrency import beside, client_tls
+from benchmarks.loadtest.machine import Machine
+from benchmarks.loadtest.plans import has_events_etcd
 from control_plane.cache.spec import UNIT as CACHE_UNIT
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec
-from sandbox.plugins.kubernetes.cluster import Cluster as Objects
-from spokes.addons import catalog
-
-ADMIN = ("bench", "system:masters")
+from sandbox.waiting import until
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +36,7 @@ class Plane:
     """Exempt from the API server's queues, so nothing is timed through it."""
 
     def tls(self, user: str, *groups: str) -> ssl.SSLContext:
-        return client_tls(self.cluster.leaf(user, *groups))
+        return client_tls(self.cluster.certificate(user, *groups))
 
     def client(self, user: str, *groups: str) -> AbstractAsyncContextManager[ClusterApi]:
         return cluster_api(url_of(self.api), self.tls(user, *groups), user)
@@ -80,7 +75,7 @@ async def control_plane(
     change: Callable[[HostSpec], HostSpec] = lambda spec: spec,
     addons: bool = True,
 ) -> AsyncIterator[Plane]:
-    """Its stores and API server run. The block is given up if any of its programs ends."""
+    """Its etcd and API server run. The block fails if any of its processes ends."""
     with (
         TemporaryDirectory(dir=scratch) as directory,
         loopback_account() as account,
@@ -89,23 +84,21 @@ async def control_plane(
         cluster.specs = {name: change(spec) for name, spec in cluster.specs.items()}
         if plan.cache:
             cluster.specs["cache"] = without_issuer(cluster.specs["cache"])
-        events = ["events-etcd-0"] if has_events_store(cluster.specs) else []
+        events = ["events-etcd-0"] if has_events_etcd(cluster.specs) else []
         etcd, *_ = cluster.boot_etcd("etcd-0", *events)
         api = cluster.machine("api")
         api.boot_api()
         if addons:
-            _apply_addons(cluster, api)
-        tls = client_tls(cluster.leaf(*ADMIN))
-        async with cluster_api(url_of(api), tls, "bench") as admin, beside(_mind(cluster)):
+            apply_addons(cluster, api, cluster.plan)
+        tls = client_tls(cluster.certificate(*ADMIN))
+        async with (
+            cluster_api(url_of(api), tls, "bench") as admin,
+            beside(_monitor_processes(cluster)),
+        ):
             yield Plane(cluster=cluster, etcd=etcd, api=api, admin=admin)
 
 
-def _apply_addons(cluster: Cluster, api: Machine) -> None:
-    settings = provider_settings(server_entry(cluster, api), user_entry(cluster.leaf(*ADMIN)))
-    apply_manifests(Objects(settings), catalog.render(cluster.plan, cluster.account.id, "aws"))
-
-
-async def _mind(cluster: Cluster) -> None:
+async def _monitor_processes(cluster: Cluster) -> None:
     """Without its controller manager, for one, no node could be seen to fail."""
     while True:
         for machine in cluster.machines:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from benchmarks.loadtest.account import REGION
 from control_plane.api.configs import SCHEDULER
@@ -29,7 +28,7 @@ _NOT_KUBEADM = (
 )
 
 
-def plan_for(nodes: int, directory: Path, **keys: object) -> ClusterPlan:
+def plan_for(nodes: int, **keys: object) -> ClusterPlan:
     """What a fleet file with this `max_nodes` gets, on one host of each kind."""
     zone = f"{REGION}a"
     pool = {"instance_type": "p5.48xlarge", "zone": zone, "cidr": "10.64.16.0/22", "max": 1}
@@ -51,12 +50,11 @@ def plan_for(nodes: int, directory: Path, **keys: object) -> ClusterPlan:
         "spokes_cidr": "10.64.0.0/10",
         "clusters": {"alpha": cluster | keys},
     }
-    (file := directory / "fleet.yaml").write_text(json.dumps(fleet, indent=2))
-    return plan_cluster(load_fleet(file), "alpha")
+    return plan_cluster(load_fleet(fleet), "alpha")
 
 
 def as_kubeadm(spec: HostSpec) -> HostSpec:
-    """Kubernetes' and etcd's own limits and rates, one store, and no audit log."""
+    """Kubernetes' and etcd's own limits and rates, one etcd cluster, and no audit log."""
     files = dict(spec.files)
     if SCHEDULER in files:
         config = json.loads(files[SCHEDULER])
@@ -65,11 +63,11 @@ def as_kubeadm(spec: HostSpec) -> HostSpec:
     return replace(_without(spec, _NOT_KUBEADM), files=files)
 
 
-def with_one_store(spec: HostSpec) -> HostSpec:
+def with_one_etcd(spec: HostSpec) -> HostSpec:
     return _without(spec, (_OVERRIDES,))
 
 
-def has_events_store(specs: Mapping[str, HostSpec]) -> bool:
+def has_events_etcd(specs: Mapping[str, HostSpec]) -> bool:
     return _OVERRIDES in specs["api"].units["kube-apiserver"].flags
 
 

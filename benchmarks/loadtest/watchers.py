@@ -6,10 +6,11 @@ import re
 import time
 from dataclasses import dataclass
 
-from benchmarks.loadtest.audience import Reader, Watch, audience
+from benchmarks.loadtest.cluster import ADMIN
+from benchmarks.loadtest.concurrency import Reader, Watch, open_watches
 from benchmarks.loadtest.machine import Machine
 from benchmarks.loadtest.meters import cpu_seconds, peak_resident_gib, resident_gib
-from benchmarks.loadtest.plane import ADMIN, Plane, control_plane
+from benchmarks.loadtest.plane import Plane, control_plane
 from benchmarks.loadtest.plans import plan_for
 from benchmarks.loadtest.report import Trial, percentile, ratio
 from control_plane.cache.spec import UNIT as CACHE_UNIT
@@ -50,7 +51,7 @@ class Tally:
 
 async def watchers(trial: Trial) -> None:
     fewest, most = trial.sizes[0], trial.largest
-    plan = plan_for(most, trial.scratch, cache={"resources": {"configmaps": ["default"]}})
+    plan = plan_for(most, cache={"resources": {"configmaps": ["default"]}})
     async with control_plane(plan, trial.scratch) as plane:
         cache = plane.start_cache(most)
         await plane.admin.raw("POST", _MAPS, {"metadata": {"name": "shared"}})
@@ -88,7 +89,7 @@ async def _send_large(trial: Trial, plane: Plane, cache: Machine, count: int) ->
     """How many watchers missed one large update, and the seconds until the others had it."""
     trial.say(f"{count:,} cached, with a 1 MB object")
     tallies = [Tally() for _ in range(count)]
-    async with audience(await _watch(plane, cache), [each.read for each in tallies]):
+    async with open_watches(await _watch(plane, cache), [each.read for each in tallies]):
         started, change = time.monotonic(), {"data": {"filling": "x" * LARGE_BYTES}}
         await plane.admin.raw("PATCH", f"{_MAPS}/shared", change)
         while True:
@@ -107,7 +108,7 @@ async def _run(trial: Trial, plane: Plane, cache: Machine, server: Machine, coun
     changes, delays = min(trial.hold_seconds, CHANGES), list[float]()
     watch = await _watch(plane, server)
     before, started = used(), time.monotonic()
-    async with audience(watch, [timing(delays) for _ in range(count)]):
+    async with open_watches(watch, [timing(delays) for _ in range(count)]):
         gc.freeze()  # or a collection here would count as the server's delay
         for _ in range(changes):
             change = {"data": {"sent": str(time.monotonic()), "filling": "x" * 1000}}

@@ -1,12 +1,12 @@
 """Manifests on a loopback API server."""
 
-from benchmarks.loadtest.objects import apply_manifests, provider_settings, server_entry, user_entry
+from benchmarks.loadtest.cluster import apply_manifests, provider_settings, server_entry, user_entry
 from kubespoke.operations.clients.credentials.kubeconfig import Access
 from sandbox.plugins.kubernetes.cluster import Cluster
 
 
 def access_to(cluster, machine, name="tester", groups=("system:masters",)):
-    user = user_entry(cluster.leaf(name, *groups))
+    user = user_entry(cluster.certificate(name, *groups))
     return Access(context="test", entry="test", cluster=server_entry(cluster, machine), user=user)
 
 

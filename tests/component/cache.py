@@ -47,7 +47,7 @@ class Rig:
         return next(float(line[1]) for line in lines if line[0] == f"kubespoke_cache_{name}")
 
     def leaf(self, user, *groups):
-        leaf = self.cluster.leaf(user, *groups)
+        leaf = self.cluster.certificate(user, *groups)
         (pair := self.cluster.directory / f"{user}.pem").write_text(leaf.certificate + leaf.key)
         return pair
 

@@ -55,7 +55,7 @@ class Cluster(cluster.Cluster):
         context = ssl.create_default_context(cadata=self.keyring.bundle(trust))
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         if signer:
-            present(context, self.leaf("tester", "system:masters", signer=signer))
+            present(context, self.certificate("tester", "system:masters", signer=signer))
         return context
 
     def api(self, machine, path, body=None, *, tls=None, token=None):

@@ -49,7 +49,7 @@ def restarts(cluster, server, tmp_path, monkeypatch):
         return str(file)
 
     def attend(line, name=NODE, port=6443, state="InService"):
-        leaf = cluster.leaf(f"system:node:{name}", "system:nodes")
+        leaf = cluster.certificate(f"system:node:{name}", "system:nodes")
         user = {
             "client-certificate": write("crt", leaf.certificate),
             "client-key": write("key", leaf.key),

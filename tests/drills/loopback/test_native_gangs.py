@@ -3,6 +3,7 @@
 import pytest
 from kubernetes.client import ApiException
 
+from benchmarks.gang_plane import WHOLE_NODE
 from control_plane.gang_spec import GANGS, JOBS
 from infra.plan import ports
 from infra.protocol.gangs import GANG_LABEL
@@ -12,7 +13,7 @@ from kubespoke.operations.jobs.objects import NATIVE_GROUPS
 from kubespoke.operations.jobs.why import why
 from spokes.jobs.plan import JobSpec, plan_job
 from tests.built import NEWEST
-from tests.component.gangs import WHOLE_NODE, gang_plane
+from tests.component.gangs import gang_plane
 from tests.component.loopback import request
 from tests.waiting import eventually
 

@@ -2,10 +2,10 @@ import time
 
 import pytest
 
-from benchmarks.loadtest.growth import Census
 from benchmarks.loadtest.meters import Metrics
-from benchmarks.loadtest.plans import as_kubeadm, has_events_store, plan_for, with_one_store
+from benchmarks.loadtest.plans import as_kubeadm, has_events_etcd, plan_for, with_one_etcd
 from benchmarks.loadtest.report import Figure, percentile
+from benchmarks.loadtest.scale import Census
 from benchmarks.loadtest.watchers import Tally, timing
 from control_plane.api.configs import SCHEDULER
 from control_plane.specs import render_specs
@@ -72,8 +72,8 @@ def test_an_event_in_several_chunks_is_counted_once_it_has_ended():
     assert counts == [False, False, True]
 
 
-def test_the_baseline_has_none_of_our_rates_and_one_store(tmp_path):
-    ours = render_specs(plan_for(2500, tmp_path), "123456789012")[0]["api"]
+def test_the_baseline_has_none_of_our_rates_and_one_etcd():
+    ours = render_specs(plan_for(2500), "123456789012")[0]["api"]
     theirs = as_kubeadm(ours)
     for unit, flag in (
         ("kube-controller-manager", "kube-api-qps"),
@@ -82,5 +82,5 @@ def test_the_baseline_has_none_of_our_rates_and_one_store(tmp_path):
     ):
         assert [flag in spec.units[unit].flags for spec in (ours, theirs)] == [True, False]
     assert ["qps" in spec.files[SCHEDULER] for spec in (ours, theirs)] == [True, False]
-    stores = [has_events_store({"api": spec}) for spec in (ours, theirs, with_one_store(ours))]
-    assert stores == [True, False, False]
+    separate = [has_events_etcd({"api": spec}) for spec in (ours, theirs, with_one_etcd(ours))]
+    assert separate == [True, False, False]

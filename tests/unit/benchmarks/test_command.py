@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.loadtest import memory, parts
+from benchmarks.loadtest import parts
 from infra.errors import BadInputError, KubespokeError
 from kubespoke.cli import app
 
@@ -28,7 +28,7 @@ def bench(monkeypatch, tmp_path):
 
     for measure in (tenths, endless):
         monkeypatch.setitem(parts.PARTS, measure.__name__, parts.Part(measure, {"join_s": "Joins"}))
-    monkeypatch.setattr(memory, "_available_gib", lambda: 100)
+    monkeypatch.setattr(parts, "_available_gib", lambda: 100)
     # The command changes these for its whole process.
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(resource, "setrlimit", lambda *_: None)
@@ -61,8 +61,8 @@ def test_a_miss_exits_1(bench):
 def test_it_stops_short_of_memory_and_keeps_what_it_has(
     bench, monkeypatch, tmp_path, meter, gib, said
 ):
-    monkeypatch.setattr(memory, "_used_gib", lambda: 0)
-    monkeypatch.setattr(memory, meter, lambda: gib)
+    monkeypatch.setattr(parts, "_used_gib", lambda: 0)
+    monkeypatch.setattr(parts, meter, lambda: gib)
     error = bench("endless", "--nodes=10", "--max-memory-gib=2").exception
     record = json.loads((tmp_path / "endless.json").read_text())
     assert isinstance(error, KubespokeError)
