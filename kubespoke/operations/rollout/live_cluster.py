@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
-from infra.fleet.edits import partly_back
-from infra.fleet.settings import settings_of
+from infra.fleet.settings import partly_back, settings_of
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan
 from kubespoke.operations.changes.losses import losses
