@@ -21,7 +21,7 @@ from benchmarks.loadtest.account import loopback_account
 from benchmarks.loadtest.cluster import Cluster
 from benchmarks.loadtest.plans import plan_for
 from benchmarks.measuring import Figure, seconds
-from infra.plan.spec import ETCD_MOUNT, PROGRAM_DIRECTORY
+from infra.plan.spec import BINARY_DIRECTORY, ETCD_MOUNT
 from infra.protocol.backups import Catalog, snapshot_key
 from sandbox.waiting import wait_for
 
@@ -65,7 +65,7 @@ def backup_and_restore(scratch: Path) -> Iterator[Figure]:
 
 def _round(host: Host, bucket: str, scratch: Path) -> dict[str, tuple[float, float, float]]:
     """For each, the agent's seconds, the tools' seconds and the agent's peak MiB."""
-    s3, binaries = host.session.client("s3"), host.path(PROGRAM_DIRECTORY)
+    s3, binaries = host.session.client("s3"), host.path(BINARY_DIRECTORY)
     etcd, catalog, file = Etcd(host.root, host.address), Catalog(s3, bucket), scratch / "plain.db"
     tls = map("--{}={}".format, ("cacert", "cert", "key"), etcd.credentials)
 

@@ -19,7 +19,7 @@ from infra.files import write_file
 from infra.plan.cluster import ClusterPlan
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL
 from infra.protocol.objects import Object
-from infra.release.programs import programs_of
+from infra.release.binaries import binaries_of
 from kubespoke.operations.clients.credentials.kubeconfig import Access, merge
 from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS, api_through, path
 from sandbox.processes import python
@@ -81,7 +81,7 @@ class GangPlane:
     def stock_scheduler(self) -> Iterator[subprocess.Popen[bytes]]:
         """At its defaults."""
         plan, binary = self.cluster.plan, self.api.host.path("stock-scheduler")
-        [stock] = [each for each in programs_of(plan).api if each.name == "kube-scheduler"]
+        [stock] = [each for each in binaries_of(plan).api if each.name == "kube-scheduler"]
         write_file(binary, stock.read(plan.download_mirror), 0o755)
         kubeconfig = self.api.host.path(kubeconfig_file("scheduler"))
         argv = [str(binary), f"--kubeconfig={kubeconfig}", "--secure-port=0"]

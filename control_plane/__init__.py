@@ -1,4 +1,4 @@
-"""A cluster's control plane: two etcd stores and a group of API servers, on hosts of their own."""
+"""A cluster's control plane: two etcd clusters and the API servers, on hosts of their own."""
 
 from control_plane.control_plane import ControlPlane
 from control_plane.etcd.guard import guard_etcd

@@ -60,11 +60,11 @@ class Balancer(Component):
             target_type="instance",
             protocol="TCP",
             port=to,
-            # With it on, a host that calls its own balancer times out.
+            # With it on, a host that calls its own NLB times out.
             preserve_client_ip="false",
             deregistration_delay=timers.deregistration_delay,
             # A server that is leaving ends its own connections, once their requests are done.
-            # By default the balancer would reset them as soon as its probe fails.
+            # By default the NLB would reset them as soon as its probe fails.
             connection_termination=False,
             target_health_states=[
                 {

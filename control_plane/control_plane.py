@@ -34,8 +34,8 @@ class ControlPlane(Component):
         opts = pulumi.ResourceOptions.merge(opts, adopting(name, plan, account))
         super().__init__("ControlPlane", name, opts)
         release = self.release = Release(name, plan, account, nodes, self.child())
-        for store in (plan.etcd, plan.events_etcd):
-            EtcdStore(f"{name}-{store.name}", plan, store, site, release, self.child())
+        for etcd in (plan.etcd, plan.events_etcd):
+            EtcdStore(f"{name}-{etcd.name}", plan, etcd, site, release, self.child())
         balancer = Balancer(f"{name}-api", plan, site, self.child())
         self.address = balancer.dns_name
         group = ApiGroup(f"{name}-api", plan, site, release, balancer, self.child())

@@ -1,4 +1,4 @@
-"""Stateless hosts behind the balancer, which a changed spec replaces one at a time."""
+"""Stateless hosts behind the NLB, which a changed spec replaces one at a time."""
 
 import base64
 from collections.abc import Mapping, Sequence

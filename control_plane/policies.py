@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from infra.keys.names import AUTHORITIES
+from infra.keys.names import CAS
 from infra.plan.names import ROLE_TAG, ClusterNames
 from infra.plan.roles import Role
 from infra.plan.spec import HostSpec
@@ -48,11 +48,15 @@ class Policies:
 
     def boot(self, spec: HostSpec, role: Role) -> list[Statement]:
         """What a host needs to apply its spec. The issuer's certificates take no key."""
-        own = {leaf.authority for leaf in spec.certificates.values() if not leaf.profile}
+        own = {
+            certificate.authority
+            for certificate in spec.certificates.values()
+            if not certificate.profile
+        }
         folders = ("release", "specs", "trust")
         statements = [allow("s3:GetObject", (f"{self.bucket}/{folder}/*" for folder in folders))]
         # IAM refuses a statement with no resource.
-        if keys := sorted(own | set(role.keys).difference(AUTHORITIES)):
+        if keys := sorted(own | set(role.keys).difference(CAS)):
             statements.append(allow("secretsmanager:GetSecretValue", map(self.secret, keys)))
         return statements
 

@@ -13,14 +13,14 @@ from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.roles import API, CACHE, MONITOR, ROLES, Role
 from infra.plan.spec import CHANNEL, LOG_SHIPPER, HostSpec
+from infra.release.binaries import binaries_of
 from infra.release.contents import Binaries, with_agent
 from infra.release.prepare import Objects
-from infra.release.programs import programs_of
 
 
 def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Objects]:
     """The control plane's, by each etcd member's name and by each other role's."""
-    wanted, mirror = programs_of(plan), plan.download_mirror
+    wanted, mirror = binaries_of(plan), plan.download_mirror
     api = with_coscheduler(Binaries.of(wanted.api, mirror), plan)
     etcd, monitor = Binaries.of(wanted.etcd, mirror), Binaries.of(wanted.monitor, mirror)
     bare = {

@@ -18,7 +18,7 @@ from sandbox.waiting import wait_for
 from sandbox.workstation.environment import scrubbed
 
 if TYPE_CHECKING:
-    from sandbox.toolchain.programs import Toolchain
+    from sandbox.toolchain.binaries import Toolchain
 
 # Whatever the supervisor mounts, plugs or starts lies in these namespaces, and so ends with it.
 ISOLATED = ("unshare", "--mount", "--pid", "--net", "--fork", "--kill-child", "--mount-proc")
@@ -48,7 +48,7 @@ def start(
     """`built` and `kubernetes` choose its tools, as for `toolchain.programs.install`."""
     # Slow to import, and only needed here.
     from sandbox.registry.images import add_stand_ins
-    from sandbox.toolchain.programs import install
+    from sandbox.toolchain.binaries import install
 
     if hosts and (reason := why_hosts_cannot_boot()):
         raise KubespokeError(reason)

@@ -8,8 +8,8 @@ from sandbox.amis import DEBIAN
 from sandbox.registry.images import add_stand_ins
 from sandbox.registry.store import Store
 from sandbox.toolchain import builds, mirror
+from sandbox.toolchain.binaries import install
 from sandbox.toolchain.images import debian_tree, host_image
-from sandbox.toolchain.programs import install
 
 
 def report(line: str) -> None:
@@ -18,10 +18,10 @@ def report(line: str) -> None:
 
 def build() -> None:
     binaries = (
-        *upstream.api_programs(SUPPORTED[-1]),
-        *upstream.node_programs(SUPPORTED[-1]),
-        *upstream.etcd_programs(upstream.ETCD_VERSION),
-        *upstream.monitor_programs(),
+        *upstream.api_binaries(SUPPORTED[-1]),
+        *upstream.node_binaries(SUPPORTED[-1]),
+        *upstream.etcd_binaries(upstream.ETCD_VERSION),
+        *upstream.monitor_binaries(),
     )
     mirror.publish(binaries, report)
 

@@ -171,6 +171,6 @@ class SpokeNetwork(Component):
 
 def _behind_gateway(plan: ClusterPlan) -> dict[str, IPv4Network]:
     # What is sent to another spoke ends in the gateway's blackhole, and does not leave by the NAT.
-    # A spoke that fills the whole range has no other, and AWS refuses a second route to its own.
+    # A spoke that fills the whole CIDR has no other, and AWS refuses a second route to its own.
     spokes = {} if plan.spokes_cidr in plan.vpc_blocks else {"spokes": plan.spokes_cidr}
     return ways_in(plan) | spokes

@@ -1,4 +1,4 @@
-"""The configuration of a node's programs, as far as it is the same on all of a pool's nodes."""
+"""The configuration of a node's binaries, as far as it is the same on all of a pool's nodes."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.pool import PoolPlan
-from infra.plan.spec import PROGRAM_DIRECTORY, certificate_file, key_file, trust_file
+from infra.plan.spec import BINARY_DIRECTORY, certificate_file, key_file, trust_file
 from infra.protocol.node import CNI_DIRECTORY, CRI_PLUGIN, REGISTRIES_DIRECTORY, kubeconfig_file
 
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
@@ -81,7 +81,7 @@ def containerd() -> dict[str, Any]:
         "max_concurrent_downloads": 10,
         "image_pull_progress_timeout": "15m",
         "containerd": {"default_runtime_name": "runc", "runtimes": {"runc": runc}},
-        "cni": {"bin_dir": PROGRAM_DIRECTORY, "conf_dir": CNI_DIRECTORY},
+        "cni": {"bin_dir": BINARY_DIRECTORY, "conf_dir": CNI_DIRECTORY},
         "registry": {"config_path": REGISTRIES_DIRECTORY},
     }
     return {"version": 2, "plugins": {CRI_PLUGIN: cri}}

@@ -11,17 +11,17 @@ from infra.plan.pool import PoolPlan
 from infra.plan.roles import NODE
 from infra.plan.spec import (
     AGENT_DIRECTORY,
+    BINARY_DIRECTORY,
     CONFIG_DIRECTORY,
-    PROGRAM_DIRECTORY,
     Certificate,
     HostSpec,
     Unit,
 )
 from infra.protocol import node as settings
+from infra.release.binaries import binaries_of
 from infra.release.catalog import nftables_files
 from infra.release.contents import Binaries
 from infra.release.prepare import Objects
-from infra.release.programs import programs_of
 from spokes import node_configs
 
 _PROVIDERS = f"{CONFIG_DIRECTORY}/credential-providers"
@@ -38,7 +38,7 @@ def node_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Ob
     """Each pool's spec, and what they need in the bucket."""
     if not plan.pools:
         return {}, {}
-    wanted, mirror = programs_of(plan), plan.download_mirror
+    wanted, mirror = binaries_of(plan), plan.download_mirror
     binaries, nftables = Binaries.of(wanted.node, mirror), Binaries.of(nftables_files(), mirror)
     listing = json.dumps({"format": settings.FORMAT, "programs": Binaries.of(wanted.kubelet).keys})
     specs, objects = {}, {**binaries.objects, **nftables.objects}
@@ -96,7 +96,7 @@ def _files(plan: ClusterPlan, pool: PoolPlan, nftables: Binaries) -> dict[str, s
         settings.SYSCTL_FILE: "".join(f"{k} = {v}\n" for k, v in node_configs.SYSCTLS.items()),
         f"{_PROVIDERS}.json": json.dumps(node_configs.ECR_PROVIDER, indent=2) + "\n",
         f"{_PROVIDERS}/ecr": _ECR,
-        f"{PROGRAM_DIRECTORY}/nft": _NFT,
+        f"{BINARY_DIRECTORY}/nft": _NFT,
     }
     if plan.image_mirror:
         every_registry = f"{settings.REGISTRIES_DIRECTORY}/_default/hosts.toml"
@@ -108,13 +108,13 @@ def _units(pool: PoolPlan) -> dict[str, Unit]:
     return {
         "containerd": Unit(
             description="Container runtime",
-            command=[f"{PROGRAM_DIRECTORY}/containerd"],
+            command=[f"{BINARY_DIRECTORY}/containerd"],
             flags={"config": settings.CONTAINERD_CONFIG},
             privileged=True,
         ),
         "kubelet": Unit(
             description="Kubernetes node agent",
-            command=[f"{PROGRAM_DIRECTORY}/kubelet"],
+            command=[f"{BINARY_DIRECTORY}/kubelet"],
             flags={
                 "config": settings.KUBELET_CONFIG,
                 "kubeconfig": settings.kubeconfig_file("kubelet"),
@@ -129,7 +129,7 @@ def _units(pool: PoolPlan) -> dict[str, Unit]:
         ),
         "kube-proxy": Unit(
             description="Kubernetes Services",
-            command=[f"{PROGRAM_DIRECTORY}/kube-proxy"],
+            command=[f"{BINARY_DIRECTORY}/kube-proxy"],
             flags={"config": settings.KUBE_PROXY_CONFIG},
             # The file wins. Named here too, so that a renewal of its certificate restarts it.
             environment={"KUBECONFIG": settings.kubeconfig_file("kube-proxy")},
@@ -137,7 +137,7 @@ def _units(pool: PoolPlan) -> dict[str, Unit]:
         ),
         "node-exporter": Unit(
             description="The host's metrics",
-            command=[f"{PROGRAM_DIRECTORY}/node-exporter"],
+            command=[f"{BINARY_DIRECTORY}/node-exporter"],
             flags={
                 "web.listen-address": f":{ports.NODE_EXPORTER}",
                 # Each pod would bring series of its own, which never come back.

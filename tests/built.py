@@ -22,9 +22,9 @@ def from_built(plan, kubernetes):
     """The plan on that version, and on the etcd that `init` writes."""
     etcd = upstream.ETCD_VERSION
     binaries = (
-        *upstream.api_programs(kubernetes),
-        *upstream.etcd_programs(etcd),
-        *upstream.monitor_programs(),
+        *upstream.api_binaries(kubernetes),
+        *upstream.etcd_binaries(etcd),
+        *upstream.monitor_binaries(),
     )
     mirror.publish(binaries, print)
     for wheel in agent_libraries():

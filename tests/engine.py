@@ -5,7 +5,7 @@ import os
 import sys
 
 from infra.release.downloads import unpack
-from sandbox.toolchain.programs import AWS_PROVIDER, PULUMI, PULUMI_PYTHON
+from sandbox.toolchain.binaries import AWS_PROVIDER, PULUMI, PULUMI_PYTHON
 from sandbox.workstation.setup import install_plugins
 
 PROGRAM = """

@@ -7,7 +7,7 @@ from agent.boot.host import Host
 from agent.boot.renewal import start_timer
 from agent.boot.services import start_services
 from infra.files import replacing
-from infra.plan.spec import INSTANCE_ID_FILE, PROGRAM_DIRECTORY, trust_file
+from infra.plan.spec import BINARY_DIRECTORY, INSTANCE_ID_FILE, trust_file
 from infra.release.bucket import bundle_key
 
 
@@ -28,7 +28,7 @@ def _install_binary(host: Host, name: str, key: str) -> None:
     if not binary.exists():
         with replacing(binary, 0o755) as draft:
             host.bucket.download(key, draft)
-    link = host.path(f"{PROGRAM_DIRECTORY}/{name}")
+    link = host.path(f"{BINARY_DIRECTORY}/{name}")
     if link.resolve() != binary:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)

@@ -21,8 +21,8 @@ from agent.etcd import disk
 from infra.errors import KubespokeError
 from infra.files import write_file
 from infra.plan.spec import (
+    ETCD_BOOTSTRAP_FILE,
     ETCD_DATA_DIRECTORY,
-    ETCD_FOUNDING_FILE,
     ETCD_MOUNT,
     HostSpec,
     Membership,
@@ -57,7 +57,7 @@ def refuse_if_it_held_data(host: Host) -> None:
 
 def give_up_bootstrap(host: Host) -> None:
     """This member gets its data from an operator. If it loses that, it must not bootstrap."""
-    for file in (_CLAIM, _INVITATION, ETCD_FOUNDING_FILE):
+    for file in (_CLAIM, _INVITATION, ETCD_BOOTSTRAP_FILE):
         host.path(file).unlink(missing_ok=True)
     _mark(host, _member_marker(membership(host)), claim=secrets.token_hex(16))
 
@@ -77,10 +77,10 @@ def bootstrapping(host: Host) -> Iterator[None]:
         else:
             state, peers = "new", _claim_a_place(host)
         settings = f"ETCD_INITIAL_CLUSTER_STATE={state}\nETCD_INITIAL_CLUSTER={listed(peers)}\n"
-        host.write(ETCD_FOUNDING_FILE, settings)
+        host.write(ETCD_BOOTSTRAP_FILE, settings)
     yield
     wait_for(data, seconds=60)
-    for file in (ETCD_FOUNDING_FILE, _CLAIM, _INVITATION):
+    for file in (ETCD_BOOTSTRAP_FILE, _CLAIM, _INVITATION):
         host.path(file).unlink(missing_ok=True)
 
 

@@ -13,7 +13,7 @@ from agent.boot.install import install
 from agent.etcd import data, disk, service
 from agent.etcd.bootstrap import give_up_bootstrap, listed, membership
 from infra.errors import BadInputError, KubespokeError
-from infra.plan.spec import ETCD_DATA_DIRECTORY, ETCD_MOUNT, PROGRAM_DIRECTORY
+from infra.plan.spec import BINARY_DIRECTORY, ETCD_DATA_DIRECTORY, ETCD_MOUNT
 from infra.protocol.backups import Catalog
 from infra.protocol.snapshot import checksum_of, examine, revision_of
 
@@ -107,7 +107,7 @@ def _unpack(
 
 def _empty_snapshot(host: Host, work: Path) -> Path:
     """From an etcd of its own, which listens on files in `work` and on no port."""
-    binaries, client, peer = host.path(PROGRAM_DIRECTORY), "unix://client:0", "unix://peer:0"
+    binaries, client, peer = host.path(BINARY_DIRECTORY), "unix://client:0", "unix://peer:0"
     serve = [
         *(f"{binaries}/etcd", "--data-dir=empty", f"--initial-cluster=default={peer}"),
         *(f"--listen-client-urls={client}", f"--advertise-client-urls={client}"),
@@ -145,4 +145,4 @@ def _expect(key: str, recorded: str, found: str) -> None:
 
 
 def _etcdutl(host: Host) -> Path:
-    return host.path(f"{PROGRAM_DIRECTORY}/etcdutl")
+    return host.path(f"{BINARY_DIRECTORY}/etcdutl")

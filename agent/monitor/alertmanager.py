@@ -17,7 +17,7 @@ from agent.boot.aws import MANY_RETRIES
 from agent.boot.certificates import PRIVATE
 from agent.boot.host import Host
 from infra.errors import KubespokeError
-from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.plan.spec import BINARY_DIRECTORY
 from infra.protocol.monitor import ALERTMANAGER_CONFIG, ALERTMANAGER_DRAFT
 
 # YAML refuses these unescaped, or takes them for line breaks.
@@ -100,7 +100,7 @@ def _read_secret(host: Host, name: str) -> str:
 def _complaint(host: Host, receiver: dict[str, Any]) -> str:
     alone = {"route": {"receiver": receiver["name"]}, "receivers": [receiver]}
     result = subprocess.run(
-        [host.path(f"{PROGRAM_DIRECTORY}/amtool"), "check-config"],
+        [host.path(f"{BINARY_DIRECTORY}/amtool"), "check-config"],
         input=_as_yaml(alone),
         capture_output=True,
         encoding="utf-8",

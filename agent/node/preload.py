@@ -15,7 +15,7 @@ from agent.boot.host import Host, wait_for
 from agent.node import ecr
 from agent.node.configs import as_toml
 from infra.errors import KubespokeError
-from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.plan.spec import BINARY_DIRECTORY
 from infra.protocol.node import REGISTRIES_DIRECTORY
 
 _SOCKET = "/run/containerd/containerd.sock"
@@ -37,7 +37,7 @@ def preload(host: Host, images: Iterable[str]) -> None:
 
 
 def _pull(host: Host, image: str) -> None:
-    ctr = (str(host.path(f"{PROGRAM_DIRECTORY}/ctr")), f"--address={host.path(_SOCKET)}")
+    ctr = (str(host.path(f"{BINARY_DIRECTORY}/ctr")), f"--address={host.path(_SOCKET)}")
     with _hosts_directory(host, image) as directory:
         command = [*ctr, *_PULL, f"--hosts-dir={directory}", image]
         pull = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)

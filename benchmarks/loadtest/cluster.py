@@ -23,7 +23,7 @@ from infra.keys.joining import CACHE, CACHE_GROUP
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import cluster_id
 from infra.plan import ports
-from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.cluster import ClusterPlan, EtcdPlan
 from infra.plan.spec import HostSpec, References
 from infra.protocol import access
 from sandbox.plugins.kubernetes.cluster import Cluster as PluginClient
@@ -89,7 +89,7 @@ class Cluster:
         return uploaded
 
     def on_loopback(self, plan: ClusterPlan) -> ClusterPlan:
-        def moved(etcd: StorePlan, first: int) -> StorePlan:
+        def moved(etcd: EtcdPlan, first: int) -> EtcdPlan:
             numbered = enumerate(etcd.members, first)
             members = (replace(each, address=self._network + i) for i, each in numbered)
             return replace(etcd, members=tuple(members))

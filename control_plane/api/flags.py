@@ -1,4 +1,4 @@
-"""The flags of the Kubernetes programs on an API host."""
+"""The flags of the Kubernetes binaries on an API host."""
 
 from control_plane.api import configs
 from control_plane.api.gangs import gang_api_flags, gang_gates, gang_scheduler_flags

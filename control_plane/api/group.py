@@ -28,7 +28,7 @@ class ApiGroup(HostGroup):
             statements=[*release.statements(API, "api"), *policies.restore_marker()],
             user_data=release.user_data("api", balancer=balancer.dns_name),
             target_group_arns=balancer.target_group_arns,
-            # Readiness routes and never terminates. With the balancer's checks here, an etcd
+            # Readiness routes and never terminates. With the NLB's checks here, an etcd
             # outage would get every server replaced.
             health_check_type="EC2",
             grace_seconds=timers.warm_up,

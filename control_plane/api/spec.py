@@ -10,7 +10,7 @@ from infra.plan import ports
 from infra.plan.api_flags import merged
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import (
-    PROGRAM_DIRECTORY,
+    BINARY_DIRECTORY,
     Certificate,
     HostSpec,
     Unit,
@@ -36,8 +36,8 @@ def api_spec(plan: ClusterPlan, account: str, binaries: dict[str, str]) -> HostS
 
 
 def _certificates(plan: ClusterPlan) -> dict[str, Certificate]:
-    def client(authority: str, name: str, *, server: bool = False) -> Certificate:
-        return Certificate(authority=authority, common_name=name, client=True, server=server)
+    def client(ca: str, name: str, *, server: bool = False) -> Certificate:
+        return Certificate(authority=ca, common_name=name, client=True, server=server)
 
     return {
         "api-server": Certificate(
@@ -66,7 +66,7 @@ def _units(plan: ClusterPlan, account: str) -> dict[str, Unit]:
     timers = TIMERS[plan.timers]
     scheduler = Unit(
         description="Kubernetes scheduler",
-        command=[f"{PROGRAM_DIRECTORY}/kube-scheduler"],
+        command=[f"{BINARY_DIRECTORY}/kube-scheduler"],
         flags=scheduler_flags(plan),
         tls_ports=[ports.SCHEDULER],
         address_flags=["bind-address"],
@@ -78,7 +78,7 @@ def _units(plan: ClusterPlan, account: str) -> dict[str, Unit]:
             command=[
                 # The wrapper lets it start while the events etcd is down.
                 *agent_command("agent.api.events_fallback"),
-                f"{PROGRAM_DIRECTORY}/kube-apiserver",
+                f"{BINARY_DIRECTORY}/kube-apiserver",
                 # Of this repeated flag the first signs, and the one in `flags` keeps its tokens
                 # valid. It is there without IRSA too, so that a first pod role rolls nothing.
                 f"--service-account-issuer={OidcIssuer(plan.names, account).url}",
@@ -94,7 +94,7 @@ def _units(plan: ClusterPlan, account: str) -> dict[str, Unit]:
         ),
         "kube-controller-manager": Unit(
             description="Kubernetes controller manager",
-            command=[f"{PROGRAM_DIRECTORY}/kube-controller-manager"],
+            command=[f"{BINARY_DIRECTORY}/kube-controller-manager"],
             flags=controller_manager_flags(plan),
             tls_ports=[ports.CONTROLLER_MANAGER],
             address_flags=["bind-address"],

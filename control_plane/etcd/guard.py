@@ -66,13 +66,13 @@ def _reasons(plan: ClusterPlan, live: list[dict[str, str]], project: str) -> Ite
             f"have, and a volume cannot shrink; set it to {max(sizes)}"
         )
     yield from _unasked_upgrade(plan, [t for t in live if t.get(FLEET_TAG) == plan.fleet])
-    for store, key in ((plan.etcd, "etcd_members"), (plan.events_etcd, "events_etcd_members")):
-        members = {name: tags for name, tags in ours.items() if tags.get(ROLE_TAG) == store.name}
-        planned = {member.name: member for member in store.members}
+    for etcd, key in ((plan.etcd, "etcd_members"), (plan.events_etcd, "events_etcd_members")):
+        members = {name: tags for name, tags in ours.items() if tags.get(ROLE_TAG) == etcd.name}
+        planned = {member.name: member for member in etcd.members}
         if dropped := sorted(members.keys() - planned.keys()):
             yield (
                 f"{path}.control_plane.{key}: {len(planned)} would delete "
-                f"{' and '.join(dropped)}, and a store cannot shrink; set it to {len(members)}"
+                f"{' and '.join(dropped)}, and etcd cannot shrink; set it to {len(members)}"
             )
         for name in sorted(members.keys() & planned.keys()):
             yield from _moves(plan, planned[name], members[name], ours)
@@ -104,5 +104,5 @@ def _moves(
     elif (tags[_VPC_BLOCK], tags[_ADDRESS]) != (str(plan.vpc_blocks[0]), str(member.address)):
         yield (
             f"{path}.cidr: {plan.cidr} would move every member to a new VPC; "
-            f"put back the range whose first block is {tags[_VPC_BLOCK]}"
+            f"put back the CIDR whose first block is {tags[_VPC_BLOCK]}"
         )

@@ -4,13 +4,13 @@ import shlex
 
 from infra.keys.names import ETCD_CA
 from infra.plan import ports
-from infra.plan.cluster import ClusterPlan, MemberPlan, StorePlan
+from infra.plan.cluster import ClusterPlan, EtcdPlan, MemberPlan
 from infra.plan.roles import ROLES
 from infra.plan.spec import (
+    BINARY_DIRECTORY,
+    ETCD_BOOTSTRAP_FILE,
     ETCD_DATA_DIRECTORY,
-    ETCD_FOUNDING_FILE,
     ETCD_MOUNT,
-    PROGRAM_DIRECTORY,
     Certificate,
     HostSpec,
     Membership,
@@ -30,36 +30,36 @@ def peer_url(member: MemberPlan) -> str:
 
 
 def etcd_spec(
-    plan: ClusterPlan, store: StorePlan, member: MemberPlan, binaries: dict[str, str]
+    plan: ClusterPlan, etcd: EtcdPlan, member: MemberPlan, binaries: dict[str, str]
 ) -> HostSpec:
-    authority = ROLES[store.name].ca
-    leaf = Certificate(authority=authority, common_name=member.name, client=True, server=True)
+    ca = ROLES[etcd.name].ca
+    certificate = Certificate(authority=ca, common_name=member.name, client=True, server=True)
     return HostSpec(
         role="etcd",
         programs=binaries,
         secret_prefix=plan.names.secret_prefix,
-        # An API server has one certificate for both stores, from the main store's CA. So the
-        # events store trusts that CA too, and the main store never trusts the events store's.
-        trust={"peers": [authority], "clients": sorted({authority, ETCD_CA})},
-        certificates={"member": leaf},
-        files={f"{PROGRAM_DIRECTORY}/etcdctl-local": _local_etcdctl(member)},
-        units={"etcd": _unit(plan, store, member)},
+        # An API server has one certificate for both etcd clusters, from the main etcd's CA. So the
+        # events etcd trusts that CA too, and the main etcd never trusts the events etcd's.
+        trust={"peers": [ca], "clients": sorted({ca, ETCD_CA})},
+        certificates={"member": certificate},
+        files={f"{BINARY_DIRECTORY}/etcdctl-local": _local_etcdctl(member)},
+        units={"etcd": _unit(plan, etcd, member)},
         membership=Membership(
-            store=store.name,
+            store=etcd.name,
             name=member.name,
-            peers={each.name: peer_url(each) for each in store.members},
+            peers={each.name: peer_url(each) for each in etcd.members},
         ),
     )
 
 
-def _unit(plan: ClusterPlan, store: StorePlan, member: MemberPlan) -> Unit:
+def _unit(plan: ClusterPlan, etcd: EtcdPlan, member: MemberPlan) -> Unit:
     return Unit(
         description=f"{member.name} of {plan.name}",
-        command=[f"{PROGRAM_DIRECTORY}/etcd"],
+        command=[f"{BINARY_DIRECTORY}/etcd"],
         flags={
             "name": member.name,
             "data-dir": ETCD_DATA_DIRECTORY,
-            "initial-cluster-token": f"{plan.fleet}/{plan.name}/{store.name}",
+            "initial-cluster-token": f"{plan.fleet}/{plan.name}/{etcd.name}",
             "listen-client-urls": client_url(member),
             "advertise-client-urls": client_url(member),
             "listen-peer-urls": peer_url(member),
@@ -74,14 +74,14 @@ def _unit(plan: ClusterPlan, store: StorePlan, member: MemberPlan) -> Unit:
             "peer-key-file": key_file("member"),
             "peer-client-cert-auth": "true",
             "peer-trusted-ca-file": trust_file("peers"),
-            "quota-backend-bytes": str(store.quota_bytes),
+            "quota-backend-bytes": str(etcd.quota_bytes),
             "snapshot-count": "10000",
             **_renamed_flags(plan.etcd_version),
         },
         # With no data and no peers named, etcd refuses to start as "existing". Only the agent's
-        # founding file, which exists once in a member's life, lets it begin a new store.
+        # bootstrap file, which exists once in a member's life, lets it begin a new etcd cluster.
         environment={"ETCD_INITIAL_CLUSTER_STATE": "existing"},
-        environment_file=ETCD_FOUNDING_FILE,
+        environment_file=ETCD_BOOTSTRAP_FILE,
         tls_ports=[ports.ETCD_CLIENT, ports.ETCD_PEER],
         mount=ETCD_MOUNT,
     )
@@ -98,7 +98,7 @@ def _renamed_flags(version: str) -> dict[str, str]:
 
 def _local_etcdctl(member: MemberPlan) -> str:
     command = [
-        f"{PROGRAM_DIRECTORY}/etcdctl",
+        f"{BINARY_DIRECTORY}/etcdctl",
         f"--endpoints={client_url(member)}",
         f"--cacert={trust_file('peers')}",
         f"--cert={certificate_file('member')}",

@@ -1,4 +1,4 @@
-"""An etcd store. A member is a volume, an interface and a host. Nothing replaces it unasked."""
+"""An etcd cluster. A member is a volume, an interface and a host. Nothing replaces it unasked."""
 
 import pulumi
 import pulumi_aws as aws
@@ -9,7 +9,7 @@ from control_plane.site import Site
 from infra.aws.component import Component
 from infra.aws.host_parts import VPC_TAG
 from infra.aws.host_role import HostRole
-from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.cluster import ClusterPlan, EtcdPlan
 from infra.plan.roles import ROLES
 
 
@@ -18,24 +18,24 @@ class EtcdStore(Component):
         self,
         name: str,
         plan: ClusterPlan,
-        store: StorePlan,
+        etcd: EtcdPlan,
         site: Site,
         release: Release,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        role = ROLES[store.name]
+        role = ROLES[etcd.name]
         super().__init__(role.component, name, opts)
         statements = [
-            *release.statements(role, store.members[0].name),
+            *release.statements(role, etcd.members[0].name),
             *release.policies.bootstrap_markers(role.name),
             *release.policies.attach_volume(role.name),
         ]
-        iam_role = HostRole(name, release.names, store.name, statements, self.child())
+        iam_role = HostRole(name, release.names, etcd.name, statements, self.child())
 
         hosts = {}
-        for member in store.members:
-            child = f"{name}{member.name.removeprefix(store.name)}"
-            tags = release.names.tags(member.name, store.name)
+        for member in etcd.members:
+            child = f"{name}{member.name.removeprefix(etcd.name)}"
+            tags = release.names.tags(member.name, etcd.name)
             tags |= member_tags(plan, member, pulumi.get_project())
             # There is no VolumeAttachment: a destroy would remove it before it met any
             # protection. The agent attaches its own volume.
@@ -43,8 +43,8 @@ class EtcdStore(Component):
                 child,
                 availability_zone=member.zone,
                 type="gp3",
-                size=store.disk_gib,
-                iops=store.disk_iops,
+                size=etcd.disk_gib,
+                iops=etcd.disk_iops,
                 encrypted=True,
                 tags={**tags, **volume_tags(plan), VPC_TAG: site.vpc_id},
                 opts=self.child(protect=True),
@@ -53,14 +53,14 @@ class EtcdStore(Component):
                 child,
                 subnet_id=site.etcd_subnet_ids[member.zone],
                 private_ips=[str(member.address)],
-                security_groups=[site.security_groups[store.name].id],
+                security_groups=[site.security_groups[etcd.name].id],
                 tags=tags,
                 opts=self.child(protect=True),
             )
             hosts[member.name] = aws.ec2.Instance(
                 child,
                 ami=plan.image,
-                instance_type=store.instance_type,
+                instance_type=etcd.instance_type,
                 iam_instance_profile=iam_role.profile_name,
                 primary_network_interface={"network_interface_id": interface.id},
                 user_data=release.user_data(member.name, volume=volume.id),
@@ -79,7 +79,7 @@ class EtcdStore(Component):
                     # The old host holds the interface and the volume.
                     delete_before_replace=True,
                     # Protection shields what a resource depends on, so a destroy cuts no route.
-                    depends_on=site.needs_of(store.name),
+                    depends_on=site.needs_of(etcd.name),
                 ),
             ).id
         self.register_outputs({"hosts": hosts})

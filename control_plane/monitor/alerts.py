@@ -145,7 +145,7 @@ def _etcd(plan: ClusterPlan) -> Iterator[Alert]:
         windows.brief,
         "The events etcd is down: Events are lost",
     )
-    # A store that comes back from a hang reports the hang as one slow write.
+    # An etcd cluster that comes back from a hang reports the hang as one slow write.
     yield Alert(
         "EtcdSlowFsync",
         "warning",

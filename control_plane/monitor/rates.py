@@ -3,8 +3,8 @@
 from infra.plan import signals
 from infra.plan.monitor import Windows
 
-# Failed Events mean that the events store is down, which has an alert of its own. Probes and
-# scrapes are no one's requests, and /readyz answers 500 for that store too.
+# Failed Events mean that the events etcd is down, which has an alert of its own. Probes and
+# scrapes are no one's requests, and /readyz answers 500 for that etcd cluster too.
 _COUNTED = 'job="api", resource!="events", subresource!~"/?(healthz|livez|readyz|metrics).*"'
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from control_plane.daemons import daemons
 from control_plane.units import Metrics
 from infra.plan import ports
-from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.cluster import ClusterPlan, EtcdPlan
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, POOL_TAG, ROLE_TAG
 from infra.plan.roles import ETCD, MONITOR, NODE, ROLES, control_plane
 from infra.plan.signals import GANG_SERIES
@@ -150,15 +150,15 @@ def _found(instances: Config, port: int) -> Config:
     return {"ec2_sd_configs": [instances], "relabel_configs": [_at(port), *_NAMING]}
 
 
-def _members(stores: tuple[StorePlan, ...], port: int) -> list[Config]:
+def _members(stores: tuple[EtcdPlan, ...], port: int) -> list[Config]:
     """From the plan. A member that is lost would just vanish from EC2's list."""
     return [
         {
             "targets": [f"{member.address}:{port}"],
-            "labels": {"instance": member.name, "store": store.name},
+            "labels": {"instance": member.name, "store": etcd.name},
         }
-        for store in stores
-        for member in store.members
+        for etcd in stores
+        for member in etcd.members
     ]
 
 

@@ -11,8 +11,8 @@ from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import (
+    BINARY_DIRECTORY,
     CONFIG_DIRECTORY,
-    PROGRAM_DIRECTORY,
     Certificate,
     HostSpec,
     Unit,
@@ -112,7 +112,7 @@ def _units(plan: ClusterPlan) -> dict[str, Unit]:
     return {
         "prometheus": Unit(
             description="Prometheus",
-            command=[f"{PROGRAM_DIRECTORY}/prometheus"],
+            command=[f"{BINARY_DIRECTORY}/prometheus"],
             flags={
                 "config.file": files.PROMETHEUS_CONFIG,
                 "web.config.file": _WEB,
@@ -131,7 +131,7 @@ def _units(plan: ClusterPlan) -> dict[str, Unit]:
         ),
         files.ALERTMANAGER_UNIT: Unit(
             description="Alertmanager",
-            command=[f"{PROGRAM_DIRECTORY}/prometheus-alertmanager"],
+            command=[f"{BINARY_DIRECTORY}/prometheus-alertmanager"],
             flags={
                 "config.file": files.ALERTMANAGER_CONFIG,
                 "storage.path": files.ALERTMANAGER_DATA,
@@ -145,7 +145,7 @@ def _units(plan: ClusterPlan) -> dict[str, Unit]:
         ),
         "blackbox-exporter": Unit(
             description="Reads the certificates that hosts serve",
-            command=[f"{PROGRAM_DIRECTORY}/prometheus-blackbox-exporter"],
+            command=[f"{BINARY_DIRECTORY}/prometheus-blackbox-exporter"],
             flags={
                 "config.file": _PROBES,
                 "web.listen-address": PROBER,

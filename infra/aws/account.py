@@ -109,7 +109,7 @@ class LiveAccount:
         return account
 
     def has_hub(self, fleet: str) -> bool:
-        with plain_errors("look for the hub"):
+        with plain_errors("find the hub"):
             ec2 = self.session.client("ec2", config=PATIENT)
             pages = ec2.get_paginator("describe_transit_gateways").paginate(
                 Filters=[
@@ -172,7 +172,7 @@ class LiveAccount:
         return str(found["RootDeviceName"])
 
     def has_released(self, names: ClusterNames, key: str) -> bool:
-        with plain_errors(f"look at the release of {names.cluster}"):
+        with plain_errors(f"read the release of {names.cluster}"):
             return Bucket(self.session.client("s3", config=PATIENT), names.bucket(self.id)).has(key)
 
     def keyring(self, prefix: str) -> Keyring:
@@ -201,7 +201,7 @@ class LiveAccount:
             s3 = self.session.client("s3", config=PATIENT)
             OidcIssuer(names, self.id).publish(s3, self.keyring(names.secret_prefix))
 
-    def vpn_authority(self, names: HubNames) -> VpnCa:
+    def vpn_ca(self, names: HubNames) -> VpnCa:
         return VpnCa(
             names=names,
             keyring=self.keyring(names.secret_prefix),
@@ -212,7 +212,7 @@ class LiveAccount:
         )
 
     def vpn_endpoint(self, fleet: str) -> Endpoint | None:
-        with plain_errors("look for the VPN"):
+        with plain_errors("find the VPN"):
             return Endpoint.find(self.session.client("ec2", config=PATIENT), fleet)
 
     def has_saml_vpn(self, fleet: str) -> bool:
@@ -220,14 +220,14 @@ class LiveAccount:
         return endpoint is not None and endpoint.saml
 
     def vpn_certificate(self, names: HubNames) -> str | None:
-        with plain_errors("look for the VPN's certificate"):
-            return next(iter(self.vpn_authority(names).server_certificates()), None)
+        with plain_errors("find the VPN's certificate"):
+            return next(iter(self.vpn_ca(names).server_certificates()), None)
 
     def prepare_vpn(self, names: HubNames) -> str:
         with plain_errors("prepare the VPN's keys"):
-            return self.vpn_authority(names).prepare()
+            return self.vpn_ca(names).prepare()
 
     def enforce_revocations(self, names: HubNames, endpoint_id: str) -> None:
         with plain_errors("give the VPN its revocation list"):
             endpoint = Endpoint(self.session.client("ec2", config=PATIENT), endpoint_id)
-            self.vpn_authority(names).enforce(endpoint)
+            self.vpn_ca(names).enforce(endpoint)

@@ -1,4 +1,4 @@
-"""Where everything sits in a range.
+"""Where everything sits in a CIDR.
 
 The slots are a stored format: live subnets and etcd members hold these addresses, so moving one
 replaces them. They depend on a zone's letter, never on its position in a list.
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network
 from typing import Literal
 
-StoreName = Literal["etcd", "events-etcd"]
+EtcdName = Literal["etcd", "events-etcd"]
 
 ZONE_LETTERS = "abcdefgh"
 FIXED_PREFIX = 20
@@ -39,12 +39,12 @@ def subnet(cidr: IPv4Network, kind: str, zone: str) -> IPv4Network:
     return IPv4Network((start, prefix))
 
 
-def member_address(cidr: IPv4Network, store: StoreName, index: int, zone: str) -> IPv4Address:
+def member_address(cidr: IPv4Network, store: EtcdName, index: int, zone: str) -> IPv4Address:
     return subnet(cidr, "etcd", zone)[_FIRST_MEMBER[store] + index]
 
 
 def fixed_range(cidr: IPv4Network) -> IPv4Network:
-    """The part of a cluster's range that holds its slots, and so no pool."""
+    """The part of a cluster's CIDR that holds its slots, and so no pool."""
     return IPv4Network((cidr.network_address, FIXED_PREFIX))
 
 
@@ -87,7 +87,7 @@ def pool_prefix(nodes: int, prefixes: int) -> int:
 def free_range(
     within: IPv4Network, prefixlen: int, taken: Iterable[IPv4Network]
 ) -> IPv4Network | None:
-    """The lowest range of this size that overlaps nothing taken."""
+    """The lowest CIDR of this size that overlaps nothing taken."""
     size = 2 ** (32 - prefixlen)
     start = int(within.network_address)
     for first, last in sorted((int(t.network_address), int(t.broadcast_address)) for t in taken):

@@ -8,7 +8,7 @@ from infra.errors import BadInputError
 from infra.fleet import Cluster, Fleet
 from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
-from infra.plan.addresses import StoreName, member_address, subnet, vpc_blocks
+from infra.plan.addresses import EtcdName, member_address, subnet, vpc_blocks
 from infra.plan.cache import CachePlan, plan_cache
 from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
@@ -26,7 +26,7 @@ class ZonePlan:
     control: IPv4Network
     """API hosts, the load balancer and whatever else takes an address from AWS."""
     etcd: IPv4Network
-    """Members of both stores and the monitor, so that no one else ever takes their addresses."""
+    """All etcd members and the monitor, so that no one else ever takes their addresses."""
     transit: IPv4Network
     public: IPv4Network
 
@@ -52,8 +52,8 @@ class MemberPlan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StorePlan:
-    name: StoreName
+class EtcdPlan:
+    name: EtcdName
     instance_type: str
     quota_bytes: int
     disk_gib: int
@@ -92,8 +92,8 @@ class ClusterPlan:
     pod_roles: tuple[PodRolePlan, ...]
     cache: CachePlan | None
     api: ApiPlan
-    etcd: StorePlan
-    events_etcd: StorePlan
+    etcd: EtcdPlan
+    events_etcd: EtcdPlan
     pools: tuple[PoolPlan, ...]
     monitor: MonitorPlan
     backup_minutes: int
@@ -133,8 +133,8 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
     zones = sorted(fleet.zones)
     etcd_zones = sorted(chosen.etcd_zones or zones[:3])
 
-    def store(store: StoreName, count: int) -> StorePlan:
-        return StorePlan(
+    def store(store: EtcdName, count: int) -> EtcdPlan:
+        return EtcdPlan(
             name=store,
             instance_type=chosen.etcd_type or size.etcd_type,
             quota_bytes=chosen.etcd_quota_mib << 20,
@@ -215,7 +215,7 @@ def _api(cluster: Cluster, size: sizing.Sizing) -> ApiPlan:
     )
 
 
-def _member(cidr: IPv4Network, store: StoreName, index: int, zones: list[str]) -> MemberPlan:
+def _member(cidr: IPv4Network, store: EtcdName, index: int, zones: list[str]) -> MemberPlan:
     zone = zones[index % len(zones)]
     address = member_address(cidr, store, index, zone)
     return MemberPlan(name=f"{store}-{index}", zone=zone, address=address)

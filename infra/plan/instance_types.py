@@ -1,6 +1,6 @@
 """The x86-64 Nitro instance types that a control plane may run on, and their memory.
 
-The programs in a release are built for x86-64, and an etcd member finds its volume by NVMe serial,
+The binaries in a release are built for x86-64, and an etcd member finds its volume by NVMe serial,
 which only Nitro hosts have.
 """
 

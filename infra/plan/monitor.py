@@ -1,4 +1,4 @@
-"""A cluster's monitor: where it runs, how often it looks, and whom it tells."""
+"""A cluster's monitor: where it runs, how often it scrapes, and whom it tells."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from infra.keys import names as keys
 from infra.keys.joining import PROFILES
 from infra.plan import ports
-from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.cluster import ClusterPlan, EtcdPlan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class Role:
         return self.name in PROFILES
 
 
-def _members(etcd: StorePlan) -> Instances:
+def _members(etcd: EtcdPlan) -> Instances:
     zones = tuple(sorted({member.zone for member in etcd.members}))
     return Instances(
         count=len(etcd.members), type=etcd.instance_type, zones=zones, data_disk_gib=etcd.disk_gib

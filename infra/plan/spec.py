@@ -15,7 +15,7 @@ FORMAT = 2
 """Format 1 has no `tls_ports` and no `issuer_port`."""
 
 AGENT_DIRECTORY = "/opt/kubespoke/agent"
-PROGRAM_DIRECTORY = "/usr/local/bin"
+BINARY_DIRECTORY = "/usr/local/bin"
 CONFIG_DIRECTORY = "/etc/kubespoke"
 REFERENCES_FILE = f"{CONFIG_DIRECTORY}/references.json"
 SPEC_FILE = f"{CONFIG_DIRECTORY}/spec.json"
@@ -36,7 +36,7 @@ SHARED_KEY_IDS_FILE = f"{CONFIG_DIRECTORY}/pki/shared-key-ids.json"
 
 ETCD_MOUNT = "/var/lib/etcd"
 ETCD_DATA_DIRECTORY = f"{ETCD_MOUNT}/data"
-ETCD_FOUNDING_FILE = "/run/kubespoke/founding.env"
+ETCD_BOOTSTRAP_FILE = "/run/kubespoke/founding.env"
 
 
 def certificate_file(name: str) -> str:
@@ -53,7 +53,7 @@ def trust_file(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
-    """A leaf, whose key the host makes itself."""
+    """A certificate, whose key the host makes itself."""
 
     authority: str
     common_name: str
@@ -65,7 +65,7 @@ class Certificate:
     behind_balancer: bool = False
     groups: list[str] = field(default_factory=list)
     profile: str | None = None
-    """With one, the issuer signs the leaf, and chooses its subject, usage and names."""
+    """With one, the issuer signs the certificate, and chooses its subject, usage and names."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +103,7 @@ class Membership:
     store: str
     name: str
     peers: dict[str, str]
-    """The peer URL of each planned member. It counts only when the store is founded."""
+    """The peer URL of each planned member. It counts only when the etcd cluster bootstraps."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +116,7 @@ class HostSpec:
     """Name to S3 key."""
     secret_prefix: str
     trust: dict[str, list[str]]
-    """Each trust file's certificate authorities."""
+    """Each trust file's CAs."""
     certificates: dict[str, Certificate] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     units: dict[str, Unit] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """One set of numbers for the load balancer, the API server, systemd, the group and its healers.
 
-They must keep their order: the balancer notices that a server is leaving, then the server stops
+They must keep their order: the NLB notices that a server is leaving, then the server stops
 taking requests, and only then may systemd kill it.
 """
 
@@ -22,9 +22,9 @@ class Timers:
     deregistration_delay: int
     """How long the NLB keeps a leaving host's connections. AWS advises at least 120 s."""
     launch_timeout: int
-    """How long a new host has to become ready, once both stores answer."""
+    """How long a new host has to become ready, once both etcd clusters answer."""
     warm_up: int
-    """From a new host's admission to the end of the host that it replaces. The balancer registers
+    """From a new host's admission to the end of the host that it replaces. The NLB registers
     it only then, which can take minutes."""
     heal_interval: int
     heal_threshold: int

@@ -1,1 +1,1 @@
-"""The pinned, checksummed programs that a cluster runs."""
+"""The pinned, checksummed binaries that a cluster runs."""

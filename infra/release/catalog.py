@@ -120,7 +120,7 @@ _FILES = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackagedProgram:
+class PackagedBinary:
     name: str
     version: str
     package: Download
@@ -140,37 +140,37 @@ class PackagedProgram:
         return (unpack(self.package.through(mirror)) / self.path).read_bytes()
 
 
-def etcd_programs() -> tuple[PackagedProgram, ...]:
+def etcd_binaries() -> tuple[PackagedBinary, ...]:
     packages = {"etcd": _ETCD_SERVER, "etcdctl": _ETCD_CLIENT, "etcdutl": _ETCD_SERVER}
     return tuple(
-        PackagedProgram(name=name, version=ETCD_VERSION, package=package, path=f"usr/bin/{name}")
+        PackagedBinary(name=name, version=ETCD_VERSION, package=package, path=f"usr/bin/{name}")
         for name, package in packages.items()
     )
 
 
-def api_programs(version: str) -> tuple[PackagedProgram, ...]:
+def api_binaries(version: str) -> tuple[PackagedBinary, ...]:
     build, sha256 = _KUBERNETES_SERVER[version]
     package = conda_forge(f"kubernetes-server-{version}-{build}", sha256)
     return tuple(
-        PackagedProgram(name=name, version=version, package=package, path=f"bin/{name}")
+        PackagedBinary(name=name, version=version, package=package, path=f"bin/{name}")
         for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
     )
 
 
-def node_programs(version: str) -> tuple[PackagedProgram, ...]:
-    def each(package: Download, release: str, directory: str, *names: str) -> list[PackagedProgram]:
+def node_binaries(version: str) -> tuple[PackagedBinary, ...]:
+    def each(package: Download, release: str, directory: str, *names: str) -> list[PackagedBinary]:
         return [
-            PackagedProgram(name=name, version=release, package=package, path=f"{directory}/{name}")
+            PackagedBinary(name=name, version=release, package=package, path=f"{directory}/{name}")
             for name in names
         ]
 
     exporter = "usr/bin/prometheus-node-exporter"
     return (
-        *kubelet_programs(version),
+        *kubelet_binaries(version),
         *each(_CONTAINERD, "1.7.24", "usr/bin", "containerd", "containerd-shim-runc-v2", "ctr"),
         *each(_RUNC, "1.1.5", "usr/sbin", "runc"),
         *each(_CNI_PLUGINS, "1.3.0", "lib/cni", "ptp", "host-local", "loopback"),
-        PackagedProgram(name="node-exporter", version="1.9.0", package=_EXPORTER, path=exporter),
+        PackagedBinary(name="node-exporter", version="1.9.0", package=_EXPORTER, path=exporter),
     )
 
 
@@ -180,25 +180,25 @@ def kubelet_version(kubernetes: str) -> str:
     return next(version for version in reversed(allowed) if version in _KUBERNETES_NODE)
 
 
-def kubelet_programs(kubernetes: str) -> tuple[PackagedProgram, ...]:
+def kubelet_binaries(kubernetes: str) -> tuple[PackagedBinary, ...]:
     build, sha256 = _KUBERNETES_NODE[version := kubelet_version(kubernetes)]
     package = conda_forge(f"kubernetes-node-{version}-{build}", sha256)
     return tuple(
-        PackagedProgram(name=name, version=version, package=package, path=f"bin/{name}")
+        PackagedBinary(name=name, version=version, package=package, path=f"bin/{name}")
         for name in ("kubelet", "kube-proxy")
     )
 
 
-def nftables_files() -> tuple[PackagedProgram, ...]:
+def nftables_files() -> tuple[PackagedBinary, ...]:
     """kube-proxy's `nft`, with those of its libraries that a minimal Debian or Ubuntu lacks."""
     return tuple(
-        PackagedProgram(name=path.rpartition("/")[2], version="1.0.6", package=package, path=path)
+        PackagedBinary(name=path.rpartition("/")[2], version="1.0.6", package=package, path=path)
         for path, package in _NFTABLES.items()
     )
 
 
-def monitor_programs() -> tuple[PackagedProgram, ...]:
+def monitor_binaries() -> tuple[PackagedBinary, ...]:
     return tuple(
-        PackagedProgram(name=path.rpartition("/")[2], version=version, package=package, path=path)
+        PackagedBinary(name=path.rpartition("/")[2], version=version, package=package, path=path)
         for path, version, package in _FILES
     )

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 from infra.plan.spec import HostSpec
 from infra.release.agent_source import agent_source
+from infra.release.binaries import Binary
 from infra.release.downloads import Download, fetch
 from infra.release.prepare import Objects
-from infra.release.programs import Program
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Binaries:
     objects: Objects
 
     @classmethod
-    def of(cls, binaries: Iterable[Program], mirror: str | None = None) -> Self:
+    def of(cls, binaries: Iterable[Binary], mirror: str | None = None) -> Self:
         by_key = {binary.key: binary for binary in binaries}
         return cls(
             {binary.name: key for key, binary in by_key.items()},

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from infra.keys.keyring import Keyring
-from infra.keys.names import AUTHORITIES, CLUSTER_KEYS
+from infra.keys.names import CAS, CLUSTER_KEYS
 from infra.release.bucket import Bucket, bundle_key
 
 Objects = Mapping[str, Callable[[], bytes]]
@@ -17,7 +17,7 @@ def prepare(bucket: Bucket, objects: Objects, keyring: Keyring, tags: dict[str, 
             bucket.write(key, content())
     for name in CLUSTER_KEYS:
         keyring.create_if_missing(name, tags)
-    for name in AUTHORITIES:
+    for name in CAS:
         key, bundle = bundle_key(name), keyring.bundle(name).encode()
         if not bucket.has(key) or bucket.read(key) != bundle:
             bucket.write(key, bundle)

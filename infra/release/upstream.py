@@ -24,7 +24,7 @@ _NODE_EXPORTER = "1.9.1"
 
 
 @dataclass(frozen=True, kw_only=True)
-class UpstreamProgram:
+class UpstreamBinary:
     name: str
     version: str
     package: Published
@@ -60,43 +60,43 @@ class UpstreamProgram:
         )
 
 
-Programs = tuple[UpstreamProgram, ...]
+UpstreamBinaries = tuple[UpstreamBinary, ...]
 
 
 def default_etcd(kubernetes: str) -> str:
     return ETCD_VERSION if minor_of(kubernetes) >= 37 else EARLIER_ETCD_VERSION
 
 
-def api_programs(version: str) -> Programs:
+def api_binaries(version: str) -> UpstreamBinaries:
     return _kubernetes(version, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
-def kubelet_programs(version: str) -> Programs:
+def kubelet_binaries(version: str) -> UpstreamBinaries:
     return _kubernetes(version, "kubelet", "kube-proxy")
 
 
-def etcd_programs(version: str) -> Programs:
+def etcd_binaries(version: str) -> UpstreamBinaries:
     folder = f"etcd-v{version}-linux-amd64"
     package = _github("etcd-io/etcd", version, f"{folder}.tar.gz", "SHA256SUMS")
     return _each(package, version, f"{folder}/", "etcd", "etcdctl", "etcdutl")
 
 
-def node_programs(version: str) -> Programs:
+def node_binaries(version: str) -> UpstreamBinaries:
     name = f"containerd-{_CONTAINERD}-linux-amd64.tar.gz"
     containerd = _github("containerd/containerd", _CONTAINERD, name, f"{name}.sha256sum")
     runc = _github("opencontainers/runc", _RUNC, "runc.amd64", "runc.sha256sum")
     name = f"cni-plugins-linux-amd64-v{_CNI_PLUGINS}.tgz"
     plugins = _github("containernetworking/plugins", _CNI_PLUGINS, name, f"{name}.sha256")
     return (
-        *kubelet_programs(version),
+        *kubelet_binaries(version),
         *_each(containerd, _CONTAINERD, "bin/", "containerd", "containerd-shim-runc-v2", "ctr"),
-        UpstreamProgram(name="runc", version=_RUNC, package=runc),
+        UpstreamBinary(name="runc", version=_RUNC, package=runc),
         *_each(plugins, _CNI_PLUGINS, "", "ptp", "host-local", "loopback"),
         _prometheus("node-exporter", "node_exporter", _NODE_EXPORTER),
     )
 
 
-def monitor_programs() -> Programs:
+def monitor_binaries() -> UpstreamBinaries:
     """Under Debian's names, which the units use."""
     return (
         _prometheus("prometheus", "prometheus", _PROMETHEUS),
@@ -106,10 +106,10 @@ def monitor_programs() -> Programs:
     )
 
 
-def _kubernetes(version: str, *names: str) -> Programs:
+def _kubernetes(version: str, *names: str) -> UpstreamBinaries:
     directory = f"https://dl.k8s.io/release/v{version}/bin/linux/amd64"
     return tuple(
-        UpstreamProgram(
+        UpstreamBinary(
             name=name,
             version=version,
             package=Published(directory=directory, name=name, checksums=f"{name}.sha256"),
@@ -118,11 +118,11 @@ def _kubernetes(version: str, *names: str) -> Programs:
     )
 
 
-def _prometheus(name: str, project: str, version: str, file: str = "") -> UpstreamProgram:
+def _prometheus(name: str, project: str, version: str, file: str = "") -> UpstreamBinary:
     folder = f"{project}-{version}.linux-amd64"
     package = _github(f"prometheus/{project}", version, f"{folder}.tar.gz", "sha256sums.txt")
     path = f"{folder}/{file or project}"
-    return UpstreamProgram(name=name, version=version, package=package, path=path)
+    return UpstreamBinary(name=name, version=version, package=package, path=path)
 
 
 def _github(repository: str, version: str, name: str, checksums: str) -> Published:
@@ -130,8 +130,8 @@ def _github(repository: str, version: str, name: str, checksums: str) -> Publish
     return Published(directory=directory, name=name, checksums=checksums)
 
 
-def _each(package: Published, version: str, folder: str, *names: str) -> Programs:
+def _each(package: Published, version: str, folder: str, *names: str) -> UpstreamBinaries:
     return tuple(
-        UpstreamProgram(name=name, version=version, package=package, path=folder + name)
+        UpstreamBinary(name=name, version=version, package=package, path=folder + name)
         for name in names
     )

@@ -20,12 +20,12 @@ _KEYS = {
     "EXPIRES": "{expires:.10}",
     "PROBLEM": "{problem}",
 }
-_LEAVES = {
+_CERTIFICATES = {
     "HOST": "{host}",
     "ROLE": "{role}",
     "NAME": "{name}",
     "PORT": "{port}",
-    "AUTHORITY": "{authority}",
+    "CA": "{authority}",
     "ID": "{key}",
     "EXPIRES": "{expires:.10}",
     "PROBLEM": "{problem}",
@@ -108,7 +108,7 @@ def _text(cluster: str, report: dict[str, Any]) -> str:
     nodes = sorted((r for r in leaves if r["role"] == "node"), key=lambda r: r["expires"] or "")
     hidden = set(list(dict.fromkeys(row["host"] for row in nodes))[_NODES_SHOWN:])
     hidden -= {row["host"] for row in nodes if row["problem"]}
-    shown = table(_LEAVES, _blanked(row for row in leaves if row["host"] not in hidden))
+    shown = table(_CERTIFICATES, _blanked(row for row in leaves if row["host"] not in hidden))
     more = f"\nand {len(hidden)} more nodes, all well; --json lists them" if hidden else ""
     keys = table(_KEYS, _blanked(report["keys"]))
     return f"{cluster}\n\n{keys}\n\n{shown or 'No host is running.'}{more}"

@@ -39,7 +39,7 @@ def destroy(
     from kubespoke.operations.destroy import destroy
 
     console = Console(soft_wrap=True, stderr=True)
-    with console.status("looking") as status:
+    with console.status("checking") as status:
 
         def ask() -> None:
             if confirm is None:

@@ -27,7 +27,7 @@ app = typer.Typer(
 )
 
 Downtime = Annotated[
-    bool, typer.Option("--allow-downtime", help="Stop a store's only member, if need be.")
+    bool, typer.Option("--allow-downtime", help="Stop an etcd cluster's only member, if need be.")
 ]
 _COLUMNS = {
     "NAME": "{name}",
@@ -41,11 +41,11 @@ _REPORT_FORMAT = 1
 
 @app.command()
 def backup(cluster: ClusterArgument, file: FleetOption = None, as_json: JsonOption = False) -> None:
-    """Back the main store up now."""
+    """Back the main etcd up now."""
     from kubespoke.operations.etcd.backups import back_up
 
-    with _care(file, cluster, "backup", yes=True) as care:
-        taken = back_up(care)
+    with _session(file, cluster, "backup", yes=True) as session:
+        taken = back_up(session)
     said = f"Took and verified {taken.name}, of {taken.size / 2**20:,.1f} MiB."
     print(json.dumps(_report(taken), indent=2) if as_json else said)
 
@@ -93,13 +93,13 @@ def restore(
     yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
-    """Take the main store back to a snapshot. Every later write is lost."""
+    """Take the main etcd back to a snapshot. Every later write is lost."""
     from kubespoke.operations.etcd.restore import restore
 
     if latest == (source is not None):
         raise BadInputError("give one of a backup's name, a file or --latest")
-    with _care(file, cluster, "restore", yes=yes) as care:
-        restored = restore(care, source, missing_keys=missing_keys)
+    with _session(file, cluster, "restore", yes=yes) as session:
+        restored = restore(session, source, missing_keys=missing_keys)
     print(f"Restored {cluster} from {restored.name}.")
 
 
@@ -117,10 +117,10 @@ def replace(
     """Give a member a new host, or new data if its own is lost."""
     from kubespoke.operations.etcd.replace import replace_member
 
-    with _care(file, cluster, "replace", yes=yes) as care:
-        store = replace_member(care, member, discard_data=discard_data, downtime=downtime)
-    print(f"Replaced {member}. {len(store.healthy)} of {len(store.members)} members are healthy.")
-    for other in store.members:
+    with _session(file, cluster, "replace", yes=yes) as session:
+        etcd = replace_member(session, member, discard_data=discard_data, downtime=downtime)
+    print(f"Replaced {member}. {len(etcd.healthy)} of {len(etcd.members)} members are healthy.")
+    for other in etcd.members:
         if other.problem:
             print(f"  {other.name}: {other.problem}")
 
@@ -132,26 +132,26 @@ def roll(
     yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
-    """Bring both stores' members up to the fleet file, and join added ones."""
+    """Bring both etcd clusters' members up to the fleet file, and join added ones."""
     from kubespoke.operations.etcd.roll import roll
 
-    with _care(file, cluster, "roll", yes=yes) as care:
-        changed = roll(care, downtime=downtime)
+    with _session(file, cluster, "roll", yes=yes) as session:
+        changed = roll(session, downtime=downtime)
     print(f"Rolled {', '.join(changed)}." if changed else "Every member is up to date.")
 
 
 @app.command()
 def defrag(
     cluster: ClusterArgument,
-    events: Annotated[bool, typer.Option("--events", help="The events store.")] = False,
+    events: Annotated[bool, typer.Option("--events", help="The events etcd.")] = False,
     yes: YesOption = False,
     file: FleetOption = None,
 ) -> None:
-    """Give free space back, and let a full store take writes again."""
+    """Give free space back, and let a full etcd cluster take writes again."""
     from kubespoke.operations.etcd.defrag import defragment
 
-    with _care(file, cluster, "defrag", yes=yes) as care:
-        before, after = defragment(care, "events-etcd" if events else "etcd")
+    with _session(file, cluster, "defrag", yes=yes) as session:
+        before, after = defragment(session, "events-etcd" if events else "etcd")
     print(f"Defragmented from {before / 2**20:,.1f} MiB to {after / 2**20:,.1f} MiB.")
 
 
@@ -159,16 +159,16 @@ def defrag(
 def reset_events(
     cluster: ClusterArgument, yes: YesOption = False, file: FleetOption = None
 ) -> None:
-    """Begin the events store anew, empty."""
+    """Begin the events etcd anew, empty."""
     from kubespoke.operations.etcd.restore import reset_events
 
-    with _care(file, cluster, "reset-events", yes=yes) as care:
-        reset_events(care)
-    print(f"The events store of {cluster} is empty and healthy.")
+    with _session(file, cluster, "reset-events", yes=yes) as session:
+        reset_events(session)
+    print(f"The events etcd of {cluster} is empty and healthy.")
 
 
 @contextmanager
-def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterator[EtcdSession]:
+def _session(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterator[EtcdSession]:
     from rich.console import Console
 
     from kubespoke.cli.console import ConsoleReporter
@@ -176,7 +176,7 @@ def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterat
 
     # On standard error, which leaves standard output to the result.
     console = Console(soft_wrap=True, stderr=True)
-    with console.status("looking") as status:
+    with console.status("checking") as status:
 
         def ask() -> None:
             if not yes:
@@ -186,8 +186,8 @@ def _care(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterat
 
         try:
             reporter = ConsoleReporter(console, status)
-            with etcd_session(file, cluster, f"etcd {command}", reporter, ask) as care:
-                yield care
+            with etcd_session(file, cluster, f"etcd {command}", reporter, ask) as session:
+                yield session
         except KeyboardInterrupt:
             print("Interrupted. Run the same command again to finish.", file=sys.stderr)
             raise

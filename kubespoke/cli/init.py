@@ -18,7 +18,7 @@ def init(
         print(f"{'wrote' if is_new else 'kept '} {directory / name}")
     if written["fleet.yaml"]:
         print(
-            "\nReview the region, ranges and image in fleet.yaml, then:\n"
+            "\nReview the region, CIDRs and image in fleet.yaml, then:\n"
             f"  cd {shlex.quote(str(directory))}\n"
             "  kubespoke check && kubespoke preflight\n"
             "  pulumi stack init hub && pulumi up -s hub\n"

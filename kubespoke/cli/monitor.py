@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from infra.aws.account import LiveAccount
     from infra.plan.cluster import ClusterPlan
 
-app = typer.Typer(help="Read a cluster's metrics, and look after its alerts.", no_args_is_help=True)
+app = typer.Typer(help="Read a cluster's metrics, and manage its alerts.", no_args_is_help=True)
 
 AlertArgument = Annotated[str, typer.Argument(help="Its name, such as EtcdMemberDown.")]
 HostOption = Annotated[

@@ -18,7 +18,7 @@ def preflight(
         typer.Option("--policy", help="Only print the IAM policy that an operator needs. Offline."),
     ] = False,
 ) -> None:
-    """Check the account's zones, images, instance types, ranges and quotas against the fleet."""
+    """Check the account's zones, images, instance types, CIDRs and quotas against the fleet."""
     from infra.fleet import load_fleet
     from kubespoke.operations.preflight.policy import operator_policy
 

@@ -35,7 +35,7 @@ def rollout(
     refresh: Annotated[bool, _flag("--refresh", "Also undo drift, as in `pulumi up`.")] = False,
     keep: Annotated[bool, _flag("--keep", "Leave a failed cluster on its new settings.")] = False,
     downtime: Annotated[
-        bool, _flag("--allow-downtime", "Restart an etcd store's only member, if need be.")
+        bool, _flag("--allow-downtime", "Restart an etcd cluster's only member, if need be.")
     ] = False,
     rollback: Annotated[
         str | None, typer.Option(metavar="CLUSTER", help="Put it back on its last good settings.")

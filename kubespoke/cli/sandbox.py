@@ -213,8 +213,8 @@ def _up(
 ) -> tuple[Fleet, Sandbox]:
     import sandbox
     from infra.fleet import find_fleet_file, load_fleet
+    from infra.release.binaries import upstream_of
     from infra.release.downloads import MIRROR_VARIABLE
-    from infra.release.programs import upstream_of
     from infra.release.support import minor_of
     from kubespoke.operations.demo import deploy as deployment
     from kubespoke.operations.demo.shell import Shell

@@ -67,7 +67,7 @@ def scale(
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
             signal.signal(ending, signal.default_int_handler)
-    pursue(goals, _note, patience=patience, outwait_pods=not no_wait)
+    pursue(goals, _note, timeout=patience, outwait_pods=not no_wait)
 
 
 def _note(line: str) -> None:

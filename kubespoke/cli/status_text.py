@@ -85,10 +85,10 @@ def _state(server: Report) -> object:
 
 
 def _members(report: Report) -> Iterator[dict[str, object]]:
-    for store in filter(None, report["stores"].values()):
-        for member in store["members"]:
-            role = "leader" if member["name"] == store["leader"] else "follower"
-            size, quota = member["size_bytes"], store["quota_bytes"]
+    for etcd in filter(None, report["stores"].values()):
+        for member in etcd["members"]:
+            role = "leader" if member["name"] == etcd["leader"] else "follower"
+            size, quota = member["size_bytes"], etcd["quota_bytes"]
             ailing = "down" if member["version"] else "unseen"
             yield {
                 "MEMBER": member["name"],

@@ -114,8 +114,8 @@ class _Destroy:
             file = self.file
             if settings := Engine(file, name).saved().settings:
                 file = held.enter_context(copies_of(file)).file(settings)
-            care = held.enter_context(etcd_session(file, name, "destroy", self.reporter))
-            return back_up(care).name
+            session = held.enter_context(etcd_session(file, name, "destroy", self.reporter))
+            return back_up(session).name
 
     def _destroy(self, stack: str) -> None:
         self.reporter.note(f"- destroying the stack {stack}")

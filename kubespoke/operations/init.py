@@ -33,13 +33,13 @@ name: "{name}"
 region: {region}
 zones: [{zones}]
 
-# Choose ranges that your other networks do not use: they cannot move once deployed.
+# Choose CIDRs that your other networks do not use: they cannot move once deployed.
 hub:
   cidr: 10.0.0.0/20
   vpn_cidr: 10.2.0.0/22  # `kubespoke vpn issue NAME` lets a person in; `vpn: false` turns it off
   # saml_provider: arn:aws:iam::123456789012:saml-provider/Company  # then set vpn_groups
   # office_cidrs: [192.168.0.0/20]  # networks that you attach to the hub yourself
-spokes_cidr: 10.64.0.0/10  # every cluster's range lies inside it
+spokes_cidr: 10.64.0.0/10  # every cluster's CIDR lies inside it
 
 # Any cluster key. A cluster's own value wins.
 defaults:
@@ -171,7 +171,7 @@ def _link_environment(link: Path) -> bool:
 def aws_defaults(default_region: str) -> AwsDefaults | None:
     """None without credentials that work."""
     try:
-        with plain_errors("look around"):
+        with plain_errors("read your AWS settings"):
             session = boto3.Session()
             credentials_of(session)
             region = session.region_name or default_region

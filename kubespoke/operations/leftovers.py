@@ -48,7 +48,7 @@ def left_of_hub(account: LiveAccount, names: HubNames) -> list[Leftover]:
     with plain_errors("list what is left of the hub"):
         why = "so that VPN profiles work with a new hub"
         left = list(_secrets(account, names.secret_prefix, [VPN_CA], why))
-        certificates = account.vpn_authority(names).server_certificates()
+        certificates = account.vpn_ca(names).server_certificates()
         left += [Leftover("certificate", arn, why) for arn in certificates]
         if _has_bucket(account, bucket := names.bucket(account.id)):
             left.append(Leftover("bucket", bucket, "records VPN certificates and rollouts"))

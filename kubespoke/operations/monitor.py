@@ -44,7 +44,7 @@ def write_grafana(
 
 
 def _source(account: LiveAccount, plan: ClusterPlan, days: int) -> dict[str, Any]:
-    leaf = reader_certificate(account, plan.names, GRAFANA, timedelta(days=days))
+    certificate = reader_certificate(account, plan.names, GRAFANA, timedelta(days=days))
     source = {
         "name": f"kubespoke {plan.fleet}/{plan.name}",
         "uid": aws_name("target-group", plan.fleet, plan.name),  # Grafana allows 40 characters
@@ -58,8 +58,8 @@ def _source(account: LiveAccount, plan: ClusterPlan, days: int) -> dict[str, Any
         },
         "secureJsonData": {
             "tlsCACert": published_bundle(account, plan.names, KUBERNETES_CA),
-            "tlsClientCert": leaf.certificate,
-            "tlsClientKey": leaf.key,
+            "tlsClientCert": certificate.certificate,
+            "tlsClientKey": certificate.key,
         },
     }
     return {"apiVersion": 1, "datasources": [source]}

@@ -34,7 +34,7 @@ class HubVpn:
     """The VPN as it is in the account, which may be behind the fleet file."""
 
     account: LiveAccount
-    authority: VpnCa
+    ca: VpnCa
     endpoint: Endpoint | None
     idle: str
     """Why no endpoint is taking certificates, or empty if one is."""
@@ -44,7 +44,7 @@ class HubVpn:
         endpoint = account.vpn_endpoint(fleet.name)
         return cls(
             account=account,
-            authority=account.vpn_authority(plan_hub(fleet).names),
+            ca=account.vpn_ca(plan_hub(fleet).names),
             endpoint=endpoint,
             idle=_why_idle(fleet, account, endpoint),
         )
@@ -59,7 +59,7 @@ class HubVpn:
             # The file comes first, so that a bad path leaves no certificate in the record.
             with replacing(path, 0o600) as draft:
                 if not self.endpoint.saml:
-                    pair, entry = self.authority.issue(name, timedelta(days=days))
+                    pair, entry = self.ca.issue(name, timedelta(days=days))
                     profile += f"<cert>\n{pair.certificate}</cert>\n<key>\n{pair.key}</key>\n"
                     profile = f"# For {name}, until {entry.expires:%F %R} UTC\n{profile}"
                 draft.write_text(profile)
@@ -74,9 +74,9 @@ class HubVpn:
 
     def certificates(self) -> list[Certificate]:
         """The record outlives the endpoint, so a person can be revoked while there is none."""
-        if self.idle and not self.authority.exists():
+        if self.idle and not self.ca.exists():
             raise KubespokeError(self.idle)
-        return sorted(self.authority.record.read(), key=lambda c: (c.name, c.issued))
+        return sorted(self.ca.record.read(), key=lambda c: (c.name, c.issued))
 
     def held_by(self, name: str) -> list[Certificate]:
         known = self.certificates()
@@ -90,12 +90,12 @@ class HubVpn:
 
     def revoke(self, name: str) -> int:
         """How many sessions it ended. Each step is safe to repeat, and none is skipped."""
-        self.authority.record.revoke(name)
+        self.ca.record.revoke(name)
         # Looked for again: an endpoint made since then may have read the record before we wrote.
-        endpoint = self.account.vpn_endpoint(self.authority.names.fleet)
+        endpoint = self.account.vpn_endpoint(self.ca.names.fleet)
         if not endpoint or endpoint.saml:
             return 0
-        self.authority.enforce(endpoint)
+        self.ca.enforce(endpoint)
         # Or the client would simply connect again.
         endpoint.await_revocation_list()
         sessions = endpoint.sessions().get(name, [])
@@ -107,7 +107,7 @@ class HubVpn:
         """A certificate is `revoking` while the record has revoked it and the endpoint has not."""
         certificates = self.certificates()
         endpoint = None if self.idle else self.endpoint
-        enforced = self.authority.enforced(endpoint) if endpoint else {}
+        enforced = self.ca.enforced(endpoint) if endpoint else {}
         rows = []
         for each in certificates:
             waiting = endpoint and each.state == "revoked" and int(each.serial, 16) not in enforced

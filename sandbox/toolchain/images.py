@@ -90,8 +90,8 @@ def host_image(ami: str) -> Tree:
 def install_machine_packages(report: Callable[[str], None]) -> None:
     missing = [
         package
-        for package, program in MACHINE_PACKAGES.items()
-        if not shutil.which(program, path=SYSTEM_PATH)
+        for package, binary in MACHINE_PACKAGES.items()
+        if not shutil.which(binary, path=SYSTEM_PATH)
     ]
     if not Path(KEYRING).exists():
         missing.append("debian-archive-keyring")

@@ -15,7 +15,7 @@ from infra.files import write_file
 from infra.release import catalog
 from infra.release.downloads import cache_directory, make_once
 from infra.release.published import Published
-from infra.release.upstream import UpstreamProgram
+from infra.release.upstream import UpstreamBinary
 from sandbox.toolchain import builds
 from sandbox.toolchain.builds import Build
 
@@ -39,16 +39,16 @@ def mirror_url() -> str:
     return mirror_directory().as_uri()
 
 
-def publish(programs: Sequence[UpstreamProgram], report: Callable[[str], None]) -> None:
+def publish(binaries: Sequence[UpstreamBinary], report: Callable[[str], None]) -> None:
     """Builds what the mirror lacks of them. An archive holds those that are named together."""
-    for build in filter(None, map(_build_of, programs)):
+    for build in filter(None, map(_build_of, binaries)):
         build.path  # noqa: B018  # refuses a version before the others have taken minutes
-    for package, members in groupby(programs, lambda program: program.package):
+    for package, members in groupby(binaries, lambda binary: binary.package):
         _publish(package, list(members), report)
 
 
 def _publish(
-    package: Published, members: Sequence[UpstreamProgram], report: Callable[[str], None]
+    package: Published, members: Sequence[UpstreamBinary], report: Callable[[str], None]
 ) -> None:
     def make(target: Path) -> None:
         if members[0].path is None:
@@ -66,18 +66,18 @@ def _publish(
     make_once(folder / package.name, make)
 
 
-def _content(program: UpstreamProgram, report: Callable[[str], None]) -> bytes:
-    if build := _build_of(program):
-        return (build.make(report) / Path(program.path or program.name).name).read_bytes()
-    return _packaged()[program.name].read(None)
+def _content(binary: UpstreamBinary, report: Callable[[str], None]) -> bytes:
+    if build := _build_of(binary):
+        return (build.make(report) / Path(binary.path or binary.name).name).read_bytes()
+    return _packaged()[binary.name].read(None)
 
 
-def _build_of(program: UpstreamProgram) -> Build | None:
-    site = program.package.directory.partition("://")[2]
+def _build_of(binary: UpstreamBinary) -> Build | None:
+    site = binary.package.directory.partition("://")[2]
     found = (build for start, build in _BUILDS.items() if site.startswith(f"{start}/"))
-    return next((build(program.version) for build in found), None)
+    return next((build(binary.version) for build in found), None)
 
 
-def _packaged() -> dict[str, catalog.PackagedProgram]:
-    node = catalog.node_programs(catalog.PACKAGED_KUBERNETES[-1])
-    return {each.name: each for each in (*node, *catalog.monitor_programs())}
+def _packaged() -> dict[str, catalog.PackagedBinary]:
+    node = catalog.node_binaries(catalog.PACKAGED_KUBERNETES[-1])
+    return {each.name: each for each in (*node, *catalog.monitor_binaries())}

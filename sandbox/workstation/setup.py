@@ -9,7 +9,7 @@ from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.network.addresses import RESOLVER_FILES
 from sandbox.processes import python
 from sandbox.state import DIRECTORY_VARIABLE, State
-from sandbox.toolchain.programs import PULUMI_VERSION, Toolchain
+from sandbox.toolchain.binaries import PULUMI_VERSION, Toolchain
 
 
 def furnish(state: State, toolchain: Toolchain, project: Path) -> dict[str, str]:

@@ -52,7 +52,7 @@ def hosts(plane, role):
 
 @pytest.fixture(autouse=True)
 def unready(monkeypatch):
-    """What the balancer holds against API hosts. On loopback there is none."""
+    """What the NLB holds against API hosts. On loopback there is none."""
     said = {}
 
     def group(account, names, role):

@@ -83,7 +83,7 @@ def keyring(cluster):
 
 
 def age(cluster, host, name, left):
-    """Replaces a leaf with one that has only that long left."""
+    """Replaces a certificate with one that has only that long left."""
     authority = keyring(cluster).ca(host.spec.certificates[name].authority)
     leaf = issue(authority, "aged", lifetime=left, client=True, serves=[host.address])
     write_keys(host, {key_file(name): leaf.key, certificate_file(name): leaf.certificate})

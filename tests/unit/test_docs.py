@@ -74,7 +74,7 @@ def test_commands_parse(page):
 @pytest.mark.parametrize(
     ("line", "whole", "refusal"),
     [
-        ("etcd mend", False, "etcd mend"),
+        ("etcd fix", False, "etcd fix"),
         ("status --jsn", False, "--jsn"),
         ("status a b", False, "status a b"),
         ("etcd backup", True, "Missing"),

@@ -15,7 +15,7 @@ from agent.boot.host import run
 from agent.etcd.client import Etcd, EtcdError
 from agent.etcd.disk import SCRATCH
 from infra.keys.names import ENCRYPTION_KEY
-from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.plan.spec import BINARY_DIRECTORY
 from infra.protocol.backups import Backup, Catalog, name_for, snapshot_key
 from infra.protocol.snapshot import STAMP_KEY, examine, revision_of, stamp
 
@@ -26,7 +26,7 @@ ORIGIN_KEY = b"/kubespoke/origin"
 def take_backup(
     etcd: Etcd, catalog: Catalog, *, manual: bool, before_restore: bool = False
 ) -> Backup:
-    binaries = etcd.root / PROGRAM_DIRECTORY.lstrip("/")
+    binaries = etcd.root / BINARY_DIRECTORY.lstrip("/")
     with _scratch(etcd.root / SCRATCH.lstrip("/")) as file:
         put_stamp(etcd, catalog.bucket)
         taken = catalog.names()

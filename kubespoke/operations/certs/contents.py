@@ -29,7 +29,7 @@ def rewrite_secrets(api: Kubernetes, progress: Callable[[str], None]) -> int:
 
 def refuse_lasting_tokens(api: Kubernetes, leaving: str) -> None:
     """A token in a Secret is never renewed, and someone has copied it out of the cluster."""
-    with api_errors("look for tokens in Secrets"):
+    with api_errors("search for tokens in Secrets"):
         signed = [
             "{namespace}/{name}".format(**secret["metadata"])
             for secret in api.each(path("secrets"), fieldSelector=_TOKENS)

@@ -17,11 +17,11 @@ from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.host_groups import host_group
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts, stopped_hosts
 from kubespoke.operations.clients.lock import Lock
-from kubespoke.operations.etcd.state import read_store
+from kubespoke.operations.etcd.state import read_etcd
 from kubespoke.operations.reporter import Reporter
 
 NODES_AT_ONCE = 32
-PATIENCE_SECONDS = 300.0
+TIMEOUT_SECONDS = 300.0
 """How long no host may get any further before we give up."""
 RETRY_SECONDS = 2.0
 _BATCH = 8 * NODES_AT_ONCE
@@ -38,11 +38,13 @@ def behind(survey: Mapping[str, Any], name: str, ids: Sequence[str]) -> str | No
             return f"it has the keys {', '.join(trusted) or 'none'}, and not {', '.join(ids)}"
     if survey["stale"]:
         return f"it has yet to restart {', '.join(survey['stale'])}"
-    for leaf in (*survey["served"], *survey["files"]):
-        if leaf["expires"] is None:
-            return f"{leaf['name']} has no certificate, or does not answer"
-        if leaf["authority"] == name and leaf["key"] != ids[0]:
-            return f"{leaf['name']} still has a certificate from the key {leaf['key']}"
+    for certificate in (*survey["served"], *survey["files"]):
+        if certificate["expires"] is None:
+            return f"{certificate['name']} has no certificate, or does not answer"
+        if certificate["authority"] == name and certificate["key"] != ids[0]:
+            return (
+                f"{certificate['name']} still has a certificate from the key {certificate['key']}"
+            )
     return None
 
 
@@ -122,7 +124,7 @@ class Distribution:
             left = [host for host in pending if host.id in problems and host.id in running]
             if len(left) < len(pending):
                 advanced = time.monotonic()
-            elif time.monotonic() - advanced >= PATIENCE_SECONDS:
+            elif time.monotonic() - advanced >= TIMEOUT_SECONDS:
                 raise KubespokeError(
                     f"{len(left)} of {count} {role} hosts are not {goal}:\n  "
                     + _listed(problems, "\n  ")
@@ -151,14 +153,14 @@ def _listed(problems: Problems, separator: str) -> str:
 def unhealthy_hosts(
     account: LiveAccount, plan: ClusterPlan, role: str, channels: Channels
 ) -> dict[str, str]:
-    """What ails the hosts of a role that stand in for each other, by instance id."""
+    """What is wrong with the hosts of a role that stand in for each other, by instance id."""
     if ROLES[role].nlb:
         # By the NLB's word: a host that is ready gets no request until that agrees.
         hosts = host_group(account, plan.names, role).servers
         return {each.id: f"the NLB calls it {each.target}" for each in hosts if not each.ready}
-    for store in (plan.etcd, plan.events_etcd):
-        if role == store.name:
-            state = read_store(channels, store, cluster_hosts(account, plan.names, [role]))
+    for etcd in (plan.etcd, plan.events_etcd):
+        if role == etcd.name:
+            state = read_etcd(channels, etcd, cluster_hosts(account, plan.names, [role]))
             return {
                 member.host.id if member.host else member.name: member.problem
                 for member in state.members

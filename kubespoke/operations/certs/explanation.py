@@ -52,12 +52,12 @@ def afterwards(plan: ClusterPlan, name: str, ring: Ring, stage: Stage) -> list[s
     if name == keys.KUBERNETES_CA and stage is Stage.TRUST and ring.rotation:
         if not ring.bridges.get(ring.rotation.new):
             lines.append(
-                "The old authority cannot vouch for the new one. Before the next stage, restart "
+                "The old CA cannot vouch for the new one. Before the next stage, restart "
                 "each pod that uses the API, and have people run `kubespoke kubeconfig` again."
             )
     elif name == keys.KUBERNETES_CA and stage.is_final:
         lines.append(
-            f"Kubeconfigs hold the authority: run `pulumi up -s {plan.name}.addons`, and have "
+            f"Kubeconfigs hold the CA: run `pulumi up -s {plan.name}.addons`, and have "
             "people run `kubespoke kubeconfig`, before the next rotation."
         )
     if stage.is_final and ring.ids[1:]:

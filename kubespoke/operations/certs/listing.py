@@ -20,9 +20,9 @@ from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
 
 AT_ONCE = 64
 ASK_SECONDS = 15
-# Every leaf is renewed with at least ten days left.
-LEAF_WARNING = timedelta(days=7)
-AUTHORITY_WARNING = timedelta(days=365)
+# Every certificate is renewed with at least ten days left.
+CERTIFICATE_WARNING = timedelta(days=7)
+CA_WARNING = timedelta(days=365)
 
 Row = dict[str, Any]
 
@@ -43,7 +43,7 @@ def list_certificates(
         except KubespokeError as error:
             unknown = dict.fromkeys(("name", "port", "subject", "authority", "key", "expires"))
             return [about | unknown | {"problem": str(error)}]
-        return [about | row for row in leaf_rows(survey, now)]
+        return [about | row for row in certificate_rows(survey, now)]
 
     leaves: list[Row] = []
     with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -62,7 +62,7 @@ def key_rows(name: str, ring: Ring, now: datetime) -> Iterator[Row]:
         used, expires, problem = key is ring.keys[0], None, None
         if key.certificate:
             expires = x509.load_pem_x509_certificate(key.certificate.encode()).not_valid_after_utc
-        if used and expires and expires - now < AUTHORITY_WARNING:
+        if used and expires and expires - now < CA_WARNING:
             problem = "it has less than a year left; rotate it"
         if used and rotation and unfinished:
             problem = f"not every host has taken up the stage {rotation.stage}; run it again"
@@ -76,17 +76,21 @@ def key_rows(name: str, ring: Ring, now: datetime) -> Iterator[Row]:
         }
 
 
-def leaf_rows(survey: dict[str, Any], now: datetime) -> Iterator[Row]:
-    """What each port serves, then the leaves that no port does: those of clients."""
-    served = {(leaf["subject"], leaf["expires"]) for leaf in survey["served"]}
-    others = (leaf for leaf in survey["files"] if (leaf["subject"], leaf["expires"]) not in served)
-    for leaf in (*survey["served"], *others):
+def certificate_rows(survey: dict[str, Any], now: datetime) -> Iterator[Row]:
+    """What each port serves, then the certificates that no port does: those of clients."""
+    served = {(certificate["subject"], certificate["expires"]) for certificate in survey["served"]}
+    others = (
+        certificate
+        for certificate in survey["files"]
+        if (certificate["subject"], certificate["expires"]) not in served
+    )
+    for certificate in (*survey["served"], *others):
         problem = None
-        if leaf["expires"] is None and "port" not in leaf:
+        if certificate["expires"] is None and "port" not in certificate:
             continue  # an idle member has none
-        if leaf["expires"] is None:
-            problem = f"nothing answers; see `kubespoke logs HOST --unit {leaf['name']}`"
-        elif (left := datetime.fromisoformat(leaf["expires"]) - now) < LEAF_WARNING:
+        if certificate["expires"] is None:
+            problem = f"nothing answers; see `kubespoke logs HOST --unit {certificate['name']}`"
+        elif (left := datetime.fromisoformat(certificate["expires"]) - now) < CERTIFICATE_WARNING:
             state = "it has expired" if left < timedelta() else "its renewal is overdue"
             problem = f"{state}; see `kubespoke logs HOST --unit kubespoke-renewal`"
-        yield {"port": None, **leaf, "problem": problem}
+        yield {"port": None, **certificate, "problem": problem}

@@ -1,5 +1,5 @@
 """One stage of a rotation. Its record changes in one write with the keys, and every later step
-looks before it acts, so a second run finishes what a first one began."""
+checks before it acts, so a second run finishes what a first one began."""
 
 import time
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from infra.errors import BadInputError
 from infra.keys.certificates import KeyPair, bridge
 from infra.keys.keyring import Keyring, generate
 from infra.keys.names import (
-    AUTHORITIES,
+    CAS,
     CLUSTER_KEYS,
     ENCRYPTION_KEY,
     KUBERNETES_CA,
@@ -93,7 +93,7 @@ class Rotation:
         if stage.is_final and self.name == ENCRYPTION_KEY:
             needed = set(needed_keys(self.account, self.plan.names).get(self.name, ()))
         if ring.rotation and (ring.rotation.stage, stage) == (Stage.DROP, Stage.USE):
-            # Pods that started since the drop know only the new authority.
+            # Pods that started since the drop know only the new CA.
             ring = self._bridged(ring, ring.rotation.new, ring.rotation.old)
         return ring.at(stage, sorted(needed))
 
@@ -110,7 +110,7 @@ class Rotation:
 
     def _spread(self, stage: Stage) -> None:
         self.lock.check()
-        if self.name in AUTHORITIES:
+        if self.name in CAS:
             s3 = self.account.session.client("s3", config=PATIENT)
             bucket = Bucket(s3, self.plan.names.bucket(self.account.id))
             bucket.write(bundle_key(self.name), self.keyring.bundle(self.name).encode())

@@ -25,8 +25,8 @@ class Specs:
             return cls({}, {})
         return cls(release.old.get("specs", {}), release.new.get("specs", {}))
 
-    def causes(self, host: str, *, programs: bool = True) -> Iterator[str]:
-        """Those that a person chose come first. A store's list of founders is no cause."""
+    def causes(self, host: str, *, binaries: bool = True) -> Iterator[str]:
+        """Those that a person chose come first. etcd's list of initial members is no cause."""
         if not ((old := self.old.get(host)) and (new := self.new.get(host))):
             return
         for unit in _differing(old, new, "units"):
@@ -38,7 +38,7 @@ class Specs:
                 yield from moved(f"flag {flag}{of}", *values)
             if not flags:
                 yield f"unit {unit}"
-        if programs:
+        if binaries:
             yield from (f"program {name}" for name in _differing(old, new, "programs"))
         yield from (f"file {path.rpartition('/')[2]}" for path in _differing(old, new, "files"))
         if _differing(old, new, "certificates") or _differing(old, new, "trust"):
@@ -58,7 +58,7 @@ def host_causes(launch: Step | None, specs: Specs, host: str) -> list[str]:
         for cause in moved(word, launch.old.get(key), launch.new.get(key))
     ]
     others = [key for key in launch.keys if key not in _TOLD_OTHERWISE]
-    return [*upgrade, *causes, *specs.causes(host, programs=not upgrade), *others]
+    return [*upgrade, *causes, *specs.causes(host, binaries=not upgrade), *others]
 
 
 def _version(template: Values) -> str | None:

@@ -47,13 +47,13 @@ def behind(
     hosts = {urn.partition(_MEMBER)[2]: inputs for urn, inputs in saved.items() if _MEMBER in urn}
     disks = {step.name: step for step in steps if (step.kind, step.op) == ("Volume", "update")}
     found = {}
-    for store in (plan.etcd, plan.events_etcd):
-        for member in store.members:
+    for etcd in (plan.etcd, plan.events_etcd):
+        for member in etcd.members:
             if (host := hosts.get(name := f"{plan.name}-{member.name}")) is None:
                 continue
             causes = [
                 *moved("image", host["ami"], plan.image),
-                *moved("instance type", host["instanceType"], store.instance_type),
+                *moved("instance type", host["instanceType"], etcd.instance_type),
                 *specs.causes(member.name),
             ]
             if disk := disks.get(name):

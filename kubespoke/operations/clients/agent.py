@@ -30,7 +30,7 @@ from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError,
 
 LIFETIME = timedelta(minutes=15)
 SILENCE_SECONDS = 60
-"""How long a task's host, or the VPN, may be away before we give up."""
+"""How long a task's host, or the VPN, may be unreachable before we give up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,11 +98,11 @@ def channel_to(account: LiveAccount, host: FleetHost) -> Channel:
             f"{host.id} has no operator channel; "
             f"name a host whose role is one of {', '.join(ROLES)}"
         )
-    # Only its own role's authority: an events member could sign any address with its key.
+    # Only its own role's CA: an events member could sign any address with its key.
     tls = trusting(published_bundle(account, host.names, ROLES[host.role].ca))
     with plain_errors(f"read the key of {host.names.cluster}'s {OPERATOR_CA}"):
-        authority = account.keyring(host.names.secret_prefix).ca(OPERATOR_CA)
-    present(tls, issue(authority, operator_name(account), lifetime=LIFETIME, client=True))
+        ca = account.keyring(host.names.secret_prefix).ca(OPERATOR_CA)
+    present(tls, issue(ca, operator_name(account), lifetime=LIFETIME, client=True))
     return Channel(host=host, tls=tls)
 
 

@@ -91,7 +91,7 @@ def connect(
     addresses = _resolve(host, port)
     answered: OSError | None = None
     for tried, address in enumerate(addresses):
-        # A balancer has an address in each zone. Each gets a share, so one dead zone stops nobody.
+        # An NLB has an address in each zone. Each gets a share, so one dead zone stops nobody.
         until = time.monotonic() + _left(deadline) / (len(addresses) - tried)
         try:
             with socket.create_connection((address, port), _left(until)) as plain:

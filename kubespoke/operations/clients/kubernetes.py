@@ -105,7 +105,7 @@ class Kubernetes:
 
 @contextmanager
 def operator_api(account: LiveAccount, names: ClusterNames) -> Iterator[Kubernetes]:
-    """As an administrator, for someone who may read the key of the cluster's authority."""
+    """As an administrator, for someone who may read the key of the cluster's CA."""
     with api_through(break_glass_access(account, names, names.cluster)) as api:
         yield api
 
@@ -167,7 +167,7 @@ def _direct() -> Configuration:
 
 
 def _connected(settings: Configuration) -> ApiClient:
-    # With no way in, the client would try each address of the balancer, several times over.
+    # With no way in, the client would try each address of the NLB, several times over.
     server = urlsplit(settings.host)
     tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
     connect(server.hostname or "", server.port or 443, tls).close()

@@ -72,7 +72,7 @@ class Metrics:
         return [Sample(labels=e["metric"], value=float(e["value"][1])) for e in data["result"]]
 
     def firing(self) -> list[Alert]:
-        """The gravest first."""
+        """The most severe first."""
         alerts = [
             Alert(
                 name=labels.pop("alertname"),
@@ -175,8 +175,8 @@ def reader_certificate(
 ) -> KeyPair:
     """It opens Prometheus. It names no group, so the API grants it next to nothing."""
     with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
-        authority = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
-    return issue(authority, name, lifetime=lifetime, client=True)
+        ca = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
+    return issue(ca, name, lifetime=lifetime, client=True)
 
 
 def find_monitor(account: LiveAccount, names: ClusterNames) -> FleetHost:

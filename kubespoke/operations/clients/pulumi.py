@@ -53,7 +53,7 @@ class Engine:
 
     def sizes(self) -> dict[str, int]:
         """How many resources each of the project's stacks holds."""
-        with pulumi_errors(self.name, "look for"):
+        with pulumi_errors(self.name, "list"):
             listed = self._workspace.list_stacks()
         return {each.name.rpartition("/")[2]: each.resource_count or 0 for each in listed}
 

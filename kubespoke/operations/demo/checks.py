@@ -1,4 +1,4 @@
-"""The demo's checks. Each looks at the running clusters, and says what it saw."""
+"""The demo's checks. Each checks the running clusters, and says what it saw."""
 
 import json
 import secrets
@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from infra.errors import KubespokeError
 from infra.plan import ports
-from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.cluster import ClusterPlan, EtcdPlan
 from kubespoke.operations.demo.deploy import once_booted, ready_nodes
 from kubespoke.operations.demo.shell import Shell
 
@@ -81,8 +81,8 @@ def _ready(plan: ClusterPlan, shell: Shell) -> str:
 
 def _members_healthy(plan: ClusterPlan, shell: Shell) -> str:
     healthy = [
-        _etcdctl(shell, store, "endpoint", "health", "--cluster").count("is healthy")
-        for store in (plan.etcd, plan.events_etcd)
+        _etcdctl(shell, etcd, "endpoint", "health", "--cluster").count("is healthy")
+        for etcd in (plan.etcd, plan.events_etcd)
     ]
     return f"healthy members: {healthy[0]} of etcd, {healthy[1]} of the events etcd"
 
@@ -98,8 +98,8 @@ def _events_apart(plan: ClusterPlan, shell: Shell) -> str:
     shell.kubectl(plan.name, "create", "--validate=false", "-f", "-", stdin=json.dumps(event))
     try:
         main, events = (
-            _etcdctl(shell, store, "get", f"/registry/events/default/{name}")
-            for store in (plan.etcd, plan.events_etcd)
+            _etcdctl(shell, etcd, "get", f"/registry/events/default/{name}")
+            for etcd in (plan.etcd, plan.events_etcd)
         )
     finally:
         shell.kubectl(plan.name, "delete", "event", name)
@@ -120,9 +120,9 @@ def _secrets_encrypted(plan: ClusterPlan, shell: Shell) -> str:
     return "a new Secret is encrypted in etcd"
 
 
-def _etcdctl(shell: Shell, store: StorePlan, *arguments: str) -> str:
-    return shell.run("etcdctl-local", *arguments, on=_first_member(store))
+def _etcdctl(shell: Shell, etcd: EtcdPlan, *arguments: str) -> str:
+    return shell.run("etcdctl-local", *arguments, on=_first_member(etcd))
 
 
-def _first_member(store: StorePlan) -> str:
-    return str(store.members[0].address)
+def _first_member(etcd: EtcdPlan) -> str:
+    return str(etcd.members[0].address)

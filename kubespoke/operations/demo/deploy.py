@@ -17,10 +17,10 @@ from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.plan.names import POOL_LABEL
 from infra.release import catalog
-from infra.release.catalog import PACKAGED_KUBERNETES, monitor_programs
+from infra.release.binaries import Binary, upstream_of
+from infra.release.catalog import PACKAGED_KUBERNETES, monitor_binaries
 from infra.release.contents import agent_libraries
 from infra.release.downloads import announcing, cache_directory, fetch
-from infra.release.programs import Program, upstream_of
 from infra.release.support import minor_of
 from infra.waiting import retry
 from kubespoke.operations.clients import host_groups
@@ -55,15 +55,15 @@ def stock_cache(fleet: Fleet, reporter: ShellReporter, *, with_upstream: bool) -
     newest = {minor_of(version): version for version in PACKAGED_KUBERNETES}
     with announcing(reporter.progress):
         for plan in plans_by_wave(fleet):
-            programs: list[Program] = [*catalog.nftables_files()]
+            binaries: list[Binary] = [*catalog.nftables_files()]
             if plan.binaries == "packaged":
-                programs += [*catalog.etcd_programs(), *monitor_programs()]
+                binaries += [*catalog.etcd_binaries(), *monitor_binaries()]
                 for version in sorted({plan.kubernetes, *newest.values()}):
-                    programs += [*catalog.api_programs(version), *catalog.node_programs(version)]
+                    binaries += [*catalog.api_binaries(version), *catalog.node_binaries(version)]
             elif with_upstream:
-                programs += upstream_of(plan)
-            for program in programs:
-                program.fetch(plan.download_mirror)
+                binaries += upstream_of(plan)
+            for binary in binaries:
+                binary.fetch(plan.download_mirror)
             for wheel in agent_libraries():
                 fetch(wheel.through(plan.download_mirror))
             if scheduler := plan.coscheduler:

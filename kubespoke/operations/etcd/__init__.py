@@ -1,1 +1,1 @@
-"""The care of a cluster's two stores. None of it needs the Kubernetes API."""
+"""The care of a cluster's two etcd clusters. None of it needs the Kubernetes API."""

@@ -7,9 +7,9 @@ from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
 from infra.protocol.backups import Backup, Catalog
-from kubespoke.operations.etcd.quorum import troubles
+from kubespoke.operations.etcd.quorum import problems
 from kubespoke.operations.etcd.session import EtcdSession
-from kubespoke.operations.etcd.state import Store
+from kubespoke.operations.etcd.state import EtcdCluster
 
 
 def catalog_of(account: LiveAccount, names: ClusterNames) -> Catalog:
@@ -32,24 +32,24 @@ def needed_keys(account: LiveAccount, names: ClusterNames) -> dict[str, set[str]
     return needed
 
 
-def back_up(care: EtcdSession) -> Backup:
+def back_up(session: EtcdSession) -> Backup:
     """Also without a quorum, when what one member still has may be all there is."""
-    care.require_no_restore()
-    care.require_a_way_in(seen := care.look("etcd"))
-    return save_snapshot(care, seen)
+    session.require_no_restore()
+    session.require_a_way_in(seen := session.read("etcd"))
+    return save_snapshot(session, seen)
 
 
-def save_snapshot(care: EtcdSession, seen: Store, **marks: bool) -> Backup:
+def save_snapshot(session: EtcdSession, seen: EtcdCluster, **marks: bool) -> Backup:
     able = [(m.healthy, m.status.raft_index, m.name) for m in seen.members if m.status and m.peer]
     if not able:
         raise KubespokeError(
-            f"no member of {care.plan.name} can be backed up:{troubles(seen.members)}"
+            f"no member of {session.plan.name} can be backed up:{problems(seen.members)}"
         )
     source = seen[max(able)[2]]
     if not seen.has_quorum:
-        care.reporter.note(f"etcd has no quorum, so {source.name} may lack the latest writes.")
-    catalog = catalog_of(care.account, care.plan.names)
-    care.step(f"saving a snapshot of {source.name} to s3://{catalog.bucket}")
-    name = care.run(source, "backup", bucket=catalog.bucket, **marks)["name"]
+        session.reporter.note(f"etcd has no quorum, so {source.name} may lack the latest writes.")
+    catalog = catalog_of(session.account, session.plan.names)
+    session.step(f"saving a snapshot of {source.name} to s3://{catalog.bucket}")
+    name = session.run(source, "backup", bucket=catalog.bucket, **marks)["name"]
     with plain_errors(f"read the manifest of {name}"):
         return catalog.read(name)

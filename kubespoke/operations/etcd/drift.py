@@ -49,7 +49,7 @@ def check_version_step(running: list[str], wanted: str) -> None:
 
 
 def _equivalents(desired: HostSpec) -> list[HostSpec]:
-    """The spec at each smaller size of the store. Growing changes nothing that a member runs."""
+    """The spec at each smaller member count. Growing changes nothing that a member runs."""
     if (membership := desired.membership) is None:
         return [desired]
     peers = sorted(membership.peers.items())

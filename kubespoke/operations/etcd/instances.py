@@ -36,8 +36,8 @@ class Instances:
     def hosts(self, *roles: str) -> list[FleetHost]:
         return cluster_hosts(self.account, self.plan.names, roles)
 
-    def parts(self, store: str, member: str) -> Parts:
-        tags = self._tags(store, member)
+    def parts(self, etcd: str, member: str) -> Parts:
+        tags = self._tags(etcd, member)
         with plain_errors(f"describe the host and volume of {member}"):
             ec2 = self.account.session.client("ec2", config=PATIENT)
             host, volume = (next(tagged(ec2, kind, tags), {}) for kind in ("instance", "volume"))
@@ -83,5 +83,5 @@ class Instances:
             engine.unprotect(urn)  # its successor is protected again
         engine.up(watch, only=name, replace=old)
 
-    def _tags(self, store: str, member: str) -> dict[str, str]:
-        return self.plan.names.own_tags | {ROLE_TAG: store, MEMBER_TAG: member}
+    def _tags(self, etcd: str, member: str) -> dict[str, str]:
+        return self.plan.names.own_tags | {ROLE_TAG: etcd, MEMBER_TAG: member}

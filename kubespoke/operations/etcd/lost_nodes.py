@@ -16,7 +16,7 @@ from infra.waiting import retry
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.kubernetes import api_errors, operator_api, path
-from kubespoke.operations.etcd.session import LOOK_SECONDS, EtcdSession
+from kubespoke.operations.etcd.session import ASK_SECONDS, EtcdSession
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.nodes import Nodes
 
@@ -26,30 +26,33 @@ _AT_ONCE = 32
 _SHOWN = 5
 
 
-def register_lost_nodes(care: EtcdSession, hosts: list[FleetHost]) -> None:
-    care.step("looking for nodes that joined after the backup")
-    groups = Groups(care.account, care.plan.names)
+def register_lost_nodes(session: EtcdSession, hosts: list[FleetHost]) -> None:
+    session.step("finding the nodes that joined after the backup")
+    groups = Groups(session.account, session.plan.names)
     # A group leaves out the instances that it is terminating.
     pools = {
         instance.id: pool
-        for pool in care.plan.pools
+        for pool in session.plan.pools
         if (group := groups.describe(pool.name))
         for instance in group.instances
     }
-    known = _node_names(care)
+    known = _node_names(session)
     lost = [host for host in hosts if host.id in pools and host.id not in known]
     failed: dict[str, str] = {}
 
     def register(host: FleetHost) -> None:
         try:
-            if _needs_its_node(care, host):
+            if _needs_its_node(session, host):
                 with api_errors("create its Node"):
                     # A conflict means that its kubelet has registered meanwhile.
                     api.if_there("POST", path("nodes"), _node(host.id, pools[host.id]), also=(409,))
         except KubespokeError as error:
             failed[host.id] = str(error)
 
-    with operator_api(care.account, care.plan.names) as api, ThreadPoolExecutor(_AT_ONCE) as run:
+    with (
+        operator_api(session.account, session.plan.names) as api,
+        ThreadPoolExecutor(_AT_ONCE) as run,
+    ):
         list(run.map(register, lost))
     if failed:
         causes = "".join(f"\n  {name}: {failed[name]}" for name in sorted(failed)[:_SHOWN])
@@ -71,17 +74,17 @@ def _node(name: str, pool: PoolPlan) -> Object:
     }
 
 
-def _node_names(care: EtcdSession) -> set[str]:
+def _node_names(session: EtcdSession) -> set[str]:
     def names() -> set[str]:
-        with operator_api(care.account, care.plan.names) as api:
+        with operator_api(session.account, session.plan.names) as api:
             return set(Nodes(api).nodes())
 
     return retry(names, UnavailableError, API_TIMEOUT_SECONDS, interval=2)
 
 
-def _needs_its_node(care: EtcdSession, host: FleetHost) -> bool:
+def _needs_its_node(session: EtcdSession, host: FleetHost) -> bool:
     """A node that is still booting has no kubelet yet, and registers when it has."""
     query = LogQuery(lines=0).parameters()
-    units = care.channels.to(host).ask(LOGS, query, seconds=LOOK_SECONDS)["units"]
+    units = session.channels.to(host).ask(LOGS, query, seconds=ASK_SECONDS)["units"]
     active = {unit["name"] for unit in units if unit["state"] == "active"}
     return "kubelet" in active and REGISTRATION_UNIT not in active

@@ -16,9 +16,9 @@ from kubespoke.operations.etcd.drift import (
 from kubespoke.operations.etcd.members import join, prepare_to_stop
 from kubespoke.operations.etcd.quorum import RefusedError, next_of, require_quorum, require_spare
 from kubespoke.operations.etcd.session import EtcdSession
-from kubespoke.operations.etcd.state import Member, Store
+from kubespoke.operations.etcd.state import EtcdCluster, Member
 
-STORES = ("events-etcd", "etcd")
+ETCD_CLUSTERS = ("events-etcd", "etcd")
 """The one that matters less goes first, and shows whether the change is sound."""
 
 
@@ -28,31 +28,31 @@ class Need:
     new_host: bool = False
 
 
-def roll(care: EtcdSession, *, downtime: bool = False) -> list[str]:
+def roll(session: EtcdSession, *, downtime: bool = False) -> list[str]:
     """The names of the members that it changed."""
-    care.require_no_restore()
-    specs = _deployed_specs(care)
-    needs = {store: _survey(care, store, specs, downtime) for store in STORES}
+    session.require_no_restore()
+    specs = _deployed_specs(session)
+    needs = {etcd: _survey(session, etcd, specs, downtime) for etcd in ETCD_CLUSTERS}
     lines = [f"  {name}: {need.reason}" for each in needs.values() for name, need in each.items()]
     if not lines:
         return []
-    care.announce(f"These members of {care.plan.name} change, one at a time:", *lines)
-    for store, left in needs.items():
+    session.announce(f"These members of {session.plan.name} change, one at a time:", *lines)
+    for etcd, left in needs.items():
         todo = set(left)
         while todo:
-            name = _next(care.look(store), todo)
+            name = _next(session.read(etcd), todo)
             todo.remove(name)
-            _bring_up(care, store, name, left[name], specs[name], todo, downtime)
+            _bring_up(session, etcd, name, left[name], specs[name], todo, downtime)
     return [name for each in needs.values() for name in each]
 
 
-def _deployed_specs(care: EtcdSession) -> dict[str, HostSpec]:
+def _deployed_specs(session: EtcdSession) -> dict[str, HostSpec]:
     """A roll updates members alone, so the rights and rules that they need must be there."""
-    specs, name = render_specs(care.plan, care.account.id)[0], care.plan.name
-    s3 = care.account.session.client("s3", config=PATIENT)
-    bucket = Bucket(s3, care.plan.names.bucket(care.account.id))
-    members = (member.name for store in STORES for member in care.store_plan(store).members)
-    with plain_errors(f"look for the specs of {name}"):
+    specs, name = render_specs(session.plan, session.account.id)[0], session.plan.name
+    s3 = session.account.session.client("s3", config=PATIENT)
+    bucket = Bucket(s3, session.plan.names.bucket(session.account.id))
+    members = (member.name for etcd in ETCD_CLUSTERS for member in session.etcd_plan(etcd).members)
+    with plain_errors(f"find the specs of {name}"):
         if not all(bucket.has(specs[member].key) for member in members):
             raise RefusedError(
                 f"the fleet file or kubespoke has changed since {name} was last deployed; "
@@ -62,42 +62,44 @@ def _deployed_specs(care: EtcdSession) -> dict[str, HostSpec]:
 
 
 def _survey(
-    care: EtcdSession, store: str, specs: dict[str, HostSpec], downtime: bool
+    session: EtcdSession, etcd: str, specs: dict[str, HostSpec], downtime: bool
 ) -> dict[str, Need]:
-    seen = care.look(store)
-    care.require_a_way_in(seen)
-    check_version_step([m.status.version for m in seen.members if m.status], care.plan.etcd_version)
-    if seen.size_bytes > care.store_plan(store).quota_bytes:
+    seen = session.read(etcd)
+    session.require_a_way_in(seen)
+    check_version_step(
+        [m.status.version for m in seen.members if m.status], session.plan.etcd_version
+    )
+    if seen.size_bytes > session.etcd_plan(etcd).quota_bytes:
         raise RefusedError(
-            f"{store} holds {seen.size_bytes / 2**20:,.0f} MiB, and would take no write under this "
-            f"`etcd_quota_mib`; raise it, or run `kubespoke etcd defrag {care.plan.name}` first"
+            f"{etcd} holds {seen.size_bytes / 2**20:,.0f} MiB, and would take no write under this "
+            f"`etcd_quota_mib`; raise it, or run `kubespoke etcd defrag {session.plan.name}` first"
         )
     # An interrupted roll leaves one member down at the most, so only a lone one has no quorum.
     if len(seen.members) > 1 and seen.voters != 1:
-        require_quorum(seen, care.plan.name)
-    needs = {m.name: need for m in seen.members if (need := _need(care, seen, m, specs[m.name]))}
+        require_quorum(seen, session.plan.name)
+    needs = {m.name: need for m in seen.members if (need := _need(session, seen, m, specs[m.name]))}
     if len(seen.members) == 1 and needs:
-        require_spare(seen, seen.members[0].name, care.plan.name, downtime=downtime)
+        require_spare(seen, seen.members[0].name, session.plan.name, downtime=downtime)
     return needs
 
 
-def _need(care: EtcdSession, seen: Store, member: Member, spec: HostSpec) -> Need | None:
-    plan, parts = care.store_plan(seen.name), care.hardware.parts(seen.name, member.name)
+def _need(session: EtcdSession, seen: EtcdCluster, member: Member, spec: HostSpec) -> Need | None:
+    plan, parts = session.etcd_plan(seen.name), session.instances.parts(seen.name, member.name)
     if parts.volume_gib is None:
         raise RefusedError(
-            f"{member.name} has no volume; if it is new, run `pulumi up -s {care.plan.name}`, "
-            f"and otherwise {care.replace(member)}"
+            f"{member.name} has no volume; if it is new, run `pulumi up -s {session.plan.name}`, "
+            f"and otherwise {session.replace(member)}"
         )
     if member.host is None:
         return Need("a new host, since it has none that runs", new_host=True)
-    member = care.wait_until_reached(seen.name, member.name)[member.name]
+    member = session.wait_until_reached(seen.name, member.name)[member.name]
     assert member.host is not None
-    disk, report = care.run(member, "inspect"), care.channels.to(member.host).ask(HOST)
+    disk, report = session.run(member, "inspect"), session.channels.to(member.host).ask(HOST)
     joining = member.standing in ("outside", "learner")
     if disk["content"] != "data" and not joining:
-        raise RefusedError(f"{member.name} has lost its data; first {care.replace(member)}")
+        raise RefusedError(f"{member.name} has lost its data; first {session.replace(member)}")
     changes = {
-        "image": parts.image != care.plan.image,
+        "image": parts.image != session.plan.image,
         "instance type": parts.instance_type != plan.instance_type,
         "spec": not instance_is_current(spec, report),
         "disk size": (disk["gib"] or parts.volume_gib) < parts.volume_gib,
@@ -105,13 +107,13 @@ def _need(care: EtcdSession, seen: Store, member: Member, spec: HostSpec) -> Nee
     if changed := [what for what, differs in changes.items() if differs]:
         return Need(f"a new host, for its {' and '.join(changed)}", new_host=True)
     if joining:
-        return Need("joins the store")
+        return Need("joins the etcd cluster")
     if not volume_is_current(spec, report):
         return Need("a restart, on its host's spec")
     return None if member.healthy else Need(f"must come back ({member.problem})")
 
 
-def _next(seen: Store, todo: set[str]) -> str:
+def _next(seen: EtcdCluster, todo: set[str]) -> str:
     """Voters that are down, since etcd joins nobody meanwhile; then new members; then the rest."""
     down = {name for name in todo if seen[name].standing == "voter" and not seen[name].healthy}
     learners = {name for name in todo if seen[name].standing == "learner"}
@@ -119,8 +121,8 @@ def _next(seen: Store, todo: set[str]) -> str:
 
 
 def _bring_up(
-    care: EtcdSession,
-    store: str,
+    session: EtcdSession,
+    etcd: str,
     name: str,
     need: Need,
     spec: HostSpec,
@@ -128,18 +130,18 @@ def _bring_up(
     downtime: bool,
 ) -> None:
     if need.new_host:
-        prepare_to_stop(care, store, name, downtime=downtime, avoid=todo)
-        care.renew_host(store, name)
-    member = care.look(store)[name]
-    content = care.run(member, "inspect")["content"]
+        prepare_to_stop(session, etcd, name, downtime=downtime, avoid=todo)
+        session.renew_host(etcd, name)
+    member = session.read(etcd)[name]
+    content = session.run(member, "inspect")["content"]
     assert member.host is not None
     joining = member.standing in ("outside", "learner")
     if content != "data" and not joining:
-        raise RefusedError(f"{name} has lost its data; first {care.replace(member)}")
-    if not volume_is_current(spec, care.channels.to(member.host).ask(HOST)):
-        prepare_to_stop(care, store, name, downtime=downtime, avoid=todo)
-        care.step(f"restarting {name} on its new spec")
-        care.run(member, "apply_spec")
+        raise RefusedError(f"{name} has lost its data; first {session.replace(member)}")
+    if not volume_is_current(spec, session.channels.to(member.host).ask(HOST)):
+        prepare_to_stop(session, etcd, name, downtime=downtime, avoid=todo)
+        session.step(f"restarting {name} on its new spec")
+        session.run(member, "apply_spec")
     if joining:
-        join(care, store, name)
-    care.wait_until_healthy(store, name)
+        join(session, etcd, name)
+    session.wait_until_healthy(etcd, name)

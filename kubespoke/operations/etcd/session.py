@@ -1,6 +1,6 @@
 """What all careful work on a cluster shares: the lock, the ways to its hosts, and its steps.
 
-No command keeps a record of its progress. Each looks at the store and does what is left, so one
+No command keeps a record of its progress. Each reads etcd's state and does what is left, so one
 that was interrupted is simply run again.
 """
 
@@ -17,7 +17,7 @@ from infra.aws.failures import plain_errors
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import load_fleet
 from infra.fleet.file import find_fleet_file
-from infra.plan.cluster import ClusterPlan, StorePlan, plan_cluster
+from infra.plan.cluster import ClusterPlan, EtcdPlan, plan_cluster
 from infra.plan.roles import CONTROL_PLANE
 from infra.protocol import maintenance
 from infra.protocol.channel import HOST
@@ -27,10 +27,10 @@ from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.lock import Lock, operator_lock
 from kubespoke.operations.etcd.instances import Instances
-from kubespoke.operations.etcd.state import Member, Store, read_store
+from kubespoke.operations.etcd.state import EtcdCluster, Member, read_etcd
 from kubespoke.operations.reporter import Reporter
 
-LOOK_SECONDS = 8
+ASK_SECONDS = 8
 WAIT_SECONDS = 900
 """For a host to boot, and for a member to load and catch up with a full database."""
 
@@ -39,7 +39,7 @@ WAIT_SECONDS = 900
 class EtcdSession:
     account: LiveAccount
     plan: ClusterPlan
-    hardware: Instances
+    instances: Instances
     channels: Channels
     lock: Lock
     reporter: Reporter
@@ -66,22 +66,22 @@ class EtcdSession:
         with ThreadPoolExecutor(len(hosts) or 1) as pool:
             list(pool.map(lambda host: self.channels.run(host, task, **arguments), hosts))
 
-    def store_plan(self, store: str) -> StorePlan:
-        return next(each for each in (self.plan.etcd, self.plan.events_etcd) if each.name == store)
+    def etcd_plan(self, etcd: str) -> EtcdPlan:
+        return next(each for each in (self.plan.etcd, self.plan.events_etcd) if each.name == etcd)
 
-    def look(self, store: str) -> Store:
-        hosts = self.hardware.hosts(store)
-        return read_store(self.channels, self.store_plan(store), hosts, LOOK_SECONDS)
+    def read(self, etcd: str) -> EtcdCluster:
+        hosts = self.instances.hosts(etcd)
+        return read_etcd(self.channels, self.etcd_plan(etcd), hosts, ASK_SECONDS)
 
     def wait(
         self,
-        store: str,
-        lacking: Callable[[Store], str | None],
+        etcd: str,
+        lacking: Callable[[EtcdCluster], str | None],
         seconds: float = WAIT_SECONDS,
-    ) -> Store:
+    ) -> EtcdCluster:
         """Until `lacking` has nothing more to say."""
         for _ in poll(seconds, 0.5):
-            if not (problem := lacking(seen := self.look(store))):
+            if not (problem := lacking(seen := self.read(etcd))):
                 return seen
             self.reporter.progress(f"waiting: {problem}")
         raise KubespokeError(
@@ -89,26 +89,26 @@ class EtcdSession:
             "and this command can be run again"
         )
 
-    def wait_until_healthy(self, store: str, *names: str) -> Store:
-        def lacking(seen: Store) -> str | None:
+    def wait_until_healthy(self, etcd: str, *names: str) -> EtcdCluster:
+        def lacking(seen: EtcdCluster) -> str | None:
             return next((f"{n}: {seen[n].problem}" for n in names if not seen[n].healthy), None)
 
-        return self.wait(store, lacking)
+        return self.wait(etcd, lacking)
 
-    def wait_until_reached(self, store: str, name: str) -> Store:
-        return self.wait(store, lambda s: None if s[name].reached else f"{name}: {s[name].problem}")
+    def wait_until_reached(self, etcd: str, name: str) -> EtcdCluster:
+        return self.wait(etcd, lambda s: None if s[name].reached else f"{name}: {s[name].problem}")
 
-    def renew_host(self, store: str, name: str) -> Store:
+    def renew_host(self, etcd: str, name: str) -> EtcdCluster:
         self.step(f"giving {name} a new host, through Pulumi")
-        self.hardware.renew(name, self.reporter.progress)
-        return self.wait_until_reached(store, name)
+        self.instances.renew(name, self.reporter.progress)
+        return self.wait_until_reached(etcd, name)
 
-    def require_a_way_in(self, seen: Store) -> None:
+    def require_a_way_in(self, seen: EtcdCluster) -> None:
         """Without the VPN every member looks dead, and replacing one would seem to be free."""
         if any(member.reached for member in seen.members):
             return
         failure = None
-        for host in self.hardware.hosts(*(role.name for role in CONTROL_PLANE)):
+        for host in self.instances.hosts(*(role.name for role in CONTROL_PLANE)):
             try:
                 self.channels.to(host).ask(HOST, seconds=3)
             except UnavailableError as error:
@@ -119,7 +119,7 @@ class EtcdSession:
             raise failure
 
     def require_no_restore(self) -> None:
-        with plain_errors("look for a restore"):
+        with plain_errors("check for a restore"):
             s3 = self.account.session.client("s3", config=PATIENT)
             marker = maintenance.read_marker(s3, self.plan.names.bucket(self.account.id))
         if marker:
@@ -152,7 +152,7 @@ def etcd_session(
         yield EtcdSession(
             account=account,
             plan=plan,
-            hardware=Instances(account=account, plan=plan, fleet_file=find_fleet_file(fleet_file)),
+            instances=Instances(account=account, plan=plan, fleet_file=find_fleet_file(fleet_file)),
             channels=Channels(account),
             lock=lock,
             reporter=reporter,
@@ -160,8 +160,8 @@ def etcd_session(
         )
 
 
-def store_of(plan: ClusterPlan, member: str) -> str:
-    stores = {m.name: store.name for store in (plan.etcd, plan.events_etcd) for m in store.members}
+def etcd_of(plan: ClusterPlan, member: str) -> str:
+    stores = {m.name: etcd.name for etcd in (plan.etcd, plan.events_etcd) for m in etcd.members}
     if member not in stores:
         raise BadInputError(
             f"{plan.name} has no member {member!r}; choose from {', '.join(stores)}"

@@ -25,25 +25,25 @@ class Source:
     upload: tuple[Path, Snapshot] | None = None
 
 
-def find_source(care: EtcdSession, wanted: str | None, *, missing_keys: bool) -> Source:
+def find_source(session: EtcdSession, wanted: str | None, *, missing_keys: bool) -> Source:
     """`wanted` is a backup's name, a file, or None for the latest backup."""
-    catalog, cluster = catalog_of(care.account, care.plan.names), care.plan.name
+    catalog, cluster = catalog_of(session.account, session.plan.names), session.plan.name
     with plain_errors(f"read the backups of {cluster}"):
         if wanted is None:
-            backup = latest(list_backups(care.account, care.plan.names), cluster)
+            backup = latest(list_backups(session.account, session.plan.names), cluster)
         elif wanted in catalog.names():
             backup = catalog.read(wanted)
         else:
-            return _file(care, catalog, Path(wanted), missing_keys)
+            return _file(session, catalog, Path(wanted), missing_keys)
         key = snapshot_key(backup.name)
         if (size := catalog.size(key)) != backup.size:
             raise BadInputError(
                 f"{backup.name} is truncated or gone: it has {size or 0:,} of {backup.size:,} "
                 "bytes; use another backup"
             )
-    _require_own(care, backup.name, {backup.owner}, catalog)
+    _require_own(session, backup.name, {backup.owner}, catalog)
     keys = backup.keys.get(ENCRYPTION_KEY, [])
-    _require_keys(care, backup.name, keys, missing_keys)
+    _require_keys(session, backup.name, keys, missing_keys)
     minutes = (datetime.now(UTC) - time_of(backup.name)).total_seconds() / 60
     return Source(
         name=backup.name,
@@ -74,18 +74,18 @@ def latest(backups: list[Backup], cluster: str) -> Backup:
     return current[-1]
 
 
-def _file(care: EtcdSession, catalog: Catalog, file: Path, missing_keys: bool) -> Source:
-    care.reporter.progress(f"checking {file}")
+def _file(session: EtcdSession, catalog: Catalog, file: Path, missing_keys: bool) -> Source:
+    session.reporter.progress(f"checking {file}")
     try:
         with file.open("rb") as content:
             snapshot = examine(content, str(file))
     except OSError as error:
         raise BadInputError(
             f"{file} is no backup's name, and cannot be read as a file ({error.strerror}); "
-            f"`kubespoke etcd backups {care.plan.name}` lists the names"
+            f"`kubespoke etcd backups {session.plan.name}` lists the names"
         ) from None
-    _require_own(care, str(file), snapshot.owners, catalog)
-    _require_keys(care, str(file), snapshot.encryption_keys, missing_keys)
+    _require_own(session, str(file), snapshot.owners, catalog)
+    _require_keys(session, str(file), snapshot.encryption_keys, missing_keys)
     return Source(
         name=str(file),
         described=f"{file} ({snapshot.size / 2**20:,.1f} MiB)",
@@ -96,19 +96,25 @@ def _file(care: EtcdSession, catalog: Catalog, file: Path, missing_keys: bool) -
     )
 
 
-def _require_own(care: EtcdSession, name: str, owners: Iterable[str], catalog: Catalog) -> None:
+def _require_own(session: EtcdSession, name: str, owners: Iterable[str], catalog: Catalog) -> None:
     if catalog.bucket not in owners:
-        whose = f"the cluster whose backups are in {min(owners)}" if owners else "some other store"
+        whose = (
+            f"the cluster whose backups are in {min(owners)}"
+            if owners
+            else "some other etcd cluster"
+        )
         raise BadInputError(
-            f"{name} is a snapshot of {whose}, and not of {care.plan.name}'s main etcd; "
-            f"`kubespoke etcd backups {care.plan.name}` lists its own"
+            f"{name} is a snapshot of {whose}, and not of {session.plan.name}'s main etcd; "
+            f"`kubespoke etcd backups {session.plan.name}` lists its own"
         )
 
 
-def _require_keys(care: EtcdSession, name: str, needed: Iterable[str], missing_keys: bool) -> None:
-    prefix = care.plan.names.secret_prefix
-    with plain_errors(f"read the keys of {care.plan.name}"):
-        ring = care.account.keyring(prefix).ring(ENCRYPTION_KEY)
+def _require_keys(
+    session: EtcdSession, name: str, needed: Iterable[str], missing_keys: bool
+) -> None:
+    prefix = session.plan.names.secret_prefix
+    with plain_errors(f"read the keys of {session.plan.name}"):
+        ring = session.account.keyring(prefix).ring(ENCRYPTION_KEY)
     held = {key.id for key in (*ring.keys, *ring.dropped)}
     if (missing := sorted(set(needed) - held)) and not missing_keys:
         raise BadInputError(

@@ -1,4 +1,4 @@
-"""A store's members, leader and size, from each member's own agent."""
+"""An etcd cluster's members, leader and size, from each member's own agent."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,7 @@ from typing import Literal
 
 from control_plane.etcd.spec import peer_url
 from infra.errors import KubespokeError
-from infra.plan.cluster import MemberPlan, StorePlan
+from infra.plan.cluster import EtcdPlan, MemberPlan
 from infra.protocol.etcd import ETCD_STATUS, Peer, Status
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
@@ -19,7 +19,7 @@ Standing = Literal["voter", "learner", "outside", "unknown"]
 class Member:
     name: str
     url: str
-    """Its peer URL, by which the store knows it."""
+    """Its peer URL, by which the etcd cluster knows it."""
     host: FleetHost | None
     reached: bool = False
     """Its agent answered."""
@@ -34,10 +34,10 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Store:
+class EtcdCluster:
     name: str
     members: tuple[Member, ...]
-    """As planned. `voters` counts those that the store itself lists."""
+    """As planned. `voters` counts those that the etcd cluster itself lists."""
     voters: int
     leader: str | None
     cluster_id: str | None
@@ -62,9 +62,9 @@ class Store:
         return sorted({alarm for m in self.members if m.status for alarm in m.status.alarms})
 
 
-def read_store(
-    channels: Channels, plan: StorePlan, hosts: Iterable[FleetHost], seconds: float = 3
-) -> Store:
+def read_etcd(
+    channels: Channels, plan: EtcdPlan, hosts: Iterable[FleetHost], seconds: float = 3
+) -> EtcdCluster:
     """Takes about `seconds` at the most. A member that cannot be asked has a `problem`."""
     by_address = {host.address: host for host in hosts if host.role == plan.name}
 
@@ -85,15 +85,15 @@ def read_store(
         return assemble(plan.name, list(pool.map(ask, plan.members)))
 
 
-def assemble(name: str, members: Sequence[Member]) -> Store:
+def assemble(name: str, members: Sequence[Member]) -> EtcdCluster:
     """Members may disagree. The word of one with a quorum counts, and then of the most advanced."""
     views = [member.status for member in members if member.status and member.status.peers]
     view = max(views, key=lambda status: (status.reads, status.raft_index), default=None)
     if view is None:
         lost = (replace(m, problem=m.problem or "it knows no voter") for m in members)
-        return Store(name=name, members=tuple(lost), voters=0, leader=None, cluster_id=None)
+        return EtcdCluster(name=name, members=tuple(lost), voters=0, leader=None, cluster_id=None)
     placed = tuple(_place(member, view) for member in members)
-    return Store(
+    return EtcdCluster(
         name=name,
         members=placed,
         voters=sum(not peer.learner for peer in view.peers),
@@ -107,12 +107,12 @@ def _place(member: Member, view: Status) -> Member:
     standing: Standing = "outside" if peer is None else "learner" if peer.learner else "voter"
     problem = member.problem
     if peer is None:
-        problem = "it has not been joined to the store" if member.reached else problem
+        problem = "it has not been joined to the etcd cluster" if member.reached else problem
     elif member.status and (member.status.cluster_id, member.status.id) != (
         view.cluster_id,
         peer.id,
     ):
-        problem = "it runs on data that is no longer the store's"
+        problem = "it runs on data that is no longer the etcd cluster's"
     elif member.status and not member.status.reads:
         problem = "it is still a learner" if peer.learner else "it reaches no quorum"
     return replace(member, standing=standing, peer=peer, problem=problem)

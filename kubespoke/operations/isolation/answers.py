@@ -10,7 +10,7 @@ from kubespoke.operations.isolation.spans import addresses, ports
 
 Answer = dict[str, Any]
 Entries = Callable[[str], list[str]]
-"""Gives a prefix list's IPv4 ranges."""
+"""Gives a prefix list's IPv4 CIDRs."""
 
 _TARGETS = (
     "TransitGatewayId",

@@ -12,8 +12,8 @@ from kubespoke.operations.isolation.spans import port_names, union
 
 _IPV6 = Cause(
     "ipv6",
-    "Both VPCs have IPv6 ranges, and only IPv4 is followed.",
-    "Remove the IPv6 ranges, which kubespoke does not use.",
+    "Both VPCs have IPv6 CIDRs, and only IPv4 is followed.",
+    "Remove the IPv6 CIDRs, which kubespoke does not use.",
 )
 
 
@@ -55,7 +55,7 @@ class Sender:
                 cause = Cause(
                     "open hub",
                     f"Interfaces of the hub in {named} accept connections from spokes.",
-                    "Give them only security groups with no inbound rule for the spokes' ranges.",
+                    "Give them only security groups with no inbound rule for the spokes' CIDRs.",
                     culprits,
                 )
                 yield Case(cause, "into_hub", self._name, HUB, verdict, ports)

@@ -71,7 +71,7 @@ def of_doubt(snapshot: Snapshot, path: Path, end: End) -> Cause:
     return Cause(
         "unknown target",
         f"A route cannot be followed: {_told(snapshot, hop)}.",
-        f"Check by hand where {end.at} forwards to, or route the fleet's ranges past it.",
+        f"Check by hand where {end.at} forwards to, or route the fleet's CIDRs past it.",
         (hop.table, end.at),
     )
 

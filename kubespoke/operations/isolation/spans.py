@@ -31,7 +31,7 @@ class Spans:
 
     def __and__(self, other: "Spans") -> "Spans":
         few, many = self.ranges, other.ranges
-        # Most pairs lie wholly apart, as two spokes' ranges do.
+        # Most pairs lie wholly apart, as two spokes' CIDRs do.
         if not few or not many or few[-1][1] <= many[0][0] or many[-1][1] <= few[0][0]:
             return NOTHING
         if len(few) > len(many):

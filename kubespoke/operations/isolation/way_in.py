@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from infra.plan import ports
-from infra.plan.addresses import StoreName
+from infra.plan.addresses import EtcdName
 from kubespoke.operations.isolation import causes
 from kubespoke.operations.isolation.causes import RESTORE
 from kubespoke.operations.isolation.connections import Direction, Hosts, Leg, Network
@@ -52,7 +52,7 @@ class WayIn:
         """The hub has routes to every host, so only the members' own groups count."""
         network = self._network
         members = network.alike(
-            i for i in network.interfaces[vpc.id] if i.role in get_args(StoreName)
+            i for i in network.interfaces[vpc.id] if i.role in get_args(EtcdName)
         )
         if not members:
             cause, _ = _missing("etcd", "No interface of the cluster is tagged as etcd's")
@@ -87,7 +87,7 @@ class WayIn:
             yield from self._connect(Hosts(subnet, endpoint.groups, sources), balancer)
 
     def _connect(self, sender: Hosts, balancer: list[Hosts]) -> _Faults:
-        """Any of the balancer's addresses may be the one that DNS gives, so each must work."""
+        """Any of the NLB's addresses may be the one that DNS gives, so each must work."""
         network = self._network
         reach = network.router.sent_from(sender.subnet)
         for receiver in balancer:

@@ -52,16 +52,16 @@ def _total(requests: Iterable[tuple[str, str]]) -> Amounts:
 
 
 def survey(
-    template: Object, nodes: Iterable[Object], tenants: Iterable[BoundPod]
+    template: Object, nodes: Iterable[Object], bound_pods: Iterable[BoundPod]
 ) -> Counter[Verdict]:
-    """How many nodes get each verdict. `tenants` leaves out the gang's own pods."""
+    """How many nodes get each verdict. `bound_pods` leaves out the gang's own pods."""
     by_node = defaultdict(list)
-    for each in tenants:
+    for each in bound_pods:
         by_node[each.node].append(each)
     return Counter(_verdict(template, node, by_node[node["metadata"]["name"]]) for node in nodes)
 
 
-def _verdict(template: Object, node: Object, tenants: list[BoundPod]) -> Verdict:
+def _verdict(template: Object, node: Object, bound_pods: list[BoundPod]) -> Verdict:
     conditions = {each["type"]: each["status"] for each in node["status"].get("conditions", ())}
     if conditions.get("Ready") != "True":
         return Verdict("not-ready", "not ready")
@@ -77,9 +77,9 @@ def _verdict(template: Object, node: Object, tenants: list[BoundPod]) -> Verdict
         if _quantity(offered.get(name, "0")) < amount:
             return Verdict("too-small", f"too small, with {offered.get(name, 0)} {name}")
     alone = JOB_LABEL in template["metadata"].get("labels", {})
-    in_the_way = [each for each in tenants if alone and each.whole_node]
+    in_the_way = [each for each in bound_pods if alone and each.whole_node]
     for name, amount in needs.items():
-        takers = [each for each in tenants if name in each.takes]
+        takers = [each for each in bound_pods if name in each.takes]
         if _quantity(offered.get(name, "0")) - sum(each.takes[name] for each in takers) < amount:
             in_the_way += takers
     if in_the_way:

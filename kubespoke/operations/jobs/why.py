@@ -80,13 +80,13 @@ def _by_pods(api: Kubernetes, cluster: ClusterPlan, job: Job, spec: Object) -> A
         return Answer(cause, f"is {cause} on {_nodes(job.size)}")
 
     wanted = template["spec"].get("nodeSelector", {})
-    tenants = (
+    bound_pods = (
         room.tenant(node, pod, job.namespace)
         for node, pod in occupancy.decode(_occupancy(api, cluster))
         if pod.stateful_set != job.uid
     )
     nodes = api.each(path("nodes"), labelSelector=_selector(wanted))
-    verdicts = room.survey(template, nodes, tenants)
+    verdicts = room.survey(template, nodes, bound_pods)
     return by_room(cluster, wanted.get(POOL_LABEL), job.size, verdicts, _scheduler_says(pods))
 
 

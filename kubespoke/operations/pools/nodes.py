@@ -48,7 +48,7 @@ class Nodes:
         return str(said.get("Ready") or "its kubelet has not said why")
 
     def pods(self, node: str | None = None) -> list[Pod]:
-        """Of one node, exactly. Of all, as a first look that is cheap and may miss one."""
+        """Of one node, exactly. Of all, as a first pass that is cheap and may miss one."""
         # DaemonSets' pods, which are most of a large cluster's, have this label. Others could.
         chosen = {"fieldSelector": _UNFINISHED, "labelSelector": "!pod-template-generation"}
         if node:

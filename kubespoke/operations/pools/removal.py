@@ -1,4 +1,4 @@
-"""Taking nodes out of service: cordon, look again, empty, and only then terminate."""
+"""Taking nodes out of service: cordon, check again, empty, and only then terminate."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -43,7 +43,7 @@ def remove(
                 ours.discard(name)
         return obstacles
     finally:
-        # If the API is away, so is it for the rest, and their cordons lapse.
+        # If the API is down, so is it for the rest, and their cordons lapse.
         with suppress(KubespokeError):
             for name in sorted(ours):
                 objects.uncordon(name)

@@ -1,4 +1,4 @@
-"""One pool's way to its goal, a look at a time. Each look starts from what is really there."""
+"""One pool's way to its goal, a step at a time. Each starts from what is really there."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from infra.protocol.pools import Pod, PoolGroup
 from infra.protocol.scaling import Candidate, PoolSnapshot, next_size, to_remove, to_replace
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.nodes import Nodes, cluster_nodes
-from kubespoke.operations.pools.pacing import State, Turn
+from kubespoke.operations.pools.pacing import State, Step
 from kubespoke.operations.pools.pressure import throttling
 from kubespoke.operations.pools.removal import remove
 
@@ -37,7 +37,7 @@ class Scaler:
     _excused: frozenset[str] | None = None
     _may_end: set[str] = field(default_factory=set)
     _obstacles: list[Pod] = field(default_factory=list)
-    """What only the last second look found: pods that are new, or that would not move."""
+    """What only the last second check found: pods that are new, or that would not move."""
 
     @classmethod
     def of(
@@ -52,14 +52,14 @@ class Scaler:
             cluster=plan.name,
             pool=pool,
             groups=Groups(account, plan.names),
-            # Anew for each look, since a refresh may outlast any certificate.
+            # Anew for each step, since a refresh may outlast any certificate.
             connect=partial(cluster_nodes, account, plan.names),
             throttling=partial(throttling, account, plan),
             note=note,
             step=step,
         )
 
-    def towards(self, target: int, consent: Consent) -> Callable[[], Turn]:
+    def towards(self, target: int, consent: Consent) -> Callable[[], Step]:
         group = self.describe()
         if not group.least <= target <= group.most:
             raise BadInputError(
@@ -77,36 +77,36 @@ class Scaler:
             f"{self.cluster} has no pool {self.pool} yet; run `pulumi up -s {self.cluster}` first"
         )
 
-    def grow(self, target: int) -> Turn:
+    def grow(self, target: int) -> Step:
         with self.connect() as objects:
-            look = self._look(objects)
-        desired = look.group.desired
+            snapshot = self._snapshot(objects)
+        desired = snapshot.group.desired
         if desired > target:
-            raise self._overtaken(look)
-        if desired == target and not look.joining:
-            return self._turn("done", look)
-        if (size := next_size(look, target, self.step)) == desired:
-            return self._awaiting(look)
+            raise self._overtaken(snapshot)
+        if desired == target and not snapshot.joining:
+            return self._turn("done", snapshot)
+        if (size := next_size(snapshot, target, self.step)) == desired:
+            return self._awaiting(snapshot)
         if throttling := self.throttling():
-            return self._turn("stalled", look, f"paused: {throttling}")
-        self.groups.resize(look.group, size)
+            return self._turn("stalled", snapshot, f"paused: {throttling}")
+        self.groups.resize(snapshot.group, size)
         self.note(f"{self._name}: {desired} -> {size} nodes")
-        return self._turn("waiting", look)
+        return self._turn("waiting", snapshot)
 
-    def shrink(self, target: int, consent: Consent) -> Turn:
+    def shrink(self, target: int, consent: Consent) -> Step:
         with self.connect() as objects:
-            look = self._look(objects)
-            group = look.group
+            snapshot = self._snapshot(objects)
+            group = snapshot.group
             if group.desired < target:
-                raise self._overtaken(look)
+                raise self._overtaken(snapshot)
             if (size := max(len(group.instances), target)) < group.desired:
                 self.groups.resize(group, size)  # nodes that have yet to launch cost nothing
-                return self._turn("acted", look)
-            if not (surplus := to_remove(look, self._pods(objects), target)):
-                return self._turn("done", look)
+                return self._turn("acted", snapshot)
+            if not (surplus := to_remove(snapshot, self._pods(objects), target)):
+                return self._turn("done", snapshot)
             free = [each for each in surplus if {pod.uid for pod in each.work} <= self._may_end]
             if free:
-                return self._remove(objects, look, free, decrements=group.desired - target)
+                return self._remove(objects, snapshot, free, decrements=group.desired - target)
         # Asked with nothing cordoned, so that no node waits on a person.
         doomed = [pod for each in surplus for pod in each.work]
         if not consent(doomed):
@@ -115,24 +115,26 @@ class Scaler:
                 "wait for them, or give --yes to end them"
             )
         self._may_end |= {pod.uid for pod in doomed}
-        return self._turn("acted", look)
+        return self._turn("acted", snapshot)
 
-    def refresh(self) -> Turn:
+    def refresh(self) -> Step:
         with self.connect() as objects:
-            look = self._look(objects)
-            pods = self._pods(objects) if look.outdated else []
-            if idle := to_replace(look, pods, self.step):
+            snapshot = self._snapshot(objects)
+            pods = self._pods(objects) if snapshot.outdated else []
+            if idle := to_replace(snapshot, pods, self.step):
                 if throttling := self.throttling():
-                    return self._turn("stalled", look, f"paused: {throttling}")
-                return self._remove(objects, look, idle, decrements=0)
-        if look.joining:
-            return self._awaiting(look)
+                    return self._turn("stalled", snapshot, f"paused: {throttling}")
+                return self._remove(objects, snapshot, idle, decrements=0)
+        if snapshot.joining:
+            return self._awaiting(snapshot)
         self._obstacles = []  # a disruption budget may allow later what it forbade
-        if look.outdated:
-            return self._turn("busy", look, f"{len(look.outdated)} out of date still run pods")
-        return self._turn("done", look)
+        if snapshot.outdated:
+            return self._turn(
+                "busy", snapshot, f"{len(snapshot.outdated)} out of date still run pods"
+            )
+        return self._turn("done", snapshot)
 
-    def _look(self, objects: Nodes) -> PoolSnapshot:
+    def _snapshot(self, objects: Nodes) -> PoolSnapshot:
         nodes = objects.nodes(self.pool)
         for node in nodes.values():
             if node.cordoned_until is not None and node.cordoned_until < time.time():
@@ -146,8 +148,8 @@ class Scaler:
         return list(({pod.uid: pod for pod in objects.pods()} | known).values())
 
     def _remove(
-        self, objects: Nodes, look: PoolSnapshot, chosen: Sequence[Candidate], decrements: int
-    ) -> Turn:
+        self, objects: Nodes, snapshot: PoolSnapshot, chosen: Sequence[Candidate], decrements: int
+    ) -> Step:
         ended: list[str] = []
 
         def terminate(instance: str) -> None:
@@ -156,27 +158,27 @@ class Scaler:
             self.note(f"{self._name}: terminated {instance}")
 
         batch = [each.id for each in chosen[:BATCH]]
-        found = remove(objects, batch, look.nodes, self._may_end, terminate)
+        found = remove(objects, batch, snapshot.nodes, self._may_end, terminate)
         self._obstacles = [pod for pod in self._obstacles if pod.node not in batch] + found
         for node, pod in {pod.node: pod for pod in found}.items():
             self.note(f"{self._name}: kept {node}, which runs {pod.namespace}/{pod.name}")
-        return self._turn("acted" if ended else "waiting", look)
+        return self._turn("acted" if ended else "waiting", snapshot)
 
-    def _awaiting(self, look: PoolSnapshot) -> Turn:
-        short = len(look.group.instances) < look.group.desired
-        failure = short and self.groups.launch_failure(look.group.name)
-        why = f"cannot launch: {failure}" if failure else f"{look.joining} joining"
-        return self._turn("stalled", look, why)
+    def _awaiting(self, snapshot: PoolSnapshot) -> Step:
+        short = len(snapshot.group.instances) < snapshot.group.desired
+        failure = short and self.groups.launch_failure(snapshot.group.name)
+        why = f"cannot launch: {failure}" if failure else f"{snapshot.joining} joining"
+        return self._turn("stalled", snapshot, why)
 
-    def _overtaken(self, look: PoolSnapshot) -> KubespokeError:
+    def _overtaken(self, snapshot: PoolSnapshot) -> KubespokeError:
         return KubespokeError(
-            f"someone else has resized {self._name} to {look.group.desired} nodes; "
+            f"someone else has resized {self._name} to {snapshot.group.desired} nodes; "
             "agree on a size, and run this again"
         )
 
-    def _turn(self, state: State, look: PoolSnapshot, why: str = "") -> Turn:
-        counts = f"{self._name}: {look.ready} of {look.group.desired} nodes ready"
-        return Turn(state, f"{counts}, {why}" if why else counts, look.ready)
+    def _turn(self, state: State, snapshot: PoolSnapshot, why: str = "") -> Step:
+        counts = f"{self._name}: {snapshot.ready} of {snapshot.group.desired} nodes ready"
+        return Step(state, f"{counts}, {why}" if why else counts, snapshot.ready)
 
     @property
     def _name(self) -> str:

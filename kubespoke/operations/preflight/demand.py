@@ -16,7 +16,7 @@ from kubespoke.operations.preflight.findings import Finding, failed, passed
 from kubespoke.operations.preflight.hosts import HostSet
 from spokes.flows import flows, groups
 
-# What a NAT gateway, and a balancer or a gateway's attachment in each zone, count as.
+# What a NAT gateway, and an NLB or a gateway's attachment in each zone, count as.
 _UNITS_OF_A_SERVICE = 6
 
 # The codes for on-demand and for spot, by the letters that begin a type's name.

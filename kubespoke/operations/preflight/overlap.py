@@ -32,7 +32,7 @@ def check_overlap(ec2: Any, fleet: Fleet) -> Iterator[Finding]:
                 for theirs in ranges
                 if cidr.overlaps(theirs)
             ]
-    yield from (failed("overlap", each, "choose another range, or detach it") for each in clashes)
+    yield from (failed("overlap", each, "choose another CIDR, or detach it") for each in clashes)
     if not clashes:
         yield passed("overlap", f"none with the hub's {len(attachments)} attachments")
 

@@ -22,8 +22,8 @@ def check_release(plan: ClusterPlan, account: Account) -> Iterator[Finding]:
     if plan.binaries != "upstream":
         return  # `check` knows which versions are packaged
     for name, (binary, *_), known in (
-        ("Kubernetes", upstream.api_programs(plan.kubernetes), SUPPORTED),
-        ("etcd", upstream.etcd_programs(plan.etcd_version), _ETCD),
+        ("Kubernetes", upstream.api_binaries(plan.kubernetes), SUPPORTED),
+        ("etcd", upstream.etcd_binaries(plan.etcd_version), _ETCD),
     ):
         subject = f"{name} {binary.version}, of {plan.name}"
         try:

@@ -21,13 +21,13 @@ class GateError(KubespokeError):
 
 @dataclass(frozen=True)
 class Gate:
-    world: RolloutContext
+    context: RolloutContext
     cluster: Cluster
     settings: Settings
     known_alerts: Collection[str] = ()
 
     def before(self) -> ClusterHealth:
-        look, problems = self._confirmed(lambda look: look.problems)
+        health, problems = self._confirmed(lambda health: health.problems)
         if problems:
             name = self.cluster.name
             raise GateError(
@@ -35,30 +35,30 @@ class Gate:
                 "more, and a plain `pulumi up` applies a repair",
                 problems,
             )
-        return look
+        return health
 
     def wait(
-        self, *, only: Collection[GateName] = (), etcd_rolled: bool = True, mending: bool = False
+        self, *, only: Collection[GateName] = (), etcd_rolled: bool = True, repairing: bool = False
     ) -> None:
         """Until all gates are open, or `only` these. Any may fail it meanwhile, once it has been
         shut for longer than a sound change shuts it.
 
-        While `mending`, errors last until the last bad server has left, so all get that long.
+        While `repairing`, errors last until the last bad server has left, so all get that long.
         """
-        clock, patience = self.world.clock, self.cluster.patience(self.settings)
-        longest, started = patience.servers + patience.other, clock.now()
+        clock, timeouts = self.context.clock, self.cluster.timeouts(self.settings)
+        longest, started = timeouts.servers + timeouts.other, clock.now()
         since: dict[GateName, float] = {}
-        while faults := self._look().faults(self.known_alerts, etcd_rolled=etcd_rolled):
+        while faults := self._health().faults(self.known_alerts, etcd_rolled=etcd_rolled):
             if only and not any(fault.gate in only for fault in faults):
                 return
             now = clock.now()
             since = {fault.gate: since.get(fault.gate, now) for fault in faults}
-            late = [f for f in faults if now - since[f.gate] >= patience.of(f.gate)]
-            if late and not mending:
+            late = [f for f in faults if now - since[f.gate] >= timeouts.of(f.gate)]
+            if late and not repairing:
                 raise self._failure(late + [fault for fault in faults if fault not in late])
             if now - started >= longest:  # faults can also take turns
                 raise self._failure(faults)
-            self.world.audience.progress(self.cluster.name, faults[0].message)
+            self.context.reporter.progress(self.cluster.name, faults[0].message)
             clock.sleep(INTERVAL)
 
     def smoke_test(self) -> None:
@@ -69,12 +69,12 @@ class Gate:
             raise self._failure([Fault("smoke", failure)])
 
     def hold(self, seconds: float) -> None:
-        clock = self.world.clock
+        clock = self.context.clock
         end = clock.now() + seconds
         while (left := end - clock.now()) > 0:
-            self.world.audience.progress(self.cluster.name, f"{left:.0f} s to go")
+            self.context.reporter.progress(self.cluster.name, f"{left:.0f} s to go")
             clock.sleep(min(INTERVAL, left))
-            if faults := self._confirmed(lambda look: look.faults(self.known_alerts))[1]:
+            if faults := self._confirmed(lambda health: health.faults(self.known_alerts))[1]:
                 raise self._failure(faults)
         self.smoke_test()
 
@@ -82,13 +82,13 @@ class Gate:
         self, wrong: Callable[[ClusterHealth], Sequence[Fault]]
     ) -> tuple[ClusterHealth, Sequence[Fault]]:
         """One answer that comes late is no fault. Two in a row are."""
-        if wrong(look := self._look()):
-            self.world.clock.sleep(INTERVAL)
-            look = self._look()
-        return look, wrong(look)
+        if wrong(health := self._health()):
+            self.context.clock.sleep(INTERVAL)
+            health = self._health()
+        return health, wrong(health)
 
-    def _look(self) -> ClusterHealth:
-        return self.cluster.look(self.settings)
+    def _health(self) -> ClusterHealth:
+        return self.cluster.health(self.settings)
 
     def _failure(self, faults: Sequence[Fault]) -> GateError:
         return GateError(f"{self.cluster.name} failed the {faults[0].gate} gate", faults)

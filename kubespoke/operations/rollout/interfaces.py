@@ -92,12 +92,12 @@ class Cluster(Protocol):
     def ways_back(self, good: Settings) -> list[Settings]:
         """What a failed change may return to unasked: `good`, then only its harmless keys."""
 
-    def patience(self, settings: Settings) -> Timeouts: ...
+    def timeouts(self, settings: Settings) -> Timeouts: ...
 
     def lone_members(self, settings: Settings) -> frozenset[str]:
-        """The etcd members that are a whole store."""
+        """The etcd members that are a whole etcd cluster."""
 
-    def look(self, settings: Settings) -> ClusterHealth: ...
+    def health(self, settings: Settings) -> ClusterHealth: ...
 
     def back_up(self, settings: Settings) -> str: ...
 
@@ -112,5 +112,5 @@ class RolloutContext:
     stacks: Stacks
     journal: Journal
     clock: Clock
-    audience: RolloutReporter
+    reporter: RolloutReporter
     options: Options

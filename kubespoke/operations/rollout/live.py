@@ -87,7 +87,7 @@ def fleet_lock(account: LiveAccount, fleet: Fleet, doing: str) -> Iterator[Lock]
         yield lock
 
 
-def run(request: Request, audience: RolloutReporter, stop: threading.Event) -> list[Outcome]:
+def run(request: Request, reporter: RolloutReporter, stop: threading.Event) -> list[Outcome]:
     file, options, clock = find_fleet_file(request.file), request.options, _Clock(stop)
     fleet, text = load_fleet(file), read_text(file)
     only = [request.rollback] if request.rollback else request.only
@@ -96,7 +96,7 @@ def run(request: Request, audience: RolloutReporter, stop: threading.Event) -> l
     account = LiveAccount.of(fleet)
 
     with copies_of(file) as copies, ExitStack() as held:
-        stacks = LiveStacks(account, copies, text, clock, audience, refresh=options.refresh)
+        stacks = LiveStacks(account, copies, text, clock, reporter, refresh=options.refresh)
         # The hub also with --only and --rollback: a new name or region would misplace the records.
         with ThreadPoolExecutor(_READERS) as pool:
             guarded = [HUB] if request.rollback else [HUB, *names]
@@ -105,24 +105,24 @@ def run(request: Request, audience: RolloutReporter, stop: threading.Event) -> l
         if (missing := list(filter(stacks.is_missing, needed))) and not options.create:
             raise BadInputError(
                 f"Pulumi has nothing deployed as {', '.join(missing)}; check that you are logged "
-                "in to the fleet's backend, or pass --create to found what is missing"
+                "in to the fleet's backend, or pass --create to create what is missing"
             )
         doing = f"rollout --rollback {request.rollback}" if request.rollback else "rollout"
         lock = None if options.dry_run else held.enter_context(fleet_lock(account, fleet, doing))
         journal = _Journal(Records(account, HubNames(fleet.name, fleet.region)), lock)
-        world = RolloutContext(
-            stacks=stacks, journal=journal, clock=clock, audience=audience, options=options
+        context = RolloutContext(
+            stacks=stacks, journal=journal, clock=clock, reporter=reporter, options=options
         )
-        clusters = {name: LiveCluster(world, stacks, text, name) for name in names}
+        clusters = {name: LiveCluster(context, stacks, text, name) for name in names}
         if name := request.rollback or "":
-            return [conclude(world, name, partial(roll_back, world, clusters[name]))]
+            return [conclude(context, name, partial(roll_back, context, clusters[name]))]
 
         # A change of the hub reaches every cluster, which is not what --only asks for.
         hubs = [HUB] if not only or stacks.is_missing(HUB) else []
         for hub in hubs:
-            audience.tell(Event(hub, "waiting"))
+            reporter.tell(Event(hub, "waiting"))
         for wave, members in waves.items():
             for member in members:
-                audience.tell(Event(member, "waiting", details={"wave": wave}))
-        first = [conclude(world, hub, partial(advance_hub, world, hub, text)) for hub in hubs]
-        return roll_out(world, first, waves, clusters)
+                reporter.tell(Event(member, "waiting", details={"wave": wave}))
+        first = [conclude(context, hub, partial(advance_hub, context, hub, text)) for hub in hubs]
+        return roll_out(context, first, waves, clusters)

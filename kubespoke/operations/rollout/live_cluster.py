@@ -28,12 +28,12 @@ from kubespoke.operations.status.asking import Inquiry
 from kubespoke.operations.status.gathering import gather
 from kubespoke.operations.status.judgement import judge
 
-LOOK_SECONDS = 30
+ASK_SECONDS = 30
 
 
 class LiveCluster:
-    def __init__(self, world: RolloutContext, stacks: LiveStacks, fleet: str, name: str) -> None:
-        self.name, self._world, self._stacks, self._account = name, world, stacks, stacks.account
+    def __init__(self, context: RolloutContext, stacks: LiveStacks, fleet: str, name: str) -> None:
+        self.name, self._world, self._stacks, self._account = name, context, stacks, stacks.account
         text = settings_of(fleet, name)
         self.wanted = self._settings(text, text, stacks.copies.plan(text, name).etcd_version)
         self._holding, self._lock = ExitStack(), list[Lock]()
@@ -43,10 +43,10 @@ class LiveCluster:
         """The lock is in the cluster's bucket, so a new cluster is locked only once it has one."""
         with self._holding:
             unfinished = self._world.journal.read(self.name)
-            founding = self._stacks.is_missing(self.name) or (
+            creating = self._stacks.is_missing(self.name) or (
                 unfinished.attempt and not unfinished.good
             )
-            if not (founding or self._world.options.dry_run):
+            if not (creating or self._world.options.dry_run):
                 self._locked()
             yield
 
@@ -65,23 +65,23 @@ class LiveCluster:
             ways.append(good.model_copy(update={"cluster": cluster, "addons": addons}))
         return ways
 
-    def patience(self, settings: Settings) -> Timeouts:
+    def timeouts(self, settings: Settings) -> Timeouts:
         return timeouts_for(self._plan(settings))
 
     def lone_members(self, settings: Settings) -> frozenset[str]:
         plan = self._plan(settings)
         stores = (plan.etcd, plan.events_etcd)
-        return frozenset(store.members[0].name for store in stores if len(store.members) == 1)
+        return frozenset(etcd.members[0].name for etcd in stores if len(etcd.members) == 1)
 
-    def look(self, settings: Settings) -> ClusterHealth:
-        seen = gather(self._account, self._plan(settings), Inquiry(LOOK_SECONDS))
+    def health(self, settings: Settings) -> ClusterHealth:
+        seen = gather(self._account, self._plan(settings), Inquiry(ASK_SECONDS))
         return health_for_gates(judge(seen))
 
     def back_up(self, settings: Settings) -> str:
-        return back_up(self._care(settings)).name
+        return back_up(self._session(settings)).name
 
     def roll_etcd(self, settings: Settings) -> list[str]:
-        return roll(self._care(settings), downtime=self._world.options.downtime)
+        return roll(self._session(settings), downtime=self._world.options.downtime)
 
     def smoke_test(self, settings: Settings) -> str | None:
         [report] = smoke_test_all(self._account, [self._plan(settings)], required=True)
@@ -97,7 +97,7 @@ class LiveCluster:
         self.progress(line)
 
     def progress(self, line: str) -> None:
-        self._world.audience.progress(self.name, line)
+        self._world.reporter.progress(self.name, line)
 
     def _settings(self, cluster: str, addons: str, etcd: str) -> Settings:
         kubernetes = self._stacks.copies.plan(cluster, self.name).kubernetes
@@ -112,12 +112,12 @@ class LiveCluster:
             self._lock.append(self._holding.enter_context(lock))
         return self._lock[0]
 
-    def _care(self, settings: Settings) -> EtcdSession:
+    def _session(self, settings: Settings) -> EtcdSession:
         plan, file = self._plan(settings), self._stacks.copies.file(settings.cluster)
         return EtcdSession(
             account=self._account,
             plan=plan,
-            hardware=Instances(account=self._account, plan=plan, fleet_file=file),
+            instances=Instances(account=self._account, plan=plan, fleet_file=file),
             channels=Channels(self._account),
             lock=self._locked(),
             reporter=self,

@@ -53,12 +53,12 @@ class LiveStacks:
         copies: Copies,
         fleet: str,
         clock: Clock,
-        audience: RolloutReporter,
+        reporter: RolloutReporter,
         *,
         refresh: bool,
     ) -> None:
         self.account, self.copies = account, copies
-        self._fleet, self._clock, self._audience, self._refresh = fleet, clock, audience, refresh
+        self._fleet, self._clock, self._audience, self._refresh = fleet, clock, reporter, refresh
         self._engines: dict[str, Engine] = {}
         self._saved: dict[str, Saved] = {}
         self._sizes = self._engine(HUB).sizes()

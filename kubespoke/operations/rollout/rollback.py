@@ -16,34 +16,34 @@ from kubespoke.operations.rollout.record import Attempt, Settings
 from kubespoke.operations.rollout.stack_run import Outcome, StackRun
 
 
-def after_failure(turn: StackRun, cluster: Cluster) -> str:
+def after_failure(run: StackRun, cluster: Cluster) -> str:
     """Says what became of the cluster."""
-    name, good = cluster.name, turn.record.good
+    name, good = cluster.name, run.record.good
     if obstacle := _obstacle(good, cluster.wanted):
-        return f"It keeps the new settings: {obstacle}. Mend the cause, and roll out again."
+        return f"It keeps the new settings: {obstacle}. Fix the cause, and roll out again."
     if good == cluster.wanted:
         return "These settings are its last good ones, so there is nothing to go back to."
-    if turn.world.options.keep:
+    if run.context.options.keep:
         return f"It keeps the new settings; `kubespoke rollout --rollback {name}` takes them back."
     assert good is not None
     try:
-        return _go_back_unasked(turn, cluster, good)
+        return _go_back_unasked(run, cluster, good)
     except KubespokeError as error:
-        turn.world.clock.raise_if_stopped()
+        run.context.clock.raise_if_stopped()
         again = f"`kubespoke rollout --rollback {name}` tries again."
         return f"Going back to its last good settings failed too: {error}\n{again}"
 
 
-def roll_back(world: RolloutContext, cluster: Cluster) -> Outcome:
+def roll_back(context: RolloutContext, cluster: Cluster) -> Outcome:
     with cluster.held():
-        turn = StackRun(world, cluster.name)
-        attempt = turn.record.attempt
+        run = StackRun(context, cluster.name)
+        attempt = run.record.attempt
         now = attempt.settings if attempt else cluster.deployed() or cluster.wanted
-        if obstacle := _obstacle(turn.record.good, now):
+        if obstacle := _obstacle(run.record.good, now):
             raise KubespokeError(f"{cluster.name} was left alone: {obstacle}")
-        assert turn.record.good is not None
-        _go_back_asking(turn, cluster, turn.record.good)
-    if world.options.dry_run:
+        assert run.record.good is not None
+        _go_back_asking(run, cluster, run.record.good)
+    if context.options.dry_run:
         return Outcome(cluster.name, "planned")
     message = "It is on its last good settings, and healthy. The fleet file was not changed."
     return Outcome(cluster.name, "rolled-back", message)
@@ -62,35 +62,35 @@ def _obstacle(good: Settings | None, now: Settings) -> str | None:
     return None
 
 
-def _go_back_asking(turn: StackRun, cluster: Cluster, good: Settings) -> None:
-    stacks, addons = turn.world.stacks, addons_stack(cluster.name)
-    turn.enter("rollback")
-    turn.recover(cluster.name)
-    turn.show(changes := stacks.preview(cluster.name, good.cluster))
-    if turn.world.options.dry_run:
+def _go_back_asking(run: StackRun, cluster: Cluster, good: Settings) -> None:
+    stacks, addons = run.context.stacks, addons_stack(cluster.name)
+    run.enter("rollback")
+    run.recover(cluster.name)
+    run.show(changes := stacks.preview(cluster.name, good.cluster))
+    if run.context.options.dry_run:
         return
-    turn.require_consent([changes])
-    gate = _restore_hosts(turn, cluster, good, changes)
-    turn.recover(addons)
-    turn.show(changes := stacks.preview(addons, good.addons))
-    turn.require_consent([changes], of=addons)
-    turn.up(addons, good.addons)
-    _finish(turn, gate)
+    run.require_consent([changes])
+    gate = _restore_hosts(run, cluster, good, changes)
+    run.recover(addons)
+    run.show(changes := stacks.preview(addons, good.addons))
+    run.require_consent([changes], of=addons)
+    run.up(addons, good.addons)
+    _finish(run, gate)
 
 
-def _go_back_unasked(turn: StackRun, cluster: Cluster, good: Settings) -> str:
+def _go_back_unasked(run: StackRun, cluster: Cluster, good: Settings) -> str:
     name, addons, ways = cluster.name, addons_stack(cluster.name), cluster.ways_back(good)
     harm = "would end pods, cut access or lose data"
     by_hand = f"`kubespoke rollout --rollback {name}` says what, and asks."
-    turn.enter("rollback")
-    if not (own := _first_harmless(turn, name, ((way, way.cluster) for way in ways))):
+    run.enter("rollback")
+    if not (own := _first_harmless(run, name, ((way, way.cluster) for way in ways))):
         return f"It keeps the new settings, since going back {harm}. {by_hand}"
     target, changes = own
-    gate = _restore_hosts(turn, cluster, target, changes)
+    gate = _restore_hosts(run, cluster, target, changes)
     later = ways[ways.index(target) :]
-    if found := _first_harmless(turn, addons, ((way, way.addons) for way in later)):
-        turn.up(addons, found[0].addons)
-    _finish(turn, gate)
+    if found := _first_harmless(run, addons, ((way, way.addons) for way in later)):
+        run.up(addons, found[0].addons)
+    _finish(run, gate)
     said = "It is back on its last good settings, and healthy"
     if found and found[0] == good:
         return f"{said}. The fleet file still has the change."
@@ -98,39 +98,39 @@ def _go_back_unasked(turn: StackRun, cluster: Cluster, good: Settings) -> str:
 
 
 def _first_harmless(
-    turn: StackRun, stack: str, ways: Iterable[tuple[Settings, str]]
+    run: StackRun, stack: str, ways: Iterable[tuple[Settings, str]]
 ) -> tuple[Settings, Changes] | None:
     """Each way comes with its fleet file for this stack."""
-    turn.recover(stack)
+    run.recover(stack)
     for way, fleet in ways:
         try:
-            turn.show(changes := turn.world.stacks.preview(stack, fleet))
+            run.show(changes := run.context.stacks.preview(stack, fleet))
         except BadInputError as error:
-            turn.enter("rollback", str(error))
+            run.enter("rollback", str(error))
         else:
             if not changes.dangers:
                 return way, changes
     return None
 
 
-def _restore_hosts(turn: StackRun, cluster: Cluster, target: Settings, changes: Changes) -> Gate:
-    attempt = turn.record.attempt or Attempt(settings=cluster.deployed() or target)
-    turn.remember(attempt=attempt)
-    turn.enter("rollback", "updating its stack")
-    turn.up(cluster.name, target.cluster)
+def _restore_hosts(run: StackRun, cluster: Cluster, target: Settings, changes: Changes) -> Gate:
+    attempt = run.record.attempt or Attempt(settings=cluster.deployed() or target)
+    run.remember(attempt=attempt)
+    run.enter("rollback", "updating its stack")
+    run.up(cluster.name, target.cluster)
     # Before the servers, which cannot come back while a member is down on a bad spec.
-    if changes.etcd_behind or cluster.look(target).etcd_behind:
-        turn.enter("rollback", "rolling etcd")
-        with turn.updating(cluster.name):
+    if changes.etcd_behind or cluster.health(target).etcd_behind:
+        run.enter("rollback", "rolling etcd")
+        with run.updating(cluster.name):
             cluster.roll_etcd(target)
-    gate = Gate(turn.world, cluster, target, attempt.alerts)
-    turn.enter("rollback", "waiting for its servers")
-    gate.wait(only=SERVING, mending=True)
+    gate = Gate(run.context, cluster, target, attempt.alerts)
+    run.enter("rollback", "waiting for its servers")
+    gate.wait(only=SERVING, repairing=True)
     return gate
 
 
-def _finish(turn: StackRun, gate: Gate) -> None:
-    turn.enter("rollback", "checking the gate")
-    gate.wait(mending=True)
+def _finish(run: StackRun, gate: Gate) -> None:
+    run.enter("rollback", "checking the gate")
+    gate.wait(repairing=True)
     gate.smoke_test()
-    turn.remember(attempt=None)
+    run.remember(attempt=None)

@@ -27,25 +27,25 @@ class Outcome:
 
 
 class StackRun:
-    def __init__(self, world: RolloutContext, name: str) -> None:
-        self.world, self.name = world, name
-        self.record = world.journal.read(name)
+    def __init__(self, context: RolloutContext, name: str) -> None:
+        self.context, self.name = context, name
+        self.record = context.journal.read(name)
 
     def enter(self, stage: str, message: str = "", **details: Any) -> None:
         """Comes before each stage, which is where a stop takes effect."""
-        self.world.clock.raise_if_stopped()
-        self.world.audience.tell(Event(self.name, stage, message, details))
+        self.context.clock.raise_if_stopped()
+        self.context.reporter.tell(Event(self.name, stage, message, details))
 
     def remember(self, **changes: object) -> None:
         if (record := self.record.but(**changes)) != self.record:
-            self.world.journal.write(self.name, record)
+            self.context.journal.write(self.name, record)
             self.record = record
 
     def recover(self, stack: str) -> None:
-        if stack not in self.record.updating or self.world.options.dry_run:
+        if stack not in self.record.updating or self.context.options.dry_run:
             return
         self.enter("resume", f"the last update of {stack} did not finish; refreshing its state")
-        if unfinished := self.world.stacks.recover(stack):
+        if unfinished := self.context.stacks.recover(stack):
             names = some([urn.rpartition("::")[2] for urn in unfinished])
             self.enter(
                 "resume",
@@ -63,7 +63,7 @@ class StackRun:
         name = of or self.name
         dangers = sorted({str(effect.danger) for each in planned for effect in each.dangers})
         question = f"The change of {name} {' and '.join(dangers)}. Go on?"
-        if dangers and not self.world.audience.agrees(question, dangerous=True):
+        if dangers and not self.context.reporter.agrees(question, dangerous=True):
             raise KubespokeError(
                 f"{name} was left alone, since its change {' and '.join(dangers)}; "
                 "--yes agrees to that"
@@ -71,7 +71,7 @@ class StackRun:
 
     def up(self, stack: str, fleet: str) -> None:
         with self.updating(stack):
-            self.world.stacks.up(stack, fleet)
+            self.context.stacks.up(stack, fleet)
 
     @contextmanager
     def updating(self, stack: str) -> Iterator[None]:
@@ -85,21 +85,21 @@ class StackRun:
         self.remember(updating=tuple(each for each in self.record.updating if each != stack))
 
 
-def advance_hub(world: RolloutContext, name: str, fleet: str) -> Outcome:
+def advance_hub(context: RolloutContext, name: str, fleet: str) -> Outcome:
     """It has no gate of its own. The first cluster's health, seen through it, is one."""
-    turn = StackRun(world, name)
-    if world.stacks.is_missing(name):
-        if world.options.dry_run:
-            return Outcome(name, "planned", "it would be founded")
-        world.stacks.create(name)
-    turn.recover(name)
-    turn.enter("plan")
-    turn.show(changes := world.stacks.preview(name, fleet))
+    run = StackRun(context, name)
+    if context.stacks.is_missing(name):
+        if context.options.dry_run:
+            return Outcome(name, "planned", "it would be created")
+        context.stacks.create(name)
+    run.recover(name)
+    run.enter("plan")
+    run.show(changes := context.stacks.preview(name, fleet))
     if not changes.steps:
         return Outcome(name, "unchanged")
-    if world.options.dry_run:
+    if context.options.dry_run:
         return Outcome(name, "planned")
-    turn.require_consent([changes])
-    turn.enter("up")
-    turn.up(name, fleet)
+    run.require_consent([changes])
+    run.enter("up")
+    run.up(name, fleet)
     return Outcome(name, "done")

@@ -15,26 +15,26 @@ from kubespoke.operations.rollout.stack_run import Outcome, StackRun
 from kubespoke.operations.status.finding import some
 
 
-def advance(world: RolloutContext, cluster: Cluster) -> Outcome:
+def advance(context: RolloutContext, cluster: Cluster) -> Outcome:
     """What goes wrong before the first change is raised. A later failure is in the outcome."""
     with cluster.held():
-        return _Update(world, cluster).run()
+        return _Update(context, cluster).run()
 
 
 class _Update(StackRun):
-    def __init__(self, world: RolloutContext, cluster: Cluster) -> None:
-        super().__init__(world, cluster.name)
+    def __init__(self, context: RolloutContext, cluster: Cluster) -> None:
+        super().__init__(context, cluster.name)
         self.cluster, self.wanted = cluster, cluster.wanted
         self.addons = addons_stack(cluster.name)
-        self.founding = world.stacks.is_missing(cluster.name)
+        self.creating = context.stacks.is_missing(cluster.name)
 
     def run(self) -> Outcome:
-        missing = list(filter(self.world.stacks.is_missing, (self.name, self.addons)))
-        if missing and self.world.options.dry_run:
-            return Outcome(self.name, "planned", f"{' and '.join(missing)} would be founded")
+        missing = list(filter(self.context.stacks.is_missing, (self.name, self.addons)))
+        if missing and self.context.options.dry_run:
+            return Outcome(self.name, "planned", f"{' and '.join(missing)} would be created")
         for stack in missing:
-            self.world.stacks.create(stack)
-        if self.founding:
+            self.context.stacks.create(stack)
+        if self.creating:
             self.remember(good=None)  # that of an earlier cluster of its name
         self.recover(self.name)  # the add-ons need the API for it, so theirs comes later
 
@@ -42,14 +42,14 @@ class _Update(StackRun):
         if self.record.attempt:
             # It may be unhealthy by our own doing, and this change may be the cure.
             self.enter("resume", "its last change has not passed the gate")
-        elif not self.founding:
+        elif not self.creating:
             self.enter("health")
-            first = Gate(self.world, self.cluster, deployed or self.wanted).before()
+            first = Gate(self.context, self.cluster, deployed or self.wanted).before()
         own, addons = self._plan(healthy=first is not None)
         behind = own.etcd_behind | (first.etcd_behind if first else frozenset())
         changing = bool(first is None or own.steps or behind or addons is None or addons.steps)
         self._require_a_spare_member(behind)
-        if self.world.options.dry_run:
+        if self.context.options.dry_run:
             return Outcome(self.name, "planned" if changing else "unchanged")
         self.require_consent(filter(None, (own, addons)))
 
@@ -59,7 +59,7 @@ class _Update(StackRun):
             self._pass(own, addons, first, changing=changing)
         except KubespokeError as error:
             # Ctrl-C also reaches Pulumi, whose end is then no failure.
-            self.world.clock.raise_if_stopped()
+            self.context.clock.raise_if_stopped()
             self.enter("failure", str(error))
             if isinstance(error, LockedError):
                 fate = "Nothing is taken back while someone else is at work on it."
@@ -74,8 +74,8 @@ class _Update(StackRun):
         """Add-ons cannot be previewed without the API, which only a healthy cluster must have."""
         self.enter("plan")
         with ThreadPoolExecutor(1) as pool:
-            later = pool.submit(self.world.stacks.preview, self.addons, self.wanted.addons)
-            self.show(own := self.world.stacks.preview(self.name, self.wanted.cluster))
+            later = pool.submit(self.context.stacks.preview, self.addons, self.wanted.addons)
+            self.show(own := self.context.stacks.preview(self.name, self.wanted.cluster))
         if not healthy and isinstance(later.exception(), KubespokeError):
             return own, None
         self.show(later.result())
@@ -83,9 +83,9 @@ class _Update(StackRun):
 
     def _require_a_spare_member(self, behind: frozenset[str]) -> None:
         lone = behind & self.cluster.lone_members(self.wanted)
-        if lone and not self.world.options.downtime:
+        if lone and not self.context.options.downtime:
             raise KubespokeError(
-                f"{self.name} was left alone: {some(lone)} must restart, and a store of one member "
+                f"{self.name} was left alone: {some(lone)} must restart, and etcd with one member "
                 "is down meanwhile; pass --allow-downtime, or grow it to three members first"
             )
 
@@ -117,16 +117,16 @@ class _Update(StackRun):
         alerts = (
             self.record.attempt.alerts if self.record.attempt else first.alerts if first else ()
         )
-        gate = Gate(self.world, self.cluster, self.wanted, alerts)
+        gate = Gate(self.context, self.cluster, self.wanted, alerts)
         if changing:
             self._apply(gate, own, addons)
         self.enter("gate")
         if changing or not first or first.faults(alerts):
             gate.wait()
         gate.smoke_test()
-        if (soak := self.world.options.soak) is None:
+        if (soak := self.context.options.soak) is None:
             proven = not changing and self.record.good == self.wanted
-            soak = 0 if proven else self.cluster.patience(self.wanted).soak
+            soak = 0 if proven else self.cluster.timeouts(self.wanted).soak
         if soak:
             self.enter("soak", f"{soak:.0f} s")
             gate.hold(soak)

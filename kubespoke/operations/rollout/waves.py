@@ -36,42 +36,42 @@ def choose(fleet: Fleet, only: Sequence[str], until: int | None) -> Waves:
 
 
 def roll_out(
-    world: RolloutContext, first: Sequence[Outcome], waves: Waves, clusters: Mapping[str, Cluster]
+    context: RolloutContext, first: Sequence[Outcome], waves: Waves, clusters: Mapping[str, Cluster]
 ) -> list[Outcome]:
     """`first` is how the hub fared. A cluster that has begun goes on when another fails."""
     outcomes, halt = list(first), threading.Event()
 
     def take_turn(name: str) -> Outcome:
         if halt.is_set():
-            return conclude(world, name, partial(Outcome, name, "untouched"))
-        outcome = conclude(world, name, partial(advance, world, clusters[name]))
+            return conclude(context, name, partial(Outcome, name, "untouched"))
+        outcome = conclude(context, name, partial(advance, context, clusters[name]))
         if not outcome.ok:
             halt.set()
         return outcome
 
-    asking = world.options.approve and not world.options.dry_run
+    asking = context.options.approve and not context.options.dry_run
     for index, (number, names) in enumerate(waves.items()):
         if not all(outcome.ok for outcome in outcomes):
             halt.set()
         if asking and index and not halt.is_set():
             question = f"Go on to wave {number} ({', '.join(names)})?"
-            if not world.audience.agrees(question, dangerous=False):
+            if not context.reporter.agrees(question, dangerous=False):
                 halt.set()
-        with ThreadPoolExecutor(world.options.parallel) as pool:
+        with ThreadPoolExecutor(context.options.parallel) as pool:
             outcomes += pool.map(take_turn, names)
     return outcomes
 
 
-def conclude(world: RolloutContext, stack: str, work: Callable[[], Outcome]) -> Outcome:
+def conclude(context: RolloutContext, stack: str, work: Callable[[], Outcome]) -> Outcome:
     try:
         try:
             outcome = work()
         except KubespokeError as error:
-            world.clock.raise_if_stopped()
+            context.clock.raise_if_stopped()
             faults = error.faults if isinstance(error, GateError) else ()
             outcome = Outcome(stack, "failed", str(error), faults)
     except StoppedError:
         outcome = Outcome(stack, "stopped", "Run the same command again to go on.")
     details = {"faults": list(map(asdict, outcome.faults))} if outcome.faults else {}
-    world.audience.tell(Event(stack, outcome.state, outcome.message, details))
+    context.reporter.tell(Event(stack, outcome.state, outcome.message, details))
     return outcome

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from infra.aws.account import PATIENT, LiveAccount
 from infra.errors import KubespokeError
-from infra.plan.cluster import ClusterPlan, StorePlan
+from infra.plan.cluster import ClusterPlan, EtcdPlan
 from infra.plan.roles import API, ROLES, Role, control_plane, host_groups
 from infra.plan.spec import HostSpec
 from infra.protocol.channel import HOST
@@ -29,7 +29,7 @@ from kubespoke.operations.status.refreshes import latest_refresh
 from kubespoke.operations.status.snapshot import GroupHost, HostGroup, Signals, Snapshot
 
 if TYPE_CHECKING:
-    from kubespoke.operations.etcd.state import Store
+    from kubespoke.operations.etcd.state import EtcdCluster
 
 
 def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapshot:
@@ -56,14 +56,14 @@ def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapsho
     hosts = listed.otherwise(())
     servers = [host for host in hosts if host.role == API.name]
     running = {h: ask(questions.ask, h, HOST) for h in hosts}
-    failures = {h: ask(questions.troubles, h) for h in hosts if ROLES[h.role].nlb}
+    failures = {h: ask(questions.failures, h) for h in hosts if ROLES[h.role].nlb}
     healers = {h: ask(questions.healer, h) for h in servers}
     throttled = [ask(questions.throttled, h, plan.monitor.windows.rate) for h in servers]
 
     def hosts_of(role: Role) -> dict[str, GroupHost]:
         return {
             host.id: GroupHost(
-                troubles=answer.get(),
+                failures=answer.get(),
                 healer=healers[host].otherwise(None) if host in healers else None,
             )
             for host, answer in failures.items()
@@ -81,7 +81,7 @@ def gather(account: LiveAccount, plan: ClusterPlan, inquiry: Inquiry) -> Snapsho
             )
             for role, (group, refresh) in groups.items()
         },
-        stores={name: store.get() for name, store in stores.items()},
+        stores={name: etcd.get() for name, etcd in stores.items()},
         restoring=restoring.otherwise(False),
         signals=signals.get(),
         throttled=merged(each.otherwise(()) for each in throttled),
@@ -124,16 +124,16 @@ def _unheard_topic(account: LiveAccount, plan: ClusterPlan) -> str | None:
 
 
 def _store(
-    questions: HostQuestions, store: StorePlan, hosts: Answer[tuple[FleetHost, ...]]
-) -> Store:
-    from kubespoke.operations.etcd.state import read_store
+    questions: HostQuestions, etcd: EtcdPlan, hosts: Answer[tuple[FleetHost, ...]]
+) -> EtcdCluster:
+    from kubespoke.operations.etcd.state import read_etcd
 
     for host in hosts.need():
-        if host.role == store.name:
+        if host.role == etcd.name:
             questions.channels.to(host)  # here, where a silent AWS cannot hold up the exit
     inquiry = questions.inquiry
-    return read_store(
-        questions.channels, store, hosts.need(), min(inquiry.for_one, inquiry.left * 0.9)
+    return read_etcd(
+        questions.channels, etcd, hosts.need(), min(inquiry.for_one, inquiry.left * 0.9)
     )
 
 

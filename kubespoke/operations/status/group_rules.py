@@ -62,13 +62,13 @@ def by_hosts(seen: Snapshot) -> Iterator[Finding]:
 
 def _server(seen: HostGroup, server: Server) -> Finding | None:
     part, host, logs = seen.role.name, seen.hosts.get(server.id), f"kubespoke logs {server.id}"
-    troubles = host.troubles if host else Unknown("EC2 does not list it as running")
-    if isinstance(troubles, Unknown):
-        why = f": {troubles.why}"
+    failures = host.failures if host else Unknown("EC2 does not list it as running")
+    if isinstance(failures, Unknown):
+        why = f": {failures.why}"
     else:
         # Restarts are history, but for those of a server that is not ready.
         looping = () if server.ready else ("kube-apiserver",)
-        telling = [each for each in troubles if not each.running or each.unit in looping]
+        telling = [each for each in failures if not each.running or each.unit in looping]
         why = f": {telling[0]}" if telling else ""
 
     if server.lifecycle.startswith("Pending") or server.target == "initial":
@@ -79,7 +79,7 @@ def _server(seen: HostGroup, server: Server) -> Finding | None:
         fate = ", and is being replaced" if server.condemned else ""
         message = f"{server.id} is not ready{fate}{why}"
         return Finding("problem", part, "server-unready", message, logs)
-    if isinstance(troubles, Unknown):
+    if isinstance(failures, Unknown):
         return Finding("problem", part, "host-silent", f"{server.id} cannot be asked{why}")
     return Finding("problem", part, "unit-down", f"on {server.id}{why}", logs) if why else None
 

@@ -25,7 +25,7 @@ class HostQuestions:
     def ask(self, host: FleetHost, path: str, **parameters: str) -> dict[str, Any]:
         return self.channels.to(host).ask(path, parameters, seconds=self.inquiry.for_one)
 
-    def troubles(self, host: FleetHost) -> tuple[UnitFailure, ...]:
+    def failures(self, host: FleetHost) -> tuple[UnitFailure, ...]:
         return failed_units(lambda query: self.ask(host, LOGS, **query.parameters()))
 
     def healer(self, host: FleetHost) -> Verdict | None:

@@ -67,7 +67,7 @@ def _is_cut_off(seen: Snapshot) -> bool:
     members = (m for s in seen.stores.values() if not isinstance(s, Unknown) for m in s.members)
     return (
         bool(seen.api.hosts)
-        and all(host.troubles == SILENT for host in seen.api.hosts.values())
+        and all(host.failures == SILENT for host in seen.api.hosts.values())
         and not any(member.reached for member in members)
         and isinstance(seen.signals, Unknown)
         and isinstance(seen.pools.nodes, Unknown)

@@ -25,7 +25,7 @@ def findings(seen: Snapshot) -> Iterator[Finding]:
             yield from _group(seen, group)
             if not isinstance(pools.nodes, Unknown):
                 yield from _nodes(seen, group, pools.nodes)
-    yield from _stragglers(seen)
+    yield from _unjoined(seen)
 
 
 def outdated_nodes(seen: Snapshot, group: PoolGroup) -> list[str]:
@@ -33,18 +33,18 @@ def outdated_nodes(seen: Snapshot, group: PoolGroup) -> list[str]:
     return [each.id for each in outdated(group, nodes)]
 
 
-def why_not_joined(straggler: UnjoinedInstance) -> tuple[str, str]:
+def why_not_joined(unjoined: UnjoinedInstance) -> tuple[str, str]:
     """A word for the kind of cause, and the cause."""
-    troubles = straggler.troubles
-    if straggler.refusal:
-        return straggler.refusal[0], f"the issuer refused it: {straggler.refusal[1]}"
-    if isinstance(troubles, tuple) and troubles:
-        worst = min(troubles, key=lambda each: each.running)
+    failures = unjoined.failures
+    if unjoined.refusal:
+        return unjoined.refusal[0], f"the issuer refused it: {unjoined.refusal[1]}"
+    if isinstance(failures, tuple) and failures:
+        worst = min(failures, key=lambda each: each.running)
         return worst.unit, str(worst)
-    if isinstance(troubles, tuple):
+    if isinstance(failures, tuple):
         return "unregistered", "its units run, but its kubelet has not registered"
-    if straggler.granted:
-        silent = f", but cannot be asked: {troubles.why}" if troubles else ""
+    if unjoined.granted:
+        silent = f", but cannot be asked: {failures.why}" if failures else ""
         return "granted", f"it got its certificates{silent}"
     return "unheard", "it has not reached the issuer: it is booting, or its image or network fails"
 
@@ -73,7 +73,7 @@ def _nodes(seen: Snapshot, group: PoolGroup, nodes: Mapping[str, Node]) -> Itera
         yield Finding("notice", "nodes", "nodes-cordoned", message)
 
 
-def _stragglers(seen: Snapshot) -> Iterator[Finding]:
+def _unjoined(seen: Snapshot) -> Iterator[Finding]:
     allowed = TIMERS[seen.plan.timers].launch_timeout
 
     def age(each: UnjoinedInstance) -> float:

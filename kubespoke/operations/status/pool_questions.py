@@ -40,12 +40,12 @@ class PoolQuestions:
         return Pools(
             groups=groups,
             nodes=nodes,
-            unjoined=self._stragglers(missing, servers) if missing else (),
+            unjoined=self._unjoined(missing, servers) if missing else (),
             launch_failures={k: why for k, v in failures.items() if (why := v.otherwise(None))},
             why_unready=why_unready.otherwise({}),
         )
 
-    def _stragglers(
+    def _unjoined(
         self, missing: Mapping[str, str], servers: Sequence[FleetHost]
     ) -> tuple[UnjoinedInstance, ...]:
         channels, seconds = self._hosts.channels, self._hosts.inquiry.left / 2
@@ -55,21 +55,21 @@ class PoolQuestions:
         sample = list(missing)[:LOOKED_UP]
         hosts = self._ask(hosts_by_id, self._account, self._names.fleet, sample).otherwise([])
         oldest = sorted(hosts, key=lambda host: str(host.launched))[:ASKED]
-        troubles = {host.id: self._ask(self._hosts.troubles, host) for host in oldest}
+        failures = {host.id: self._ask(self._hosts.failures, host) for host in oldest}
         launched, joins = {host.id: host.launched for host in hosts}, issued.otherwise({})
 
-        def straggler(name: str) -> UnjoinedInstance:
+        def unjoined(name: str) -> UnjoinedInstance:
             seen = UnjoinedInstance(
                 id=name,
                 pool=missing[name],
                 launched=launched.get(name),
-                troubles=troubles[name].get() if name in troubles else None,
+                failures=failures[name].get() if name in failures else None,
             )
             if (join := joins.get(name)) is None or join.granted:
                 return replace(seen, granted=join is not None)
             return replace(seen, refusal=(join.reason, join.message))
 
-        return tuple(map(straggler, missing))
+        return tuple(map(unjoined, missing))
 
     def _group(self, pool: str) -> PoolGroup | None:
         return Groups(self._account, self._names).describe(pool)

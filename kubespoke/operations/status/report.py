@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from infra.plan.cluster import StorePlan
+from infra.plan.cluster import EtcdPlan
 from infra.plan.roles import API
 from infra.protocol.pools import PoolGroup
 from kubespoke.operations.status.asking import Unknown
-from kubespoke.operations.status.etcd_rules import trouble_of
+from kubespoke.operations.status.etcd_rules import problem_of
 from kubespoke.operations.status.judgement import Health
 from kubespoke.operations.status.node_rules import outdated_nodes, why_not_joined
 from kubespoke.operations.status.snapshot import HostGroup, Snapshot
@@ -57,35 +57,35 @@ def _each_server(seen: Snapshot, group: HostGroup) -> Iterator[dict[str, Any]]:
             "lifecycle": server.lifecycle,
             "target": server.target,
             "behind": not server.current
-            or _is_behind(seen, server.id, bool(host and isinstance(host.troubles, tuple))),
+            or _is_behind(seen, server.id, bool(host and isinstance(host.failures, tuple))),
             "healer": host and host.healer and asdict(host.healer),
             "rates": asdict(rates[server.id]) if server.id in rates else None,
         }
 
 
-def _store(seen: Snapshot, planned: StorePlan) -> dict[str, Any] | None:
-    if isinstance(store := seen.stores[planned.name], Unknown):
+def _store(seen: Snapshot, planned: EtcdPlan) -> dict[str, Any] | None:
+    if isinstance(etcd := seen.stores[planned.name], Unknown):
         return None
     members = [
         {
             "name": member.name,
             "id": member.host and member.host.id,
             "healthy": member.healthy,
-            "problem": trouble_of(member),
+            "problem": problem_of(member),
             "standing": member.standing,
             "version": member.status and member.status.version,
             "size_bytes": member.status and member.status.size_bytes,
             "used_bytes": member.status and member.status.used_bytes,
             "behind": member.host and _is_behind(seen, member.host.id, member.reached),
         }
-        for member in store.members
+        for member in etcd.members
     ]
     return {
-        "quorum": store.has_quorum,
-        "leader": store.leader,
-        "size_bytes": store.size_bytes or None,
+        "quorum": etcd.has_quorum,
+        "leader": etcd.leader,
+        "size_bytes": etcd.size_bytes or None,
         "quota_bytes": planned.quota_bytes,
-        "alarms": store.alarms,
+        "alarms": etcd.alarms,
         "members": members,
     }
 

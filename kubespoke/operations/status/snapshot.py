@@ -18,7 +18,7 @@ from kubespoke.operations.clients.prometheus import Alert, ErrorRates, Rejection
 from kubespoke.operations.status.asking import Unknown
 
 if TYPE_CHECKING:
-    from kubespoke.operations.etcd.state import Store
+    from kubespoke.operations.etcd.state import EtcdCluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class Refresh:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupHost:
-    troubles: tuple[UnitFailure, ...] | Unknown
+    failures: tuple[UnitFailure, ...] | Unknown
     healer: Verdict | None = None
 
 
@@ -87,7 +87,7 @@ class UnjoinedInstance:
     granted: bool = False
     refusal: tuple[str, str] | None = None
     """The issuer's reason and message."""
-    troubles: tuple[UnitFailure, ...] | Unknown | None = None
+    failures: tuple[UnitFailure, ...] | Unknown | None = None
     """None if it was not asked."""
 
 
@@ -113,7 +113,7 @@ class Snapshot:
     """The ids of those that run another spec than the fleet file gives."""
     groups: Mapping[str, HostGroup]
     """By role."""
-    stores: Mapping[str, Store | Unknown]
+    stores: Mapping[str, EtcdCluster | Unknown]
     restoring: bool
     signals: Signals | Unknown
     throttled: tuple[Client, ...]

@@ -27,7 +27,7 @@ from infra.protocol.node import (
     NodeSettings,
     binaries_key,
 )
-from infra.release.catalog import node_programs
+from infra.release.catalog import node_binaries
 from infra.release.downloads import unpack
 from spokes.node_spec import node_specs
 from tests.fleets import edited, plan_of
@@ -52,7 +52,7 @@ def configs(host):
 
 
 def test_containerd_takes_nvidias_runtime_where_the_image_has_it(host):
-    [program] = (each for each in node_programs("1.34.3") if each.name == "containerd")
+    [program] = (each for each in node_binaries("1.34.3") if each.name == "containerd")
 
     def runtimes():
         host.write("/containerd.toml", configs(host)[CONTAINERD_CONFIG])

@@ -112,7 +112,7 @@ def test_a_restore_creates_the_node_of_each_running_kubelet_that_would_stay_out(
     care = SimpleNamespace(
         account=cluster.account,
         plan=cluster.plan,
-        hardware=SimpleNamespace(hosts=lambda role: hosts),
+        instances=SimpleNamespace(hosts=lambda role: hosts),
         channels=SimpleNamespace(to=channel),
         step=print,
         reporter=SimpleNamespace(note=noted.append),

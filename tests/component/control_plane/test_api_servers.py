@@ -15,7 +15,7 @@ from infra.errors import KubespokeError
 from infra.release.downloads import unpack
 from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.kubernetes import api_errors, api_through
-from sandbox.toolchain.programs import KUBECTL
+from sandbox.toolchain.binaries import KUBECTL
 from tests.component.addons import access_to
 from tests.component.loopback import request
 from tests.component.people import ACCESS, KUBECONFIG, assume, sign_in, write_kubeconfig

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from agent.boot.services import render_unit
 from control_plane.specs import render_specs
-from infra.release.catalog import PACKAGED_KUBERNETES, kubelet_programs
+from infra.release.catalog import PACKAGED_KUBERNETES, kubelet_binaries
 from infra.release.downloads import unpack
 from spokes import node_configs
 from tests.fleets import ROOT, edited, plan_of
@@ -81,7 +81,7 @@ def kubeadms(plan, tmp_path_factory):
     (work / "config").write_text("\n---\n".join(map(json.dumps, documents)))
 
     def kubeadm(arguments):
-        program = unpack(kubelet_programs(VERSION)[0].package) / "bin/kubeadm"
+        program = unpack(kubelet_binaries(VERSION)[0].package) / "bin/kubeadm"
         variables = {"PATH": "", "KUBEADM_INIT_DRYRUN_DIR": str(work)}
         return subprocess.check_output([program, *arguments.split()], cwd=work, env=variables)
 

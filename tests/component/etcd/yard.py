@@ -24,7 +24,7 @@ from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.lock import operator_lock
 from kubespoke.operations.etcd.instances import Parts
 from kubespoke.operations.etcd.session import EtcdSession
-from kubespoke.operations.etcd.state import read_store
+from kubespoke.operations.etcd.state import read_etcd
 from tests.waiting import eventually
 
 
@@ -118,7 +118,7 @@ class Yard:
         plan = self.cluster.plan
 
         def healthy():
-            seen = read_store(self, getattr(plan, store.replace("-", "_")), self.hosts(store), 8)
+            seen = read_etcd(self, getattr(plan, store.replace("-", "_")), self.hosts(store), 8)
             assert len(seen.healthy) == seen.voters == len(seen.members), seen
             return seen
 

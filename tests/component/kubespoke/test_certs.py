@@ -23,7 +23,7 @@ def test_an_operator_reads_how_a_join_ended_over_the_channel(plane):
 
 
 def test_no_server_restarts_while_another_is_unready(plane, monkeypatch, unready):
-    monkeypatch.setattr(distribute, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(distribute, "TIMEOUT_SECONDS", 0)
     unready["i-other"] = "unhealthy"
     with pytest.raises(KubespokeError, match="waits for i-other: the NLB calls it unhealthy"):
         rotate(plane.cluster, "front-proxy-ca", "trust")

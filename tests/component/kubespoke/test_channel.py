@@ -12,7 +12,7 @@ from infra.protocol.channel import APPLIED_SPEC_FILE, HOST, TASKS
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.etcd.drift import spec_is_current
-from kubespoke.operations.etcd.state import read_store
+from kubespoke.operations.etcd.state import read_etcd
 from tests.waiting import eventually
 
 SYSTEMD_RUN = '#!/bin/sh\nwhile [ "${1#--}" != "$1" ]; do shift; done\nexec "$@"\n'
@@ -76,7 +76,7 @@ def test_a_stores_state_is_read_with_and_without_a_quorum(account, cluster, memb
     channels = Channels(account)
 
     def store(healthy):
-        seen = read_store(channels, cluster.plan.etcd, hosts, seconds=4)
+        seen = read_etcd(channels, cluster.plan.etcd, hosts, seconds=4)
         assert [member.name for member in seen.healthy] == healthy, seen
         assert seen.voters == 3
         return seen

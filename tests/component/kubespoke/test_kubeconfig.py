@@ -16,7 +16,7 @@ from infra.release.downloads import unpack
 from kubespoke.cli.kubeconfig import kubeconfig
 from kubespoke.operations.clients.credentials import access
 from kubespoke.operations.clients.credentials import kubeconfig as merging
-from sandbox.toolchain.programs import KUBECTL
+from sandbox.toolchain.binaries import KUBECTL
 from tests.component.people import run
 from tests.fleets import DEMO
 

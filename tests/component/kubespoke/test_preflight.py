@@ -97,7 +97,7 @@ def test_an_image_that_is_gone_is_named(account, tmp_path):
 
 def test_a_version_that_is_not_published_is_refused_with_some_that_are(account, tmp_path):
     with serving() as mirror:
-        mirror.publish(upstream.etcd_programs(upstream.ETCD_VERSION), lambda _: b"etcd")
+        mirror.publish(upstream.etcd_binaries(upstream.ETCD_VERSION), lambda _: b"etcd")
         edits = {"binaries": "upstream", "kubernetes": "1.37.99", "download_mirror": mirror.url}
         fleet = edited(tmp_path, {f"clusters.beta.{key}": value for key, value in edits.items()})
         [finding] = found(fleet)["release"]

@@ -30,7 +30,7 @@ from kubespoke.operations.clients.credentials.kubeconfig import Access, merge
 from kubespoke.operations.clients.https import call
 from kubespoke.operations.clients.kubernetes import api_through, context_api
 from kubespoke.operations.clients.proxy import bypasses_proxy, proxy_fault
-from sandbox.toolchain.programs import KUBECTL
+from sandbox.toolchain.binaries import KUBECTL
 
 CA, NLB = create_ca("kubernetes"), "alpha.elb.test"
 NAMES = ClusterNames("demo", "alpha", "us-east-1")

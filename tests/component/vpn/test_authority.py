@@ -33,7 +33,7 @@ def before_first(owner, method, interruption):
 
 @pytest.fixture
 def authority(account, hub):
-    return account.vpn_authority(hub.up().names)
+    return account.vpn_ca(hub.up().names)
 
 
 def test_the_endpoints_certificate_is_imported_once_for_each_ca(account, hub):
@@ -56,11 +56,11 @@ def test_the_hubs_bucket_is_made_in_any_region(account, hub):
     elsewhere = type(account).connect("eu-west-1")
     names = replace(hub.names, region="eu-west-1")
     elsewhere.prepare_vpn(names)
-    assert elsewhere.vpn_authority(names).record.read() == []
+    assert elsewhere.vpn_ca(names).record.read() == []
 
 
 def test_of_two_operators_who_write_at_once_neither_loses(account, hub, authority):
-    ours, theirs = authority.record, account.vpn_authority(hub.names).record
+    ours, theirs = authority.record, account.vpn_ca(hub.names).record
     ours.add(entry("ada", "a"))
     with before_first(ours, "_write", lambda: theirs.revoke("ada")):
         ours.add(entry("bob", "b"))

@@ -7,11 +7,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from infra.keys.joining import CACHE_NAME
-from infra.keys.names import AUTHORITIES, KUBERNETES_CA
+from infra.keys.names import CAS, KUBERNETES_CA
 from infra.plan.spec import REFERENCES_FILE
 from infra.protocol.node import kubeconfig_file
 from infra.release.downloads import unpack
-from sandbox.toolchain.programs import KUBECTL
+from sandbox.toolchain.binaries import KUBECTL
 from tests.fleets import ROOT
 from tests.waiting import eventually
 
@@ -140,7 +140,7 @@ def assert_fresh(driver, value):
     driver.kubectl("beta", "delete", "configmap", value)
 
 
-@pytest.mark.parametrize("ca", AUTHORITIES)
+@pytest.mark.parametrize("ca", CAS)
 def test_it_serves_fresh_data_after_the_rotation_of_each_ca(cached, ca):
     replica = serving(cached)
     for stage in ("trust", "use", "drop"):

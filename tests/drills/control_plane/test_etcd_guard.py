@@ -2,7 +2,7 @@
 
 import pytest
 
-from infra.release.catalog import api_programs, kubelet_programs
+from infra.release.catalog import api_binaries, kubelet_binaries
 from infra.release.downloads import fetch
 from tests.waiting import eventually
 
@@ -29,7 +29,7 @@ def etcd_of(demo, cluster):
 @pytest.mark.slow
 @pytest.mark.parametrize("cluster", ["beta", "alpha"])
 def test_a_new_image_instance_type_and_version_stop_no_member(demo, cluster):
-    for program in (*api_programs("1.34.0"), *kubelet_programs("1.34.0")):
+    for program in (*api_binaries("1.34.0"), *kubelet_binaries("1.34.0")):
         fetch(program.package)  # the sandbox has no uplink
     before, old_servers = etcd_of(demo, cluster), demo.settled(cluster)
     edits = {

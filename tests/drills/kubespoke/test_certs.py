@@ -12,7 +12,7 @@ TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 TIMER = "kubespoke-renewal.timer"
 HASTE = f"/run/systemd/system/{TIMER}.d"
 
-# On the operator's machine: a shell script that puts expired leaves in the place of a host's.
+# On the operator's machine: a shell script that puts expired certificates in the place of a host's.
 EXPIRE = """
 import json, sys
 from datetime import timedelta
@@ -21,9 +21,9 @@ from infra.keys.certificates import issue
 
 spec = json.load(sys.stdin)
 keyring = LiveAccount.connect("us-east-1").keyring(spec["secret_prefix"])
-for name, leaf in spec["certificates"].items():
-    authority, past = keyring.ca(leaf["authority"]), timedelta(minutes=-1)
-    pair = issue(authority, "expired", lifetime=past, client=True, serves=[sys.argv[1]])
+for name, certificate in spec["certificates"].items():
+    CA, past = keyring.ca(certificate["authority"]), timedelta(minutes=-1)
+    pair = issue(CA, "expired", lifetime=past, client=True, serves=[sys.argv[1]])
     for suffix, text in (("key", pair.key), ("crt", pair.certificate)):
         print(f"printf %s '{text}' > /etc/kubespoke/pki/{name}.{suffix}")
 """
@@ -155,7 +155,7 @@ def test_a_host_whose_leaves_have_expired_recovers_alone(demo, role, unit):
     host = demo.hosts(cluster="alpha", role=role)[0]
     spec = demo.on(host["id"], "cat", "/etc/kubespoke/spec.json")
     script = demo.operator("python", "-c", EXPIRE, host["address"], stdin=spec)
-    # The restart ends the connections that it made while its leaves were good.
+    # The restart ends the connections that it made while its certificates were good.
     demo.on(host["id"], "sh", "-e", stdin=f"{script}\nsystemctl restart {unit}")
     [row] = [row for row in report(demo)["certificates"] if row["host"] == host["id"]]
     assert "certificate has expired" in row["problem"]

@@ -44,11 +44,11 @@ def test_an_instance_that_has_no_node_is_listed_with_the_reason(demo):
     demo.on(node, "systemctl", "stop", "kubelet")
     try:
         demo.kubectl("beta", "delete", "node", node)
-        [straggler] = status(demo, "beta")["pools"]["work"]["not_joined"]
+        [unjoined] = status(demo, "beta")["pools"]["work"]["not_joined"]
     finally:
         demo.on(node, "systemctl", "start", "kubelet")
-    assert straggler["id"] == node
-    assert straggler["reason"].startswith("kubelet is inactive")
+    assert unjoined["id"] == node
+    assert unjoined["reason"].startswith("kubelet is inactive")
     eventually(lambda: node in ready_nodes(demo, "beta"), interval=2)
 
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from infra.release.downloads import unpack
-from sandbox.toolchain.programs import PULUMI, PULUMI_PYTHON
+from sandbox.toolchain.binaries import PULUMI, PULUMI_PYTHON
 from sandbox.workstation.setup import install_plugins
 
 PROGRAM = """
@@ -15,7 +15,7 @@ import os
 import kubespoke
 from kubespoke import program
 from kubespoke.operations.clients.credentials import stack as stack_access
-from kubespoke.operations.authorities import published_bundle
+from kubespoke.operations.CAs import published_bundle
 
 
 def on_loopback(account, names, profile):

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from agent.cache.server import STALE_HEADER
 from control_plane.daemons import Cache
 from infra.release.downloads import unpack
-from sandbox.toolchain.programs import KUBECTL
+from sandbox.toolchain.binaries import KUBECTL
 from tests.built import NEWEST
 from tests.component.cache import Rig
 from tests.waiting import eventually

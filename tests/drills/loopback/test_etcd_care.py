@@ -34,7 +34,7 @@ def catalog(yard):
 
 @pytest.fixture(scope="module")
 def yard(new_cluster):
-    """Three members and an events store. Each test leaves them healthy."""
+    """Three members and an events etcd. Each test leaves them healthy."""
     with pytest.MonkeyPatch.context() as patch:
         yard = Yard(new_cluster(etcd_quota_mib=16, kubernetes=NEWEST), patch)
         yard.launch("etcd-0", "etcd-1", "etcd-2", "events-etcd-0")
@@ -83,7 +83,7 @@ def test_a_bad_snapshot_is_refused_before_anything_stops(yard, catalog, tmp_path
             yard.do(restore, str(file))
     yard.machines["events-etcd-0"].install()
     yard.machines["events-etcd-0"].etcdctl("snapshot", "save", file)
-    with pytest.raises(BadInputError, match="some other store"):
+    with pytest.raises(BadInputError, match="some other etcd cluster"):
         yard.do(restore, str(file))
     with pytest.raises(BadInputError, match="no backup's name"):
         yard.do(restore, "20200101T000000Z")

@@ -90,8 +90,8 @@ class Beta(Project):
 
     def renew(self):
         plan = plan_of("beta", self.fleet)
-        hardware = Instances(account=self.account, plan=plan, fleet_file=self.fleet)
-        hardware.renew("etcd-0", print)
+        instances = Instances(account=self.account, plan=plan, fleet_file=self.fleet)
+        instances.renew("etcd-0", print)
 
     def assert_in_order(self):
         for host in HOSTS:

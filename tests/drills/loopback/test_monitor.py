@@ -21,7 +21,7 @@ from control_plane.monitor.spec import rules
 from infra.client_tls import trusting
 from infra.errors import BadInputError
 from infra.plan.spec import INSTANCE_ID_FILE, LOG_SHIPPER
-from infra.release.catalog import node_programs
+from infra.release.catalog import node_binaries
 from infra.release.downloads import unpack
 from kubespoke.operations.clients.prometheus import metrics_of
 from kubespoke.operations.monitor import GRAFANA, silence_labels, write_grafana
@@ -78,7 +78,7 @@ def receivers(cluster, webhook):
 
 def start_node_exporter(cluster):
     node = as_instance(cluster, cluster.machine("api"), "node")
-    [exporter] = [p for p in node_programs("1.34.3") if p.name == "node-exporter"]
+    [exporter] = [p for p in node_binaries("1.34.3") if p.name == "node-exporter"]
     argv = [
         unpack(exporter.package) / exporter.path,
         f"--web.listen-address={node.host.address}:9100",

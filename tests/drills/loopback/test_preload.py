@@ -15,9 +15,9 @@ from agent.node import ecr
 from agent.node.configs import as_toml
 from agent.node.preload import preload
 from infra.files import write_file
-from infra.plan.spec import PROGRAM_DIRECTORY
+from infra.plan.spec import BINARY_DIRECTORY
 from infra.protocol.node import REGISTRIES_DIRECTORY
-from infra.release.catalog import node_programs
+from infra.release.catalog import node_binaries
 from sandbox.toolchain import builds
 from spokes.node_configs import mirror
 
@@ -39,7 +39,7 @@ snapshotter = "native"
 
 
 def packaged(name):
-    return next(each for each in node_programs("1.34.3") if each.name == name).read(None)
+    return next(each for each in node_binaries("1.34.3") if each.name == name).read(None)
 
 
 def built(name):
@@ -54,7 +54,7 @@ def host(request):
         for name in ("containerd", "ctr"):
             write_file(host.path(f"/real/{name}"), request.param(name), 0o755)
         recorded = f'#!/bin/sh\necho "$@" >{root}/argv\nexec {root}/real/ctr "$@"\n'
-        host.write(f"{PROGRAM_DIRECTORY}/ctr", recorded, 0o755)
+        host.write(f"{BINARY_DIRECTORY}/ctr", recorded, 0o755)
         owner, socket = (
             {"uid": os.getuid(), "gid": os.getgid()},
             f"{root}/run/containerd/containerd.sock",

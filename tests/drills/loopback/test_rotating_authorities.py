@@ -52,7 +52,7 @@ def test_a_new_ca_takes_over_though_each_stage_is_interrupted_and_old_clients_ke
 
 
 def test_a_host_that_cannot_take_up_a_stage_bars_the_next_but_not_the_way_back(plane, monkeypatch):
-    monkeypatch.setattr(distribute, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(distribute, "TIMEOUT_SECONDS", 0)
     [old] = keyring(plane.cluster).ring(CA).ids
     plane.api.broken = True
     for stage in ("trust", "use"):

@@ -38,7 +38,7 @@ def test_a_stores_ca_changes_but_no_member_restarts_while_another_is_down(
     down.processes["etcd"].kill()
     members[2].broken = True
     with monkeypatch.context() as patch:
-        patch.setattr(distribute, "PATIENCE_SECONDS", 0)
+        patch.setattr(distribute, "TIMEOUT_SECONDS", 0)
         with pytest.raises(KubespokeError, match=f"it waits for {down.host.instance_id}"):
             rotate(cluster, "etcd-ca", "trust")
     assert [member.restarts for member in members] == [[], [], []]

@@ -143,7 +143,7 @@ def test_a_node_that_gets_a_pod_at_the_last_moment_stays_and_another_goes(new_po
 
     def schedule():
         assert pool.cordoned() == [first]
-        pool.run(first, labels={"pod-template-generation": "1"})  # which hides it from a first look
+        pool.run(first, labels={"pod-template-generation": "1"})  # which hides it from a first pass
 
     after_cordoning(monkeypatch, schedule)
     pool.finish(pool.scaler.towards(1, never))

@@ -86,9 +86,9 @@ def test_it_sees_members_healers_specs_and_instances_that_have_not_joined(cluste
     assert said["healing-held"] == "healing is held (etcd-down): m"
     assert "it has no host" in said["monitor-down"]
     assert said["nodes-unready"].endswith(f"{joined}: no network")
-    [straggler] = shown["pools"]["work"]["not_joined"]
-    assert (straggler["id"], bool(straggler["launched"])) == (absent, True)
-    assert "has not reached the issuer" in straggler["reason"]
+    [unjoined] = shown["pools"]["work"]["not_joined"]
+    assert (unjoined["id"], bool(unjoined["launched"])) == (absent, True)
+    assert "has not reached the issuer" in unjoined["reason"]
 
 
 def test_it_says_when_nobody_subscribes_to_the_alerts(cluster, look):

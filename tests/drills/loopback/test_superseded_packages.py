@@ -15,10 +15,10 @@ def test_etcd_boots_from_a_mirror_that_lacks_the_pinned_files(account, tmp_path,
         def _plan(self, edits):
             return replace(super()._plan(edits), download_mirror=mirror.url)
 
-    programs = catalog.etcd_programs()
+    programs = catalog.etcd_binaries()
     with serving() as mirror:
         mirror.supersede(programs, lambda program: program.read(None))
-        for other in (*agent_libraries(), catalog.api_programs("1.34.3")[0].package):
+        for other in (*agent_libraries(), catalog.api_binaries("1.34.3")[0].package):
             mirror.put(other.url, fetch(other).read_bytes())
         mirror.pass_for_debian(monkeypatch, tmp_path)
         monkeypatch.setenv("KUBESPOKE_CACHE", str(tmp_path / "cache"))

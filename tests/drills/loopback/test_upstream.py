@@ -1,4 +1,4 @@
-"""`binaries: upstream`, from a mirror that holds the packaged programs in upstream's layout."""
+"""`binaries: upstream`, from a mirror that holds the packaged binaries in upstream's layout."""
 
 import json
 from contextlib import closing
@@ -28,9 +28,9 @@ def test_a_control_plane_boots_from_a_mirror_once_no_byte_is_changed(
         def _plan(self, edits):
             return replace(super()._plan(edits), binaries="upstream", download_mirror=mirror.url)
 
-    programs = (*upstream.api_programs(VERSION), *upstream.etcd_programs(catalog.ETCD_VERSION))
+    programs = (*upstream.api_binaries(VERSION), *upstream.etcd_binaries(catalog.ETCD_VERSION))
     with serving() as mirror:
-        packaged = (*catalog.api_programs(VERSION), *catalog.etcd_programs())
+        packaged = (*catalog.api_binaries(VERSION), *catalog.etcd_binaries())
         mirror.publish(programs, stand_ins(packaged))
         for wheel in agent_libraries():
             mirror.put(wheel.url, fetch(wheel).read_bytes())

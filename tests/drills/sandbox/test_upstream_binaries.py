@@ -7,17 +7,17 @@ from unittest import mock
 import pytest
 
 from infra.fleet import load_fleet
+from infra.release.binaries import binaries_of
 from infra.release.catalog import nftables_files
 from infra.release.contents import agent_libraries
 from infra.release.downloads import cache_directory, fetch
-from infra.release.programs import programs_of
 from kubespoke.operations.demo.deploy import stock_cache
 from tests.fleets import edited, plan_of
 from tests.mirror import serving, stand_ins
 
 
-def every_program(plan):
-    programs = programs_of(plan)
+def every_binary(plan):
+    programs = binaries_of(plan)
     return (*programs.etcd, *programs.api, *programs.node, *programs.monitor)
 
 
@@ -41,8 +41,8 @@ def mirror():
 def test_a_cluster_boots_from_a_mirror_and_a_changed_byte_there_is_refused(mirror, empty):
     edits = {"defaults.binaries": "upstream", "defaults.download_mirror": mirror.url}
     fleet = edited(empty.directory, edits | {"clusters.alpha": None})
-    programs = every_program(plan_of("beta", fleet))
-    mirror.publish(programs, stand_ins(every_program(plan_of("beta"))))
+    programs = every_binary(plan_of("beta", fleet))
+    mirror.publish(programs, stand_ins(every_binary(plan_of("beta"))))
     for download in (*agent_libraries(), *(each.package for each in nftables_files())):
         mirror.put(download.url, fetch(download).read_bytes())
     keys = {program.name: program.key for program in programs}
@@ -68,7 +68,7 @@ def test_a_cluster_boots_from_a_mirror_that_lacks_the_pinned_debian_files(
     mirror, empty, tmp_path, monkeypatch
 ):
     stock_cache(load_fleet(empty.fleet), mock.Mock(), with_upstream=True)
-    programs = (*every_program(plan_of("beta")), *nftables_files())
+    programs = (*every_binary(plan_of("beta")), *nftables_files())
     mirror.supersede(programs, lambda program: program.read(None))
     # The user's cache with no Debian package in it, so that the mirror has to be asked.
     (cache := tmp_path / "cache").mkdir()

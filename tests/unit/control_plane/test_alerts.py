@@ -151,7 +151,7 @@ CASES = {
     "an events member is lost": (lost(EVENTS[1]), "EtcdMemberDown"),
     "no quorum": (lost(*MAIN[1:]) | gauge("etcd_server_has_leader", 0, MAIN[0]), "EtcdNoLeader"),
     "every member is lost": (lost(*MAIN), "EtcdNoLeader"),
-    "the events store is down": (
+    "the events etcd is down": (
         lost(*EVENTS)
         | requests(504, 50, about='resource="events"')
         | requests(429, 50, about='resource="events"')

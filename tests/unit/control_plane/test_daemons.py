@@ -7,7 +7,7 @@ from control_plane import daemons
 from control_plane.policies import allow
 from control_plane.specs import render_specs
 from control_plane.units import Daemon, Metrics
-from infra.keys.names import AUTHORITIES, CLUSTER_KEYS
+from infra.keys.names import CAS, CLUSTER_KEYS
 from infra.plan.cache import CachePlan
 from infra.plan.manifests import rule
 from infra.plan.roles import API, ROLES, holders_of
@@ -88,7 +88,7 @@ def test_no_host_has_a_certificate_for_system_masters(specs):
     assert [c for spec in specs.values() for c in spec.certificates.values() if c.groups] == []
 
 
-@pytest.mark.parametrize("ca", AUTHORITIES)
+@pytest.mark.parametrize("ca", CAS)
 def test_a_rotation_visits_every_role_whose_spec_uses_that_ca(plan, specs, ca):
     def uses(spec):
         return ca in {c.authority for c in spec.certificates.values()}.union(*spec.trust.values())

@@ -17,14 +17,14 @@ def live(stack):
     [
         (
             {f"{ALPHA}.control_plane.etcd_members": 1},
-            "members: 1 would delete etcd-1 and etcd-2, and a store cannot shrink; set it to 3",
+            "members: 1 would delete etcd-1 and etcd-2, and etcd cannot shrink; set it to 3",
         ),
         ({"zones": [A, B, D]}, f"would move etcd-2 from {C} to {D}; keep {A}, {B}, {C} in it"),
         ({"zones": [A, B]}, f"would move etcd-2 from {C} to {A}"),
         ({f"{ALPHA}.control_plane.etcd_zones": [B]}, f"would move events-etcd-0 from {A} to {B}"),
         (
             {f"{ALPHA}.cidr": "10.70.0.0/16", f"{ALPHA}.pools": {}},
-            "cidr: 10.70.0.0/16 would move every member to a new VPC; put back the range whose "
+            "cidr: 10.70.0.0/16 would move every member to a new VPC; put back the CIDR whose "
             "first block is 10.64.0.0/16",
         ),
         ({f"{ALPHA}.cidr": "10.64.0.0/17"}, "cidr: 10.64.0.0/17 would move every member"),

@@ -8,7 +8,7 @@ from infra.protocol.scaling import PoolSnapshot, next_size, to_remove, to_replac
 from kubespoke.cli.scale import scale
 from kubespoke.operations.clients.https import HubUnreachableError, UnavailableError
 from kubespoke.operations.pools import pacing
-from kubespoke.operations.pools.pacing import Turn, pursue
+from kubespoke.operations.pools.pacing import Step, pursue
 from tests.fleets import DEMO
 
 
@@ -107,20 +107,20 @@ def clock(monkeypatch):
 
 
 def test_patience_is_spent_only_while_no_node_becomes_ready(clock):
-    slow = [Turn("stalled", "joining", ready // 2) for ready in range(20)]
-    busy = [Turn("busy", "pods")] * 20
+    slow = [Step("stalled", "joining", ready // 2) for ready in range(20)]
+    busy = [Step("busy", "pods")] * 20
     said = []
     pursue(
-        [goal(*slow, *busy, UnavailableError("away"), Turn("done", "ok"))], said.append, patience=40
+        [goal(*slow, *busy, UnavailableError("away"), Step("done", "ok"))], said.append, timeout=40
     )
     assert said[-3:] == ["pods", "paused: away", "ok"]
     with pytest.raises(KubespokeError, match="gave up after 40 s without progress: no capacity"):
-        pursue([goal(*[Turn("stalled", "no capacity")] * 20)], said.append, patience=40)
+        pursue([goal(*[Step("stalled", "no capacity")] * 20)], said.append, timeout=40)
 
 
 def test_with_the_vpn_off_it_fails_at_once(clock):
     with pytest.raises(HubUnreachableError):
-        pursue([goal(HubUnreachableError("nothing"))], print, patience=600)
+        pursue([goal(HubUnreachableError("nothing"))], print, timeout=600)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from infra.release.downloads import MIRROR_VARIABLE, NotPublishedError
 from infra.release.support import SUPPORTED
 from sandbox.toolchain import builds, mirror
 
-BINARIES = (*upstream.api_programs(SUPPORTED[-1]), *upstream.etcd_programs(upstream.ETCD_VERSION))
+BINARIES = (*upstream.api_binaries(SUPPORTED[-1]), *upstream.etcd_binaries(upstream.ETCD_VERSION))
 
 
 @pytest.fixture
@@ -36,12 +36,12 @@ def test_what_is_built_once_is_downloaded_as_from_upstream(compiled, monkeypatch
     assert read["kube-scheduler"] == b"k8s.io/kubernetes/cmd/kube-scheduler"
     assert read["etcd"] == b"go.etcd.io/etcd/server"
     with pytest.raises(NotPublishedError, match="is on the mirror"):
-        upstream.kubelet_programs(SUPPORTED[-1])[0].read(None)
+        upstream.kubelet_binaries(SUPPORTED[-1])[0].read(None)
 
 
 def test_a_version_with_no_pins_is_refused_before_anything_is_built(compiled):
     with pytest.raises(BadInputError, match=r"etcd 3\.6\.1; use 3\.5\.37 or 3\.6\.18"):
-        mirror.publish((*BINARIES, *upstream.etcd_programs("3.6.1")), print)
+        mirror.publish((*BINARIES, *upstream.etcd_binaries("3.6.1")), print)
     assert compiled == []
 
 

@@ -9,7 +9,7 @@ from infra.errors import BadInputError, KubespokeError
 from sandbox import lifecycle
 from sandbox.processes import TOKEN_VARIABLE
 from sandbox.state import State
-from sandbox.toolchain import programs
+from sandbox.toolchain import binaries
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def sleeper():
 def start(tmp_path, monkeypatch, state):
     """Starts a sandbox without hosts, and with no download."""
     (tmp_path / "language").mkdir()
-    toolchain = programs.Toolchain(
+    toolchain = binaries.Toolchain(
         pulumi=tmp_path / "pulumi",
         language_host_directory=tmp_path / "language",
         aws_provider=tmp_path / "provider",
@@ -50,7 +50,7 @@ def start(tmp_path, monkeypatch, state):
         kubectl=tmp_path / "kubectl",
         images=None,
     )
-    monkeypatch.setattr(programs, "install", lambda **_: toolchain)
+    monkeypatch.setattr(binaries, "install", lambda **_: toolchain)
     yield lambda report=print: sandbox.start(
         project=tmp_path, environment={"KUBESPOKE_FLEET": "/fleet.yaml"}, hosts=False, report=report
     )

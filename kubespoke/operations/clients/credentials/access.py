@@ -1,4 +1,4 @@
-"""The two ways into a cluster's API: through its issuer, or with its authority's own key."""
+"""The two ways into a cluster's API: through its issuer, or with its CA's own key."""
 
 import base64
 import os
@@ -53,17 +53,17 @@ def break_glass_access(account: LiveAccount, names: ClusterNames, context: str) 
     host = balancer_name(account, names)
     with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
         keyring = account.keyring(names.secret_prefix)
-        authority, bundle = keyring.ca(KUBERNETES_CA), keyring.bundle(KUBERNETES_CA)
-    leaf = issue(
-        authority,
+        ca, bundle = keyring.ca(KUBERNETES_CA), keyring.bundle(KUBERNETES_CA)
+    certificate = issue(
+        ca,
         operator_name(account),
         groups=["system:masters"],
         lifetime=BREAK_GLASS_LIFETIME,
         client=True,
     )
     user = {
-        "client-certificate-data": _base64(leaf.certificate),
-        "client-key-data": _base64(leaf.key),
+        "client-certificate-data": _base64(certificate.certificate),
+        "client-key-data": _base64(certificate.key),
     }
     return _access(account, names, context, host, bundle, user)
 

@@ -185,7 +185,7 @@ def _yaml() -> YAML:
 
 
 def _read(path: Path) -> Any:
-    fix = "it was left as it is; mend it, or name another file with --output"
+    fix = "it was left as it is; fix it, or name another file with --output"
     try:
         config = _yaml().load(path.read_bytes()) if path.exists() else None
     except (OSError, YAMLError) as error:

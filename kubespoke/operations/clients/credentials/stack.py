@@ -59,7 +59,7 @@ def kubeconfig(
 
 
 def stack_credential(account_id: str, names: ClusterNames, profile: str | None) -> Credential:
-    """Signed with the authority's key, since a new cluster may map nobody in `access`."""
+    """Signed with the CA's key, since a new cluster may map nobody in `access`."""
     account = LiveAccount.connect(names.region, profile)
     if account.id != account_id:
         raise KubespokeError(
@@ -70,12 +70,12 @@ def stack_credential(account_id: str, names: ClusterNames, profile: str | None) 
         bundle = published_bundle(account, names, KUBERNETES_CA)
         _require_no_proxy_fault(balancer_name(account, names), bundle)
     with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
-        authority = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
+        ca = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
     expires = datetime.now(UTC) + LIFETIME
-    leaf = issue(
-        authority, operator_name(account), groups=["system:masters"], lifetime=LIFETIME, client=True
+    certificate = issue(
+        ca, operator_name(account), groups=["system:masters"], lifetime=LIFETIME, client=True
     )
-    return Credential(certificate=leaf.certificate, key=leaf.key, expires=expires)
+    return Credential(certificate=certificate.certificate, key=certificate.key, expires=expires)
 
 
 def _require_no_proxy_fault(host: str, bundle: str) -> None:

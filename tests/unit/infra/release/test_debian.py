@@ -8,7 +8,7 @@ import pytest
 
 from infra.errors import KubespokeError
 from infra.release import catalog, debian
-from infra.release.catalog import PROMTOOL, monitor_programs
+from infra.release.catalog import PROMTOOL, monitor_binaries
 from infra.release.downloads import cache_directory, fetch
 from tests.mirror import deb
 
@@ -17,7 +17,7 @@ PINNED = deb({PATH: b"pinned"})
 PACKAGE = debian.debian(
     "trixie", "t/tool/tool_1.2~ds1-6+deb13u2", hashlib.sha256(PINNED).hexdigest()
 )
-TOOL = catalog.PackagedProgram(name="tool", version="1.2", package=PACKAGE, path=PATH)
+TOOL = catalog.PackagedBinary(name="tool", version="1.2", package=PACKAGE, path=PATH)
 LATER = "1.2~ds1-6+deb13u3"
 RELEASE = f"{debian.ARCHIVE}/dists/trixie/InRelease"
 INDEX = f"{debian.ARCHIVE}/dists/trixie/main/binary-amd64/Packages.xz"
@@ -175,8 +175,8 @@ def test_a_broken_connection_is_not_taken_for_a_removal(mirror):
 
 
 def test_every_pin_from_debian_takes_a_successor(mirror):
-    hosts = (*catalog.etcd_programs(), *catalog.node_programs("1.34.3"), *catalog.nftables_files())
-    every = (*hosts, *monitor_programs(), replace(TOOL, package=PROMTOOL))
+    hosts = (*catalog.etcd_binaries(), *catalog.node_binaries("1.34.3"), *catalog.nftables_files())
+    every = (*hosts, *monitor_binaries(), replace(TOOL, package=PROMTOOL))
     programs = [each for each in every if "debian.org" in each.package.url]
     mirror.supersede(programs, lambda program: program.name.encode())
     assert {each.read(mirror.url).decode() for each in programs} == {p.name for p in programs}

@@ -8,7 +8,7 @@ from infra.release import upstream
 from infra.release.downloads import Download, announcing, cache_directory
 from tests.mirror import serving
 
-KUBELET = upstream.kubelet_programs("1.36.1")[0]
+KUBELET = upstream.kubelet_binaries("1.36.1")[0]
 PACKAGE = KUBELET.package
 CONTENT = bytes(range(256)) * 4
 
@@ -73,7 +73,7 @@ def test_a_bad_checksum_is_not_remembered(mirror, checksums, message):
 
 
 def test_a_version_that_is_not_there_is_named_at_once(mirror):
-    message = refusal(mirror, upstream.kubelet_programs("1.36.99")[0])
+    message = refusal(mirror, upstream.kubelet_binaries("1.36.99")[0])
     assert "v1.36.99/bin/linux/amd64/kubelet.sha256: it is not published there" in message
     assert "network" not in message
     assert len(mirror.requests) == 1
@@ -105,7 +105,7 @@ def test_a_full_disk_is_named_and_left_as_it_was(mirror):
 
 
 def test_an_archive_without_the_program_is_refused(mirror):
-    etcd, etcdctl, _ = upstream.etcd_programs("3.6.18")
+    etcd, etcdctl, _ = upstream.etcd_binaries("3.6.18")
     mirror.publish([etcd], lambda _: CONTENT)
     assert "holds etcd-v3.6.18-linux-amd64/etcdctl" in refusal(mirror, etcdctl)
 

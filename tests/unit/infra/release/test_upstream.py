@@ -8,8 +8,8 @@ from control_plane.specs import render_specs
 from infra.errors import KubespokeError
 from infra.fleet import FleetError
 from infra.release import upstream
+from infra.release.binaries import binaries_of
 from infra.release.downloads import cache_directory
-from infra.release.programs import programs_of
 from infra.release.support import version_caution
 from spokes.node_spec import node_specs
 from tests.fleets import edited, plan_of
@@ -37,8 +37,8 @@ def plan(tmp_path):
     return plan_of("beta", edited(tmp_path, UPSTREAM))
 
 
-def every_program(plan):
-    programs = programs_of(plan)
+def every_binary(plan):
+    programs = binaries_of(plan)
     return (*programs.api, *programs.etcd, *programs.node, *programs.monitor)
 
 
@@ -51,7 +51,7 @@ def rendered(plan):
 
 
 def test_the_addresses_are_the_projects_own(plan):
-    packages = {program.package for program in every_program(plan)}
+    packages = {program.package for program in every_binary(plan)}
     words = iter(LAYOUT.split())
     assert set(zip(words, words, words, strict=True)) <= {
         (each.directory.removeprefix("https://"), each.name, each.checksums) for each in packages
@@ -59,12 +59,12 @@ def test_the_addresses_are_the_projects_own(plan):
 
 
 def test_hosts_get_every_program_that_they_would_get_packaged(plan):
-    names = {program.name for program in every_program(plan_of("beta"))}
-    assert {each.name for each in every_program(plan)} == names - {"default.tmpl", "email.tmpl"}
+    names = {program.name for program in every_binary(plan_of("beta"))}
+    assert {each.name for each in every_binary(plan)} == names - {"default.tmpl", "email.tmpl"}
 
 
 def test_each_key_of_the_release_is_filled_with_its_own_program(plan, mirror):
-    programs = every_program(plan)
+    programs = every_binary(plan)
     mirror.publish(programs, lambda program: program.name.encode())
     specs, objects = rendered(replace(plan, download_mirror=mirror.url))
     for spec in specs.values():
@@ -89,7 +89,7 @@ def test_a_preview_downloads_nothing(tmp_path, mirror):
 
 
 def test_an_update_shows_its_downloads(tmp_path, mirror, monkeypatch):
-    kubelet = upstream.kubelet_programs("1.36.1")[0]
+    kubelet = upstream.kubelet_binaries("1.36.1")[0]
     mirror.publish([kubelet], lambda _: b"a program")
     account, lines = FakeAccount(), []
     account.prepare = lambda names, objects: account.prepared.append(objects[kubelet.key]())

@@ -15,7 +15,7 @@ def alert(severity, **labels):
     return Alert(name="Any", severity=severity, summary="s", labels=labels, since=NOW)
 
 
-def look(**changes):
+def health(**changes):
     return health_for_gates(judge(snapshot(**changes)))
 
 
@@ -45,11 +45,11 @@ def look(**changes):
     ],
 )
 def test_each_finding_of_status_shuts_its_gate_and_nodes_shut_none(changes, gates):
-    assert {fault.gate for fault in look(**changes).faults(())} == gates
+    assert {fault.gate for fault in health(**changes).faults(())} == gates
 
 
 def test_an_alert_is_new_if_it_fires_for_something_else():
-    before = look(signals=signals(alerts=(alert("critical", member="a"),)))
-    after = look(signals=signals(alerts=(alert("critical", member="b"),)))
+    before = health(signals=signals(alerts=(alert("critical", member="a"),)))
+    after = health(signals=signals(alerts=(alert("critical", member="b"),)))
     assert (before.faults(before.alerts), len(after.faults(before.alerts))) == ([], 1)
     assert before.etcd_version == "3.5.16"

@@ -72,7 +72,7 @@ class FakeCluster:
         part = settings(good.cluster + plus + added)
         return [good, part] if added and part != self.wanted else [good]
 
-    def patience(self, _):
+    def timeouts(self, _):
         return PATIENCE
 
     def lone_members(self, _):
@@ -81,7 +81,7 @@ class FakeCluster:
     def behind(self, word):
         return frozenset({"etcd-0"} if ("image" in word) != ("image" in self.etcd) else ())
 
-    def look(self, given):
+    def health(self, given):
         assert given.cluster == self.running, "judged by settings that it does not have"
         fault = FAULTS.get(self.running.removeprefix("1.34-").partition("+")[0])
         seen = {
@@ -139,7 +139,7 @@ class FakeFleet:
         self.log, self.began_with, self.options = [], set(self.state), Options(**options)
         self.stop.clear()
         return RolloutContext(
-            stacks=self, journal=self, clock=self, audience=self, options=self.options
+            stacks=self, journal=self, clock=self, reporter=self, options=self.options
         )
 
     def do(self, verb, stack):

@@ -11,7 +11,7 @@ from infra.protocol.host_group import Group, Server
 from infra.protocol.pools import Instance, Node, PoolGroup
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.prometheus import ErrorRates
-from kubespoke.operations.etcd.state import Member, Store
+from kubespoke.operations.etcd.state import EtcdCluster, Member
 from kubespoke.operations.status.snapshot import GroupHost, HostGroup, Pools, Signals, Snapshot
 from tests.fleets import plan_of
 
@@ -20,7 +20,7 @@ PLAN = plan_of("alpha")
 ADDRESSES = {"i-a0": "10.64.0.9", "i-a1": "10.64.1.14", "i-a2": "10.64.2.7"}
 SERVERS = tuple(ADDRESSES)
 CALM = ErrorRates(requests=40, throttled=0, failed=0)
-WELL = GroupHost(troubles=(), healer=Verdict("watching", "well", "no server is unready"))
+WELL = GroupHost(failures=(), healer=Verdict("watching", "well", "no server is unready"))
 
 
 def host(id_, role, name):
@@ -63,7 +63,7 @@ def store(planned, down=(), **changes):
         for each in planned.members
     )
     leader = next((member.name for member in members if member.healthy), None)
-    return Store(name=planned.name, members=members, voters=3, leader=leader, cluster_id="c")
+    return EtcdCluster(name=planned.name, members=members, voters=3, leader=leader, cluster_id="c")
 
 
 def stores(down=(), **changes):
@@ -91,11 +91,11 @@ def pools(size=2, *, unready=0, current=True, unjoined=(), **changes):
     return replace(seen, **changes)
 
 
-def cache(*, target="healthy", troubles=(), refresh=None):
+def cache(*, target="healthy", failures=(), refresh=None):
     """The changes that give the cluster a cache of one replica."""
     plan = replace(PLAN, cache=CachePlan(replicas=1, instance_type="m7i.large", resources={}))
     replicas = Group(size=1, servers=(server("i-c0", target=target),))
-    hosts = {"i-c0": GroupHost(troubles=troubles)}
+    hosts = {"i-c0": GroupHost(failures=failures)}
     seen = HostGroup(role=CACHE, group=replicas, refresh=refresh, hosts=hosts)
     return {"plan": plan, "groups": {"cache": seen}}
 

@@ -75,13 +75,13 @@ CASES = [
         "0 of 1 cache replicas are ready",
     ),
     (
-        cache(troubles=(replace(BAD_FLAG, unit="kubespoke-cache"),)),
+        cache(failures=(replace(BAD_FLAG, unit="kubespoke-cache"),)),
         "UNIT-DOWN",
         "i-c0: kubespoke-cache",
     ),
-    ({"api_hosts": one_host(troubles=SILENT)}, "HOST-SILENT", "i-a1 cannot be asked: no answer"),
-    ({"api_hosts": one_host(troubles=(BAD_FLAG,))}, "UNIT-DOWN", "restarted 9 times: unknown flag"),
-    ({"api_hosts": one_host(troubles=(replace(BAD_FLAG, state="active"),))}, "", "is healthy"),
+    ({"api_hosts": one_host(failures=SILENT)}, "HOST-SILENT", "i-a1 cannot be asked: no answer"),
+    ({"api_hosts": one_host(failures=(BAD_FLAG,))}, "UNIT-DOWN", "restarted 9 times: unknown flag"),
+    ({"api_hosts": one_host(failures=(replace(BAD_FLAG, state="active"),))}, "", "is healthy"),
     (
         {"group": replace(group(), servers=(server("i-a0"), server("i-a1", target="unhealthy")))},
         "TOO-FEW-SERVERS SERVER-UNREADY",
@@ -89,7 +89,7 @@ CASES = [
     ),
     (
         {"group": group(server("i-new", lifecycle="Pending:Wait", target="unused"))}
-        | {"api_hosts": one_host() | {"i-new": GroupHost(troubles=(BAD_FLAG,), healer=None)}},
+        | {"api_hosts": one_host() | {"i-new": GroupHost(failures=(BAD_FLAG,), healer=None)}},
         "server-starting",
         "i-new is starting: kube-apiserver has restarted 9 times: unknown flag: --x",
     ),
@@ -139,13 +139,13 @@ CASES = [
     ({"pools": straggling()}, "NOT-JOINED", "get-console-output --latest --instance-id i-s"),
     ({"pools": straggling(refusal=("other-role", "no"))}, "NOT-JOINED", "issuer refused it: no"),
     (
-        {"pools": straggling(troubles=(replace(BAD_FLAG, state="active"), NO_PREFIX))},
+        {"pools": straggling(failures=(replace(BAD_FLAG, state="active"), NO_PREFIX))},
         "NOT-JOINED",
         "3 times: it has no prefix",
     ),
-    ({"pools": straggling(granted=True, troubles=SILENT)}, "NOT-JOINED", "got its certificates"),
+    ({"pools": straggling(granted=True, failures=SILENT)}, "NOT-JOINED", "got its certificates"),
     (
-        {"api_hosts": dict.fromkeys(SERVERS, GroupHost(troubles=SILENT, healer=None))}
+        {"api_hosts": dict.fromkeys(SERVERS, GroupHost(failures=SILENT, healer=None))}
         | {"stores": stores(ALL_MEMBERS), "signals": SILENT, "pools": pools(nodes=SILENT)},
         "UNREACHABLE",
         "connect the VPN",
