@@ -111,7 +111,7 @@ def test_the_issuer_removes_a_node_only_if_it_is_unready_and_its_instance_has_en
 
 
 def test_a_reaper_logs_a_403_and_works_once_it_has_its_role(cluster, server, tmp_path):
-    pair = cluster.leaf("late-reaper")
+    pair = cluster.certificate("late-reaper")
     (file := tmp_path / "client.pem").write_text(pair.certificate + pair.key)
     ended = register(cluster, server, terminated(cluster))
     if running := server.processes.get("kubespoke-issuer"):

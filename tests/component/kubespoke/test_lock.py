@@ -16,7 +16,7 @@ HOLD = """
 import sys
 from infra.aws.account import LiveAccount
 from infra.plan.names import ClusterNames
-from kubespoke.operations.lock import operator_lock
+from kubespoke.operations.clients.lock import operator_lock
 with operator_lock(LiveAccount.connect("us-east-1"), ClusterNames(*sys.argv[1:]), "etcd roll"):
     print("held", flush=True)
     sys.stdin.read()

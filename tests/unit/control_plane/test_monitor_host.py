@@ -102,7 +102,7 @@ def hook(url):
         ({"receivers": {"sns:alerts": PAGER}}, "such as sns-alerts"),
         ({"receivers": {f"r{n}": PAGER for n in range(21)}}, "keep at most 20"),
         (hook(None), "has no value"),
-        (hook({"secret": "alerts/*"}), "no name in Secrets Manager"),
+        (hook({"secret": "alerts/*"}), "is not a name"),
         (hook({"secret": "arn:aws:secretsmanager:us-east-1:1:secret:a"}), "not the ARN"),
         (hook({"secret": "a", "key": "b"}), "has keys beside `secret`"),
         (hook({"secret": "kubespoke/demo/alpha/kubernetes-ca"}), "where the keys are"),

@@ -37,7 +37,7 @@ import kubespoke
 from kubespoke import program
 
 def prepare(names, objects):
-    [agent] = [read for key, read in objects.items() if key.endswith("agent-etcd.zip")]
+    [agent, _] = [read for key, read in objects.items() if key.endswith("agent-etcd.zip")]
     assert b"infra/plan/spec.py" in agent()
     import sandbox
     print("in a thread:", sandbox.OWNER)
