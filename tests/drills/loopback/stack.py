@@ -15,7 +15,7 @@ import os
 import kubespoke
 from kubespoke import program
 from kubespoke.operations.clients.credentials import stack as stack_access
-from kubespoke.operations.authorities import published_bundle
+from kubespoke.operations.clients.credentials.cas import published_bundle
 
 
 def on_loopback(account, names, profile):
