@@ -47,6 +47,7 @@ def test_a_whole_cluster_comes_back_from_a_reboot_with_its_data(demo):
     eventually(lambda: query(demo, "beta", 'up{job="api"} == 1'), interval=3)
 
 
+@pytest.mark.slow
 def test_data_survives_the_loss_of_a_member_and_a_new_host_takes_up_its_volume(demo):
     store(demo, "alpha", "before-loss")
     with alerting(demo, "alpha", "EtcdMemberDown", "etcd-1") as fires_alone:

@@ -124,11 +124,11 @@ def witnesses(demo):
 
 SLOW_LEAKS = [
     pytest.param(leak, marks=pytest.mark.slow)
-    for leak in (static_route, changed_association, peering)
+    for leak in (turn_around_in_the_hub, static_route, changed_association, peering)
 ]
 
 
-@pytest.mark.parametrize("leak", [propagation, turn_around_in_the_hub, *SLOW_LEAKS])
+@pytest.mark.parametrize("leak", [propagation, *SLOW_LEAKS])
 def test_verify_names_a_leak_and_agrees_with_the_packets(demo, leak):
     with Hands(demo) as leaks, Hands(demo) as groups:
         causes = leak(leaks)
@@ -146,6 +146,7 @@ def test_verify_names_a_leak_and_agrees_with_the_packets(demo, leak):
     assert demo.verify()["ok"]
 
 
+@pytest.mark.slow
 def test_a_machine_in_the_hub_is_out_of_reach_until_its_group_lets_a_spoke_in(demo):
     with Hands(demo) as hands:
         [machine] = demo.aws(

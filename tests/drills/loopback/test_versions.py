@@ -7,7 +7,8 @@ from tests.waiting import eventually
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 
 
-@pytest.mark.parametrize("version", ["1.33.4", pytest.param("1.32.3", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["1.33.4", "1.32.3"])
 def test_an_earlier_minor_runs_from_its_spec(new_cluster, version):
     cluster = new_cluster(etcd_members=1, kubernetes=version)
     cluster.boot_etcd("etcd-0", "events-etcd-0")
