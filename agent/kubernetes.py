@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import json
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from typing import Protocol
 
@@ -23,6 +23,8 @@ CLIENT_FLAGS: dict[str, type] = dict.fromkeys(
 ANSWER_SECONDS = 60
 # Below the 350 s after which an NLB silently drops an idle connection.
 WATCH_SECONDS = 300
+NODES = "/api/v1/nodes"
+_AT_ONCE = 20
 _MEDIA = {"PATCH": "application/merge-patch+json"}
 
 
@@ -71,6 +73,13 @@ class ClusterApi:
         async with self._open("GET", path, query=query, accept=accept) as response:
             answer: Object = json.loads(await response.read())
             return answer
+
+    async def patch_nodes(self, patches: Mapping[str, Object]) -> None:
+        async def patch(name: str) -> None:
+            with unless(404):
+                await self.raw("PATCH", f"{NODES}/{name}", patches[name])
+
+        await side_by_side(map(patch, patches))
 
     async def pages(
         self, path: str, selectors: Mapping[str, str], size: int = 500
@@ -174,6 +183,17 @@ def unless(*harmless: int) -> Iterator[None]:
     except ApiError as error:
         if error.status not in harmless:
             raise
+
+
+async def side_by_side(calls: Iterable[Awaitable[object]]) -> None:
+    """A few at a time, so that thousands of them do not fill the API's queues."""
+    waiting = iter(calls)
+
+    async def work() -> None:
+        for call in waiting:
+            await call
+
+    await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
 
 
 def record_error(error: ApiError) -> None:

@@ -40,6 +40,7 @@ from infra.plan.spec import (
 from infra.plan.timers import TIMERS
 from infra.protocol import access
 from infra.protocol.api_host import PROBE_UNIT
+from infra.protocol.capacity_blocks import BLOCK_TAG, FILLED, POOLS_LEASE, WARNING_SECONDS
 from infra.protocol.gangs import COSCHEDULING_API, GANGS_USER, JOBS_USER, NATIVE_API
 from infra.protocol.logs import AUDIT, JOURNALS
 from infra.protocol.node import REGISTRATION_UNIT
@@ -210,6 +211,7 @@ class Jobs(Daemon):
             yield rule("apps", ["statefulsets"], ["list", "watch", "patch"])
             yield rule("", ["pods"], ["list", "watch", "patch", "delete"])
             yield rule("", ["pods/log"], ["get"])
+            yield rule("", ["nodes"], ["list", "watch"])
             yield rule("", ["secrets"], ["create"])
             yield rule("", ["configmaps"], ["create", "patch"])
 
@@ -234,6 +236,69 @@ class Gangs(Daemon):
             yield rule("", ["pods"], ["list", "watch"])
             yield rule(theirs, ["podgroups"], ["list", "watch"])
             yield rule(native, ["podgroups"], ["list", "watch", "create", "patch", "delete"])
+
+
+class Pools(Daemon):
+    """It names no pool, so that adding one, or moving to the next Block, rolls no API host."""
+
+    name = POOLS_LEASE
+    description = "Follows Capacity Blocks, and labels nodes with their topology"
+    module = "agent.api.pools"
+    roles = (API,)
+    after = (_API_SERVER,)
+    user = "system:kubespoke-pools"
+
+    _RECLAIM = "kubespoke_capacity_block_reclaim_timestamp_seconds"
+    _FAILING = "kubespoke_pool_controller_failing"
+    metrics = Metrics(job="pools", port=ports.POOL_METRICS, series=[_RECLAIM, _FAILING])
+
+    def flags(self, host: Host) -> dict[str, str]:
+        names, timers = self.plan.names, TIMERS[self.plan.timers]
+        return {
+            "region": names.region,
+            "bucket": names.bucket(host.account),
+            "tags": json.dumps(names.own_tags),
+            "interval": str(timers.heal_interval),
+            "notice": str(timers.block_notice),
+        }
+
+    def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
+        yield policies.in_region("autoscaling:DescribeAutoScalingGroups")
+        for listing in ("AvailabilityZones", "CapacityReservations", "InstanceTopology"):
+            yield policies.in_region(f"ec2:Describe{listing}")
+        own = {f"aws:ResourceTag/{tag}": value for tag, value in policies.names.own_tags.items()}
+        yield allow(
+            "autoscaling:SetDesiredCapacity",
+            [policies.arn("autoscaling", "autoScalingGroup:*")],
+            StringEquals=own,
+            Null={f"aws:ResourceTag/{BLOCK_TAG}": "false"},
+        )
+        markers = [f"{policies.bucket}/{FILLED}/*"]
+        yield allow("s3:GetObject", markers)
+        yield allow("s3:PutObject", markers)
+
+    def rules(self) -> Iterator[Manifest]:
+        yield rule("", ["nodes"], ["list", "patch"])
+        yield rule("", ["pods"], ["list", "delete"])
+        yield rule("coordination.k8s.io", ["leases"], ["create"])
+        own = rule("coordination.k8s.io", ["leases"], ["get", "patch"])
+        yield own | {"resourceNames": [POOLS_LEASE]}
+
+    def alerts(self) -> Iterator[Alert]:
+        yield Alert(
+            "CapacityBlockEnding",
+            "warning",
+            f"max by (block) ({self._RECLAIM}) - time() < {WARNING_SECONDS}",
+            0,
+            "AWS takes the nodes of {{ $labels.block }} in {{ $value | humanizeDuration }}",
+        )
+        yield Alert(
+            "PoolControllerFailing",
+            "warning",
+            f"{self._FAILING} > 0",
+            self.plan.monitor.windows.sustained,
+            f"{_INSTANCE} cannot follow Capacity Blocks or label nodes",
+        )
 
 
 class Backups(Daemon):
@@ -478,6 +543,7 @@ DAEMONS: Sequence[type[Daemon]] = [
     Watchers,
     Jobs,
     Gangs,
+    Pools,
     Backups,
     Cache,
     Registration,
@@ -500,4 +566,5 @@ def host_statements(
 ) -> list[Statement]:
     """What a host needs in AWS to boot, and for its daemons."""
     own = (each for daemon in daemons(plan, role) for each in daemon.statements(policies, role))
-    return [*policies.boot(spec, role), *own]
+    statements = [*policies.boot(spec, role), *own]
+    return [each for at, each in enumerate(statements) if each not in statements[:at]]

@@ -20,6 +20,8 @@ DISK_KEY_ACTIONS = (
     "kms:ReEncrypt*",
 )
 """What EBS asks of whoever creates or attaches an encrypted volume."""
+STORAGE_KEY_ACTIONS = ("kms:Decrypt", "kms:GenerateDataKey")
+"""What S3 and Secrets Manager ask of whoever reads or writes under a key of the account's own."""
 
 
 def allow(action: str, resources: Iterable[str], **conditions: Mapping[str, Any]) -> Statement:
@@ -58,13 +60,18 @@ class Policies:
         # IAM refuses a statement with no resource.
         if keys := sorted(own | set(role.keys).difference(CAS)):
             statements.append(allow("secretsmanager:GetSecretValue", map(self.secret, keys)))
+        # Of any key, so that setting or changing `kms_key` locks no host out of what is stored.
+        # Through these services it opens only what the host may read anyway.
+        services = [
+            f"{each}.{self.names.region}.amazonaws.com" for each in ("s3", "secretsmanager")
+        ]
+        for action in STORAGE_KEY_ACTIONS:
+            statements.append(allow(action, self._keys, StringEquals={"kms:ViaService": services}))
         return statements
 
     def attach_volume(self, role: str) -> list[Statement]:
         """To attach a volume of that role in this cluster to a host of the same."""
         own = self.names.own_tags | {ROLE_TAG: role}
-        # Only if the account encrypts with a key of its own, which may be in another account.
-        keys = [f"arn:{self.partition}:kms:{self.names.region}:*:key/*"]
         for_ec2 = {"kms:ViaService": f"ec2.{self.names.region}.amazonaws.com"}
         return [
             allow(
@@ -72,7 +79,7 @@ class Policies:
                 [self.arn("ec2", "instance/*"), self.arn("ec2", "volume/*")],
                 StringEquals={f"aws:ResourceTag/{tag}": value for tag, value in own.items()},
             ),
-            *(allow(action, keys, StringEquals=for_ec2) for action in DISK_KEY_ACTIONS),
+            *(allow(action, self._keys, StringEquals=for_ec2) for action in DISK_KEY_ACTIONS),
         ]
 
     def in_region(self, action: str) -> Statement:
@@ -97,6 +104,11 @@ class Policies:
 
     def arn(self, service: str, resource: str) -> str:
         return f"arn:{self.partition}:{service}:{self.names.region}:{self.account}:{resource}"
+
+    @property
+    def _keys(self) -> list[str]:
+        """A company's key may be in another account."""
+        return [f"arn:{self.partition}:kms:{self.names.region}:*:key/*"]
 
     def _list_bucket(self) -> Statement:
         """Without it, S3 answers 403 for a marker that is not there, in place of 404."""

@@ -64,15 +64,28 @@ class Release(Component):
             restrict_public_buckets=True,
             opts=self.child(),
         )
+        bucket_name = private.bucket
+        if key := plan.rules.kms_key:
+            default: aws.s3.BucketServerSideEncryptionConfigurationRuleArgsDict = {
+                "apply_server_side_encryption_by_default": {
+                    "sse_algorithm": "aws:kms",
+                    "kms_master_key_id": key,
+                },
+                "bucket_key_enabled": True,  # or each node's every download would call KMS
+            }
+            bucket_name = aws.s3.BucketServerSideEncryptionConfiguration(
+                name, bucket=private.bucket, rules=[default], opts=self.child()
+            ).bucket
         # No part of a spec, so that an edit replaces no host.
         aws.s3.BucketObjectv2(
             f"{name}-access",
-            bucket=private.bucket,
+            bucket=bucket_name,
             key=access.KEY,
             content=access.encode(plan.access),
             opts=self.child(),
         )
-        self._prepared: pulumi.Output[None] = private.id.apply(self._prepare)
+        ready = pulumi.Output.all(private.id, bucket_name)
+        self._prepared: pulumi.Output[None] = ready.apply(self._prepare)
         self.register_outputs({"bucket": self.bucket_name})
 
     def statements(self, role: Role, host: str) -> list[Statement]:
@@ -99,10 +112,12 @@ class Release(Component):
         if pulumi.runtime.is_dry_run():
             return
         loop, show = asyncio.get_running_loop(), partial(pulumi.info, resource=self, ephemeral=True)
+        account, names, rules = self._account, self.names, self._plan.rules
         try:
             with announcing(partial(loop.call_soon_threadsafe, show)):
-                await asyncio.to_thread(self._account.prepare, self.names, self._objects)
-            await asyncio.to_thread(self._account.prepare_logs, self.names, self._plan.log_days)
-            await asyncio.to_thread(self._account.store_credentials, self.names, self._credentials)
+                await asyncio.to_thread(account.prepare, names, self._objects, rules)
+            await asyncio.to_thread(account.prepare_logs, names, self._plan.log_days, rules)
+            await asyncio.to_thread(account.store_credentials, names, self._credentials, rules)
+            await asyncio.to_thread(account.tag_instances, self._plan)
         except KubespokeError as error:
             raise pulumi.RunError(str(error)) from None

@@ -25,6 +25,8 @@ class Site:
     """The routes that hosts need."""
     root_device: str = "/dev/xvda"
     """As the cluster's image names it. The default is Debian's."""
+    oidc_host: pulumi.Input[str] | None = None
+    """Where the service-account keys are served, if not by their bucket."""
 
     def needs_of(self, group: str) -> list[pulumi.Resource]:
         return [*self.routes, *self.security_groups[group].rules]

@@ -11,6 +11,7 @@ from control_plane.units import Host
 from infra.keys.names import KUBERNETES_CA, OPERATOR_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
+from infra.plan.instance_types import Architecture
 from infra.plan.roles import API, CACHE, MONITOR, ROLES, Role
 from infra.plan.spec import CHANNEL, LOG_SHIPPER, HostSpec
 from infra.release.binaries import binaries_of
@@ -42,7 +43,12 @@ def render_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], 
 
 
 def complete(
-    spec: HostSpec, plan: ClusterPlan, account: str, role: Role, name: str
+    spec: HostSpec,
+    plan: ClusterPlan,
+    account: str,
+    role: Role,
+    name: str,
+    architecture: Architecture = "amd64",
 ) -> tuple[HostSpec, Objects]:
     """Adds the role's daemons, and the code that the host then runs."""
     own = daemons(plan, role)
@@ -64,4 +70,4 @@ def complete(
         units=units,
         issuer_port=ports.ISSUER if role.joins or role is API else None,
     )
-    return with_agent(whole, plan.download_mirror)
+    return with_agent(whole, plan.download_mirror, architecture)

@@ -10,6 +10,7 @@ from pulumi_aws import ec2transitgateway as transit
 
 from hub.vpn import Vpn
 from infra.aws.account import Account
+from infra.aws.company import obeying
 from infra.aws.component import Component
 from infra.aws.vpc import Vpc
 from infra.plan.hub import HubPlan
@@ -36,7 +37,7 @@ class Hub(Component):
     def __init__(
         self, name: str, plan: HubPlan, account: Account, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        super().__init__("Hub", name, opts)
+        super().__init__("Hub", name, pulumi.ResourceOptions.merge(opts, obeying(plan.rules)))
         tags = plan.names.tags
         self.vpc = Vpc(name, [plan.cidr], tags, opts=self.child())
         gateway = transit.TransitGateway(

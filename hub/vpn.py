@@ -28,7 +28,7 @@ class Vpn(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("Vpn", name, opts)
-        spokes, certificate = str(plan.spokes_cidr), _certificate(plan.names, account)
+        spokes, certificate = str(plan.spokes_cidr), _certificate(plan, account)
         endpoint = client_vpn.Endpoint(
             name,
             description=f"kubespoke fleet {plan.fleet}",
@@ -99,10 +99,11 @@ class Vpn(Component):
         return group.id
 
 
-def _certificate(names: HubNames, account: Account) -> pulumi.Input[str]:
+def _certificate(plan: HubPlan, account: Account) -> pulumi.Input[str]:
     if not pulumi.runtime.is_dry_run():
-        return account.prepare_vpn(names)
-    return account.vpn_certificate(names) or pulumi.Output.from_input(cast(str, pulumi.UNKNOWN))
+        return account.prepare_vpn(plan.names, plan.rules)
+    known = account.vpn_certificate(plan.names)
+    return known or pulumi.Output.from_input(cast(str, pulumi.UNKNOWN))
 
 
 def _authentication(

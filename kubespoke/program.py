@@ -21,6 +21,7 @@ from infra.fleet.identities import allowed_account, require_account
 from infra.keys.proof import cluster_id
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
+from infra.plan.company import CompanyRules
 from infra.plan.hub import plan_hub
 from kubespoke.operations.clients.credentials.access import balancer_name
 from kubespoke.operations.clients.credentials.stack import reachable_kubeconfig
@@ -85,7 +86,7 @@ def _hub(fleet: Fleet) -> Stack:
             f"hub.saml_provider: {provider} is not in account {account.id}, where the VPN is; "
             "create the provider there"
         )
-    options = _in_region(fleet)
+    options = _in_region(fleet, plan.rules)
     outputs = Hub(HUB_STACK, plan, account, options).outputs
     return Stack(kind="hub", cluster=None, outputs=outputs, options=options)
 
@@ -109,16 +110,17 @@ def _cluster(fleet: Fleet, text: str, name: str) -> Stack:
         )
     hub_stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{HUB_STACK}"
     hub = HubLink.from_stack(pulumi.StackReference(HUB_STACK, stack_name=hub_stack))
-    options = _in_region(fleet)
+    options = _in_region(fleet, plan.rules)
     outputs = Spoke(name, plan, hub, account, options).outputs | _settings(text, name)
     return Stack(kind="cluster", cluster=name, outputs=outputs, options=options)
 
 
 def _addons(fleet: Fleet, text: str, name: str) -> Stack:
     from spokes.addons import catalog, stack
+    from spokes.addons.pod_roles import with_deployed_roles
 
     plan, account = plan_cluster(fleet, name), _guarded(fleet)
-    manifests = catalog.render(plan, account.id, account.partition)
+    manifests = catalog.render(with_deployed_roles(plan, account), account.id, account.partition)
     kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
     if plan.cache:
         manifests.append(catalog.cache_service(balancer_name(account, plan.names)))
@@ -139,6 +141,6 @@ def _guarded(fleet: Fleet) -> LiveAccount:
     return account
 
 
-def _in_region(fleet: Fleet) -> pulumi.ResourceOptions:
-    provider = create_provider(fleet.region, allowed_account(fleet.account))
+def _in_region(fleet: Fleet, rules: CompanyRules) -> pulumi.ResourceOptions:
+    provider = create_provider(fleet.region, allowed_account(fleet.account), rules.tags)
     return pulumi.ResourceOptions(providers=[provider])

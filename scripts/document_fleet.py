@@ -29,7 +29,7 @@ def _tables(section: Schema, sections: Schema, path: str) -> Iterator[str]:
     above = "" if path in ("", "clusters.NAME") else f"{path}."
     for name, key in section["properties"].items():
         entry = key.get("additionalProperties", key)
-        if "$ref" in entry and name != "defaults":
+        if entry is not True and "$ref" in entry and name != "defaults":
             inner = sections[entry["$ref"].rpartition("/")[2]]
             yield from _tables(inner, sections, f"{above}{name}{'' if entry is key else '.NAME'}")
 

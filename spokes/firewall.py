@@ -56,7 +56,7 @@ class Firewall(Component):
             "security_group_id": group.id,
             "ip_protocol": "tcp" if flow.port else "-1",
             "from_port": flow.port,
-            "to_port": flow.port,
+            "to_port": flow.last_port or flow.port,
             "description": flow.purpose,
             "opts": self.child(),
             **peer,

@@ -17,12 +17,16 @@ class Flow:
     port: int | None
     """A TCP port, or None for every port of every protocol."""
     purpose: str
+    last_port: int | None = None
+    """For a range that starts at `port`."""
 
 
 def groups(plan: ClusterPlan) -> Iterator[str]:
     yield from ("balancer", *(role.name for role in control_plane(plan)), "node")
     if _mounts_efs(plan):
         yield "efs"
+    if plan.pools:  # FSx wants its security group before it gives a name to mount
+        yield "lustre"
 
 
 def ways_in(plan: ClusterPlan) -> dict[str, IPv4Network]:
@@ -62,11 +66,17 @@ def flows(plan: ClusterPlan) -> Iterator[Flow]:
         yield Flow("monitor", "aws", port, "Receivers of alerts")
     if _mounts_efs(plan):
         yield Flow("node", "efs", ports.NFS, "Shared filesystems")
+    # Lustre's servers also connect to their clients, and to each other.
+    for source, target in _OF_LUSTRE if plan.pools else ():
+        yield Flow(source, target, ports.LUSTRE, "Lustre")
+        yield Flow(source, target, ports.LUSTRE_RANGE[0], "Lustre", ports.LUSTRE_RANGE[1])
 
 
 def _mounts_efs(plan: ClusterPlan) -> bool:
     return any(pool.efs for pool in plan.pools)
 
+
+_OF_LUSTRE = (("node", "lustre"), ("lustre", "node"), ("lustre", "lustre"))
 
 _FROM_INSIDE = (
     Flow("balancer", "api", ports.ISSUER, "Sign-in requests and their probes"),

@@ -10,10 +10,12 @@ from ipaddress import IPv4Network
 
 from infra.aws.account import Account
 from infra.aws.deployed import Deployed, refuse
+from infra.aws.reservations import misfit, reservation_id
 from infra.fleet import Fleet
 from infra.fleet.section import where_readable
 from infra.fleet.settings import cluster_in
 from infra.plan.cluster import ClusterPlan, plan_cluster
+from infra.plan.instance_types import EC2_ARCHITECTURES
 from infra.plan.names import FLEET_TAG
 from infra.plan.pool import PoolPlan, plan_pool
 
@@ -51,6 +53,7 @@ def guard_cluster(
         [*_twins(plan, account, deployed), *_services(plan, deployed), *_monitor(plan, deployed)]
     )
     reasons = [*_pools_in_use(name, plan, account, deployed)] or [*_overlaps(name, plan, deployed)]
+    reasons += _launches(plan, account)
     refuse(f"clusters.{plan.name}.pools.{reason}" for reason in reasons)
     require_buildable(plan, account)
 
@@ -117,6 +120,22 @@ def _monitor(plan: ClusterPlan, deployed: Deployed) -> Iterator[str]:
             yield (
                 f"clusters.{plan.name}.monitor.disk_gib: {plan.monitor.disk_gib} is less than the "
                 f"volume has, and a volume cannot shrink; set it to {size}"
+            )
+
+
+def _launches(plan: ClusterPlan, account: Account) -> Iterator[str]:
+    """Auto Scaling would take these, and then fail at each launch."""
+    for pool in plan.pools:
+        # One that has ended, or is gone, must not stand in the way of other edits.
+        held = (id_ := reservation_id(pool)) and account.reservation(id_)
+        if held and (fault := misfit(pool, held)):
+            key = "capacity_block" if pool.capacity_block else "capacity_reservation"
+            yield f"{pool.name}.{key}: {id_} {fault[0]}; {fault[1]}"
+        built_for, needed = account.architecture(pool.image), EC2_ARCHITECTURES[pool.architecture]
+        if built_for not in (None, needed):
+            yield (
+                f"{pool.name}.image: {pool.image} is for {built_for}, and {pool.instance_type} is "
+                f"{needed}; name an image for {needed}"
             )
 
 

@@ -10,8 +10,10 @@ from infra.plan.spec import BINARY_DIRECTORY, certificate_file, key_file, trust_
 from infra.protocol.node import CNI_DIRECTORY, CRI_PLUGIN, REGISTRIES_DIRECTORY, kubeconfig_file
 
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
+HUGE_PAGES = 5128
+"""Of 2 MiB, for libfabric's buffers. It is what AWS's EFA installer sets."""
 
-SYSCTLS = {
+_SYSCTLS = {
     "net.ipv4.ip_forward": 1,
     # A node of a large job talks to thousands of others. Linux's table overflows at 1,024.
     "net.ipv4.neigh.default.gc_thresh1": 80_000,
@@ -37,6 +39,10 @@ ECR_PROVIDER = {
 }
 
 
+def sysctls(pool: PoolPlan) -> dict[str, int]:
+    return _SYSCTLS | ({"vm.nr_hugepages": HUGE_PAGES} if pool.efa_cards else {})
+
+
 def kubelet(plan: ClusterPlan, pool: PoolPlan) -> dict[str, Any]:
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -56,8 +62,6 @@ def kubelet(plan: ClusterPlan, pool: PoolPlan) -> dict[str, Any]:
         "clusterDomain": "cluster.local",
         "maxPods": pool.max_pods,
         "registerWithTaints": [asdict(taint) for taint in pool.taints],
-        # A pod that fills the node must not starve the kubelet of memory.
-        "kubeReserved": {"cpu": "100m", "memory": "768Mi", "ephemeral-storage": "1Gi"},
         # One image of many gigabytes must not hold up all others.
         "serializeImagePulls": False,
         "maxParallelImagePulls": 10,
@@ -78,6 +82,7 @@ def containerd() -> dict[str, Any]:
     runc = {"runtime_type": "io.containerd.runc.v2", "options": {"SystemdCgroup": True}}
     cri = {
         "sandbox_image": PAUSE_IMAGE,
+        "enable_cdi": True,  # by which the device plugin hands out GPUs
         "max_concurrent_downloads": 10,
         "image_pull_progress_timeout": "15m",
         "containerd": {"default_runtime_name": "runc", "runtimes": {"runc": runc}},

@@ -1,6 +1,7 @@
 """What a node runs. kube-proxy and node-exporter are units, so no Service spans every node."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 
 from control_plane.specs import complete
@@ -18,7 +19,7 @@ from infra.plan.spec import (
     Unit,
 )
 from infra.protocol import node as settings
-from infra.release.binaries import binaries_of
+from infra.release.binaries import binaries_of, tools_of
 from infra.release.catalog import nftables_files
 from infra.release.contents import Binaries
 from infra.release.prepare import Objects
@@ -36,17 +37,21 @@ def spec_name(pool: PoolPlan) -> str:
 
 def node_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Objects]:
     """Each pool's spec, and what they need in the bucket."""
-    if not plan.pools:
-        return {}, {}
-    wanted, mirror = binaries_of(plan), plan.download_mirror
-    binaries, nftables = Binaries.of(wanted.node, mirror), Binaries.of(nftables_files(), mirror)
-    listing = json.dumps({"format": settings.FORMAT, "programs": Binaries.of(wanted.kubelet).keys})
-    specs, objects = {}, {**binaries.objects, **nftables.objects}
-    objects[settings.binaries_key(plan.kubernetes)] = listing.encode
+    specs, objects = {}, dict[str, Callable[[], bytes]]()
     for pool in plan.pools:
-        name, bare = spec_name(pool), _spec(plan, pool, binaries, nftables)
-        specs[name], needed = complete(bare, plan, account, NODE, name)
-        objects |= needed
+        name, architecture = spec_name(pool), pool.architecture
+        wanted, mirror = binaries_of(plan, architecture), plan.download_mirror
+        binaries = Binaries.of([*wanted.node, *tools_of(pool)], mirror)
+        nftables = Binaries.of(nftables_files(architecture), mirror)
+        bare = _spec(plan, pool, binaries, nftables)
+        specs[name], needed = complete(bare, plan, account, NODE, name, architecture)
+        objects |= {**binaries.objects, **nftables.objects, **needed}
+        listing = {
+            "format": settings.FORMAT,
+            "architecture": architecture,
+            "programs": Binaries.of(wanted.kubelet).keys,
+        }
+        objects[settings.binaries_key(plan.kubernetes, architecture)] = json.dumps(listing).encode
     return specs, objects
 
 
@@ -79,9 +84,12 @@ def _spec(plan: ClusterPlan, pool: PoolPlan, binaries: Binaries, nftables: Binar
 def _files(plan: ClusterPlan, pool: PoolPlan, nftables: Binaries) -> dict[str, str]:
     node = settings.NodeSettings(
         kubernetes=plan.kubernetes,
+        architecture=pool.architecture,
         zone=pool.zone,
         prefixes=pool.prefixes,
         gpu=pool.gpu,
+        instance_store=pool.instance_store,
+        boot_script=pool.boot_script,
         mounts=dict(pool.mounts),
         preload=list(pool.preload),
         nftables=nftables.keys,
@@ -90,10 +98,13 @@ def _files(plan: ClusterPlan, pool: PoolPlan, nftables: Binaries) -> dict[str, s
             "kubelet": node_configs.kubelet(plan, pool),
             "kube-proxy": node_configs.kube_proxy(),
         },
+        kubelet=dict(pool.kubelet),
     )
     files = {
         settings.SETTINGS_FILE: json.dumps(asdict(node), indent=2) + "\n",
-        settings.SYSCTL_FILE: "".join(f"{k} = {v}\n" for k, v in node_configs.SYSCTLS.items()),
+        settings.SYSCTL_FILE: "".join(
+            f"{k} = {v}\n" for k, v in node_configs.sysctls(pool).items()
+        ),
         f"{_PROVIDERS}.json": json.dumps(node_configs.ECR_PROVIDER, indent=2) + "\n",
         f"{_PROVIDERS}/ecr": _ECR,
         f"{BINARY_DIRECTORY}/nft": _NFT,

@@ -1,5 +1,8 @@
 """A cluster's pools, and what they share: a role, and ways to their EFS filesystems."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import pulumi
 import pulumi_aws as aws
 
@@ -8,6 +11,7 @@ from control_plane.policies import Policies, Statement, allow
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.aws.host_role import HostRole
+from infra.aws.reservations import placement_group_of, reservation_id
 from infra.plan.cluster import ClusterPlan
 from infra.plan.names import ROLE_TAG
 from infra.plan.roles import NODE
@@ -16,12 +20,26 @@ from spokes.node_spec import spec_name
 from spokes.pool import Launch, Pool
 
 _PULLING = ("BatchCheckLayerAvailability", "BatchGetImage", "GetDownloadUrlForLayer")
+_CACHING = ("BatchImportUpstreamImage", "CreateRepository")
 
 
-def root_devices(plan: ClusterPlan, account: Account) -> dict[str, str]:
+@dataclass(frozen=True, kw_only=True)
+class LookedUp:
+    """What launches need to know of the things that the fleet file only names."""
+
+    root_devices: dict[str, str]
     """By image. Under another name, a root disk would become a second, unused one."""
-    images = {plan.image, *(pool.image for pool in plan.pools)}
-    return {image: account.root_device(image) for image in images}
+    placements: dict[str, str | None]
+    """By pool: the placement group of its reservation."""
+
+    @classmethod
+    def of(cls, plan: ClusterPlan, account: Account) -> Self:
+        images = {plan.image, *(pool.image for pool in plan.pools)}
+        reserved = {p.name: id_ for p in plan.pools if (id_ := reservation_id(p))}
+        return cls(
+            root_devices={image: account.root_device(image) for image in images},
+            placements={k: placement_group_of(account.reservation(v)) for k, v in reserved.items()},
+        )
 
 
 class Nodes(Component):
@@ -32,7 +50,7 @@ class Nodes(Component):
         network: SpokeNetwork,
         site: Site,
         control_plane: ControlPlane,
-        devices: dict[str, str],
+        found: LookedUp,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("Nodes", name, opts)
@@ -58,11 +76,13 @@ class Nodes(Component):
                 subnet_ids=network.pool_subnet_ids[pool.name],
                 security_group_id=site.security_groups["node"].id,
                 profile_name=role.profile_name,
-                root_device=devices[pool.image],
+                root_device=found.root_devices[pool.image],
+                reserved_placement=found.placements.get(pool.name),
                 kubernetes=plan.kubernetes,
                 user_data=release.user_data(spec_name(pool), balancer=control_plane.address),
                 needs=[
                     *site.needs_of("node"),
+                    *(site.security_groups["lustre"].rules if pool.lustre else ()),
                     *network.reservations[pool.name],
                     *(mount_targets[filesystem, pool.zone] for filesystem in pool.efs),
                 ],
@@ -84,4 +104,6 @@ def node_statements(policies: Policies) -> list[Statement]:
         ),
         allow("ecr:GetAuthorizationToken", ["*"]),
         *(allow(f"ecr:{action}", repositories) for action in _PULLING),
+        # A pull-through cache's first pull of an image. Only the account's own rules can serve it.
+        *(allow(f"ecr:{action}", [policies.arn("ecr", "repository/*")]) for action in _CACHING),
     ]

@@ -10,17 +10,22 @@ from infra.release.oidc import AUDIENCE, DISCOVERY, KEY_SET, OidcIssuer
 _WRITING = ("PutObject", "DeleteObject", "AbortMultipartUpload", "ListMultipartUploadParts")
 
 
-def public_policy(issuer: OidcIssuer, partition: str) -> str:
+def bucket_policy(issuer: OidcIssuer, partition: str, distribution: str | None = None) -> str:
+    """Shows the two documents to one CloudFront distribution, or else to all."""
     documents = (f"arn:{partition}:s3:::{issuer.bucket}/{key}" for key in (DISCOVERY, KEY_SET))
-    return _document(allow("s3:GetObject", documents) | {"Principal": "*"})
+    if not distribution:
+        return _document(allow("s3:GetObject", documents) | {"Principal": "*"})
+    reading = allow("s3:GetObject", documents, StringEquals={"AWS:SourceArn": distribution})
+    return _document(reading | {"Principal": {"Service": "cloudfront.amazonaws.com"}})
 
 
-def trust_policy(role: PodRolePlan, issuer: OidcIssuer, partition: str) -> str:
-    claims = {f"{issuer.host}:aud": AUDIENCE, f"{issuer.host}:sub": role.subject}
+def trust_policy(role: PodRolePlan, host: str, account: str, partition: str) -> str:
+    """`host` is the issuer's."""
+    claims = {f"{host}:aud": AUDIENCE, f"{host}:sub": role.subject}
     return _document(
         {
             "Effect": "Allow",
-            "Principal": {"Federated": issuer.provider_arn(partition)},
+            "Principal": {"Federated": f"arn:{partition}:iam::{account}:oidc-provider/{host}"},
             "Action": "sts:AssumeRoleWithWebIdentity",
             "Condition": {"StringEquals": claims},
         }

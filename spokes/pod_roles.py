@@ -1,6 +1,7 @@
 """What lets AWS trust a cluster's service accounts: its public keys, a provider and roles."""
 
 import asyncio
+from functools import partial
 
 import pulumi
 import pulumi_aws as aws
@@ -11,7 +12,8 @@ from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
 from infra.plan.pod_roles import PodRolePlan
 from infra.release.oidc import AUDIENCE, OidcIssuer
-from spokes.pod_policies import public_policy, storage_policy, trust_policy
+from spokes.oidc_distribution import OidcDistribution
+from spokes.pod_policies import bucket_policy, storage_policy, trust_policy
 
 
 class PodRoles(Component):
@@ -21,18 +23,23 @@ class PodRoles(Component):
         plan: ClusterPlan,
         account: Account,
         prepared: pulumi.Input[object],
+        distribution: OidcDistribution | None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         """`prepared` resolves once the cluster has its keys."""
         super().__init__("PodRoles", name, opts)
         self._account, self._names = account, plan.names
         self._issuer = OidcIssuer(plan.names, account.id)
-        public = self._public_bucket(f"{name}-oidc")
-        ready = pulumi.Output.all(public.id, prepared)
-        published: pulumi.Output[None] = ready.apply(self._publish)
+        self._host = pulumi.Output.from_input(
+            distribution.host if distribution else self._issuer.host
+        )
+        url = pulumi.Output.concat("https://", self._host)
+        public = self._bucket(f"{name}-oidc", distribution)
+        ready = pulumi.Output.all(url, public.id, prepared)
+        published: pulumi.Output[None] = ready.apply(lambda known: self._publish(known[0]))
         provider = aws.iam.OpenIdConnectProvider(
             name,
-            url=self._issuer.url,
+            url=url,
             client_id_lists=[AUDIENCE],
             tags=plan.names.tags("oidc"),
             # IAM reads the issuer's documents as it makes the provider.
@@ -42,12 +49,12 @@ class PodRoles(Component):
             if not role.existing:
                 self._role(f"{name}/{role.namespace}/{role.service_account}", role, provider)
         self.outputs: dict[str, pulumi.Input[str]] = {
-            "oidc_issuer": self._issuer.url,
+            "oidc_issuer": url,
             "oidc_provider": provider.arn,
         }
         self.register_outputs(self.outputs)
 
-    def _public_bucket(self, name: str) -> aws.s3.BucketPolicy:
+    def _bucket(self, name: str, distribution: OidcDistribution | None) -> aws.s3.BucketPolicy:
         bucket = aws.s3.Bucket(
             name,
             bucket=self._issuer.bucket,
@@ -60,30 +67,33 @@ class PodRoles(Component):
             bucket=bucket.id,
             block_public_acls=True,
             ignore_public_acls=True,
-            block_public_policy=False,
-            restrict_public_buckets=False,
+            block_public_policy=bool(distribution),
+            restrict_public_buckets=bool(distribution),
             opts=self.child(),
         )
+        policy = partial(bucket_policy, self._issuer, self._account.partition)
         return aws.s3.BucketPolicy(
             name,
             bucket=bucket.id,
-            policy=public_policy(self._issuer, self._account.partition),
+            policy=distribution.arn.apply(policy) if distribution else policy(),
             opts=self.child(depends_on=[block]),
         )
 
-    async def _publish(self, _: object) -> None:
+    async def _publish(self, url: str) -> None:
         if not pulumi.runtime.is_dry_run():
             try:
-                await asyncio.to_thread(self._account.publish_oidc, self._names)
+                await asyncio.to_thread(self._account.publish_oidc, self._names, url)
             except KubespokeError as error:
                 raise pulumi.RunError(str(error)) from None
 
     def _role(self, name: str, plan: PodRolePlan, provider: pulumi.Resource) -> None:
-        partition = self._account.partition
+        account, partition = self._account.id, self._account.partition
         role = aws.iam.Role(
             name,
             name=plan.name,
-            assume_role_policy=trust_policy(plan, self._issuer, partition),
+            assume_role_policy=self._host.apply(
+                lambda host: trust_policy(plan, host, account, partition)
+            ),
             tags=self._names.tags(f"{plan.namespace}/{plan.service_account}"),
             opts=self.child(depends_on=[provider]),
         )

@@ -10,6 +10,7 @@ import pulumi_aws as aws
 from infra.aws.component import Component
 from infra.plan.names import KUBERNETES_TAG, POOL_TAG, ClusterNames
 from infra.plan.pool import PoolPlan
+from infra.protocol.capacity_blocks import BLOCK_TAG
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,8 @@ class Launch:
     kubernetes: str
     user_data: pulumi.Output[str]
     needs: Sequence[pulumi.Resource]
+    reserved_placement: str | None
+    """The placement group of the pool's reservation, outside which it takes no launch."""
 
 
 class Pool(Component):
@@ -36,9 +39,11 @@ class Pool(Component):
     ) -> None:
         super().__init__("Pool", name, opts)
         group_name = names.pool_group(pool.name)
-        tags = names.tags(f"pool-{pool.name}", "node") | {POOL_TAG: pool.name}
+        tags = {**pool.tags, **names.tags(f"pool-{pool.name}", "node"), POOL_TAG: pool.name}
         placement: aws.ec2.LaunchTemplatePlacementArgsDict | None = None
-        if pool.placement_group:
+        if launch.reserved_placement:
+            placement = {"group_name": launch.reserved_placement}
+        elif pool.placement_group:
             close = aws.ec2.PlacementGroup(
                 name, name=group_name, strategy="cluster", tags=tags, opts=self.child()
             )
@@ -46,21 +51,24 @@ class Pool(Component):
         disk: aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgsDict = {
             "volume_type": "gp3",
             "volume_size": pool.root_disk_gib,
+            "throughput": pool.root_disk_throughput,
+            "iops": max(3000, 4 * pool.root_disk_throughput),  # gp3 allows 0.25 MiB/s for each
             "encrypted": "true",
             "delete_on_termination": "true",
         }
+        market = "capacity-block" if pool.capacity_block else "spot" if pool.spot else None
         template = aws.ec2.LaunchTemplate(
             name,
             name=group_name,
             image_id=pool.image,
             instance_type=pool.instance_type,
             iam_instance_profile={"name": launch.profile_name},
-            network_interfaces=_interfaces(pool, launch.security_group_id),
+            network_interfaces=_interfaces(pool, [launch.security_group_id, *pool.security_groups]),
             user_data=launch.user_data.apply(lambda text: base64.b64encode(text.encode()).decode()),
             # A pod is one hop further, so it gets no token, and so none of the node's credentials.
             metadata_options={"http_tokens": "required", "http_put_response_hop_limit": 1},
             block_device_mappings=[{"device_name": launch.root_device, "ebs": disk}],
-            instance_market_options={"market_type": "spot"} if pool.spot else None,
+            instance_market_options={"market_type": market} if market else None,
             capacity_reservation_specification=_reservation(pool),
             placement=placement,
             tag_specifications=[
@@ -71,6 +79,7 @@ class Pool(Component):
             tags=tags,
             opts=self.child(),
         )
+        block = {BLOCK_TAG: pool.capacity_block} if pool.capacity_block else {}
         # With no desired capacity its size stays as it is, and with no instance refresh its nodes.
         group = aws.autoscaling.Group(
             name,
@@ -87,7 +96,7 @@ class Pool(Component):
             wait_for_capacity_timeout="0",
             tags=[
                 {"key": key, "value": value, "propagate_at_launch": False}
-                for key, value in tags.items()
+                for key, value in (tags | block).items()
             ],
             # The provider's 10 minutes are too few: EC2 ends 20 instances a second after a burst,
             # and the largest types are slow to go.
@@ -99,32 +108,32 @@ class Pool(Component):
 
 
 def _interfaces(
-    pool: PoolPlan, group_id: pulumi.Input[str]
+    pool: PoolPlan, groups: Sequence[pulumi.Input[str]]
 ) -> list[aws.ec2.LaunchTemplateNetworkInterfaceArgsDict]:
-    """The first has the node's address and its pods'. Further cards carry EFA alone."""
+    """As AWS advises: a plain one for all addresses, and EFA alone on the others."""
     first: aws.ec2.LaunchTemplateNetworkInterfaceArgsDict = {
         "device_index": 0,
         "ipv4_prefix_count": pool.prefixes,
-        "security_groups": [group_id],
+        "security_groups": groups,
         "delete_on_termination": "true",
     }
-    if pool.efa_interfaces:
-        first["interface_type"] = "efa"
     return [first] + [
         {
             "network_card_index": card,
-            "device_index": 1,
+            "device_index": 0 if card else 1,
             "interface_type": "efa-only",
-            "security_groups": [group_id],
+            "security_groups": groups,
             "delete_on_termination": "true",
         }
-        for card in range(1, pool.efa_interfaces)
+        for card in pool.efa_cards
     ]
 
 
 def _reservation(
     pool: PoolPlan,
 ) -> aws.ec2.LaunchTemplateCapacityReservationSpecificationArgsDict | None:
-    if not pool.capacity_reservation:
+    if not (named := pool.capacity_block or pool.capacity_reservation):
         return None
-    return {"capacity_reservation_target": {"capacity_reservation_id": pool.capacity_reservation}}
+    if named.startswith("arn:"):
+        return {"capacity_reservation_target": {"capacity_reservation_resource_group_arn": named}}
+    return {"capacity_reservation_target": {"capacity_reservation_id": named}}

@@ -9,6 +9,7 @@ import pulumi
 from control_plane import ControlPlane, Site
 from hub import HubLink
 from infra.aws.account import Account
+from infra.aws.company import obeying
 from infra.aws.component import Component
 from infra.aws.deployed import Deployed
 from infra.errors import BadInputError, KubespokeError
@@ -20,7 +21,8 @@ from spokes.firewall import Firewall
 from spokes.guards import guard_cluster
 from spokes.network import SpokeNetwork
 from spokes.node_spec import node_specs
-from spokes.nodes import Nodes, root_devices
+from spokes.nodes import LookedUp, Nodes
+from spokes.oidc_distribution import OidcDistribution, needs_distribution
 from spokes.pod_roles import PodRoles
 
 _SUBNET_TYPES = ("aws:ec2/subnet:Subnet", "aws:ec2/routeTableAssociation:RouteTableAssociation")
@@ -40,8 +42,11 @@ class Spoke(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         self.guard(name, plan, account)
-        devices = root_devices(plan, account)
-        super().__init__("Spoke", name, pulumi.ResourceOptions.merge(opts, _subnet_aliases(name)))
+        found, private = LookedUp.of(plan, account), needs_distribution(plan, account)
+        super().__init__(
+            "Spoke", name, obeying(plan.rules).merge(_subnet_aliases(name)).merge(opts)
+        )
+        distribution = OidcDistribution(name, plan, account.id, self.child()) if private else None
         network = SpokeNetwork(name, plan, hub, self.child())
         vpc = network.vpc.vpc
         firewall = Firewall(name, plan, vpc.id, self.child())
@@ -51,17 +56,23 @@ class Spoke(Component):
             etcd_subnet_ids=network.etcd_subnet_ids,
             security_groups=firewall.groups,
             routes=network.routes,
-            root_device=devices[plan.image],
+            root_device=found.root_devices[plan.image],
+            oidc_host=distribution.host if distribution else None,
         )
         control_plane = ControlPlane(
             name, plan, site, account, node_specs(plan, account.id), self.child(depends_on=[vpc])
         )
         if plan.pools:
-            Nodes(name, plan, network, site, control_plane, devices, self.child(depends_on=[vpc]))
+            Nodes(name, plan, network, site, control_plane, found, self.child(depends_on=[vpc]))
         self.outputs: dict[str, pulumi.Input[str]] = {"vpc_id": vpc.id, **control_plane.outputs}
+        if plan.pools:
+            self.outputs["lustre_security_group"] = firewall.groups["lustre"].id
+            self.outputs |= {f"subnet_{zone}": id_ for zone, id_ in site.control_subnet_ids.items()}
         if plan.pod_roles:
             prepared = control_plane.outputs["api_group"]
-            self.outputs |= PodRoles(name, plan, account, prepared, self.child()).outputs
+            self.outputs |= PodRoles(
+                name, plan, account, prepared, distribution, self.child()
+            ).outputs
         self.register_outputs(self.outputs)
 
     @staticmethod

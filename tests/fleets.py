@@ -10,6 +10,7 @@ from infra.plan.cluster import plan_cluster
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "fleet.yaml"
 LARGE = ROOT / "examples/7500-nodes.yaml"
+LAB = ROOT / "examples/lab.yaml"
 
 
 def edited(directory, edits, source=DEMO):
@@ -50,5 +51,12 @@ EVERY_POOL_OPTION = {
     "efa_interfaces": 3,
     "preload": ["docker.io/library/busybox:1.37.0"],
     "mounts": {"/mnt/data": "fs-0123456789abcdef0", "/mnt/home": "filer.example.com:/home"},
+    "architecture": "amd64",
+    "root_disk_throughput": 1000,
+    "instance_store": "raid0",
+    "security_groups": ["sg-0123456789abcdef0"],
+    "kubelet": {"cpuManagerPolicy": "static"},
+    "boot_script": "echo booting",
+    "tags": {"Team": "vision"},
 }
-"""For the demo's `beta`. Only `spot` is missing, which rules out a reservation."""
+"""For the demo's `beta`. It lacks `spot` and `capacity_block`, which rule out a reservation."""

@@ -1,4 +1,4 @@
-"""The configuration of a node's services: the spec's, then this host's, then the image's."""
+"""The configuration of a node's services: the spec's, this host's, the image's and the pool's."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 
 from agent.boot.host import Host
 from agent.node import image
+from agent.node.limits import Size
 from infra.plan.spec import certificate_file, key_file, trust_file
 from infra.protocol.node import (
     CONTAINERD_CONFIG,
@@ -24,11 +25,12 @@ def config_files(host: Host, settings: NodeSettings) -> dict[str, str]:
     kubelet = {
         "providerID": f"aws:///{settings.zone}/{host.instance_id}",
         "resolvConf": image.resolver_file(host),
+        "kubeReserved": Size.of_this_machine().kube_reserved(),
     }
     proxy = {"hostnameOverride": host.instance_id, "bindAddress": host.address}
-    containerd = layered("containerd", image.gpu_runtime(host, expected=settings.gpu))
+    containerd = layered("containerd", image.gpu_runtime(host))
     return {
-        KUBELET_CONFIG: _json(layered("kubelet", kubelet)),
+        KUBELET_CONFIG: _json(_merged(layered("kubelet", kubelet), settings.kubelet)),
         KUBE_PROXY_CONFIG: _json(layered("kube-proxy", proxy)),
         CONTAINERD_CONFIG: as_toml(containerd),
         kubeconfig_file("kubelet"): _json(_kubeconfig(host, "kubelet")),

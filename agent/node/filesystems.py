@@ -1,5 +1,6 @@
-"""A pool's NFS and EFS filesystems."""
+"""A pool's NFS, EFS and Lustre filesystems."""
 
+import shutil
 import socket
 from collections.abc import Mapping
 
@@ -18,6 +19,14 @@ def mount_filesystems(host: Host, mounts: Mapping[str, str]) -> None:
 
 
 def mount_command(source: str, directory: str) -> list[str]:
+    if "@tcp:" in source:
+        if not shutil.which("mount.lustre"):
+            raise KubespokeError(
+                f"cannot mount {source} at {directory}, as the image has no Lustre client; "
+                "install it in the image, or in the pool's `boot_script`"
+            )
+        # AWS's advice. Without flock, a lock on a checkpoint would fail.
+        return ["mount", "--types=lustre", "--options=relatime,flock", source, directory]
     server = source.partition(":")[0]
     try:
         # Given the address, the kernel needs no mount.nfs, which Debian's image lacks.

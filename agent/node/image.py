@@ -8,6 +8,7 @@ from infra.errors import KubespokeError
 from infra.protocol.node import CRI_PLUGIN, OVERRIDES_DIRECTORY
 
 NVIDIA_RUNTIME = "/usr/bin/nvidia-container-runtime"
+NVIDIA_TOOLKIT = "/usr/bin/nvidia-ctk"
 _REAL_RESOLVERS = "/run/systemd/resolve/resolv.conf"
 
 
@@ -24,16 +25,29 @@ def resolver_file(host: Host) -> str:
     return _REAL_RESOLVERS if host.path(_REAL_RESOLVERS).exists() else "/etc/resolv.conf"
 
 
-def gpu_runtime(host: Host, *, expected: bool) -> dict[str, Any]:
-    """containerd's settings for NVIDIA's runtime, if the image has it."""
+def gpu_runtime(host: Host) -> dict[str, Any]:
+    """containerd's settings for NVIDIA's runtime, if the image has it.
+
+    It is not the default, since it gives all GPUs to any image that sets NVIDIA_VISIBLE_DEVICES.
+    """
     if not host.path(NVIDIA_RUNTIME).exists():
-        if expected:
-            print(f"This node has GPUs, but its image has no {NVIDIA_RUNTIME}: pods get none")
         return {}
     options = {"BinaryName": NVIDIA_RUNTIME, "SystemdCgroup": True}
     nvidia = {"runtime_type": "io.containerd.runc.v2", "options": options}
-    runtimes = {"default_runtime_name": "nvidia", "runtimes": {"nvidia": nvidia}}
-    return {"plugins": {CRI_PLUGIN: {"containerd": runtimes}}}
+    return {"plugins": {CRI_PLUGIN: {"containerd": {"runtimes": {"nvidia": nvidia}}}}}
+
+
+def create_gpu_devices(host: Host) -> None:
+    """The driver makes them on first use, and CDI can hand out only those that exist."""
+    if (toolkit := host.path(NVIDIA_TOOLKIT)).exists():
+        run(toolkit, "system", "create-device-nodes", "--control-devices", "--load-kernel-modules")
+    else:
+        print(f"This node has GPUs, but its image has no {NVIDIA_TOOLKIT}: pods get none")
+
+
+def stop_upgrades(host: Host) -> None:
+    """An upgrade restarts services, and a new NVIDIA library no longer fits the loaded driver."""
+    host.write("/etc/apt/apt.conf.d/99kubespoke", 'APT::Periodic::Enable "0";\n')
 
 
 def stop_docker(host: Host) -> None:

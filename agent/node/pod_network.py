@@ -11,7 +11,7 @@ from agent.boot.host import Host, run
 from agent.node.metadata import metadata
 from infra.errors import KubespokeError
 from infra.files import replacing
-from infra.protocol.node import CNI_DIRECTORY, NFTABLES_DIRECTORY, SYSCTL_FILE, NodeSettings
+from infra.protocol.node import CNI_DIRECTORY, NFTABLES_DIRECTORY, NodeSettings
 from infra.waiting import poll
 
 _METADATA_LAG_SECONDS = 60
@@ -22,8 +22,6 @@ def set_up_pod_network(host: Host, settings: NodeSettings) -> None:
     for prefix in prefixes:
         # Or a packet for an address that no pod has would go back out to the VPC.
         run("ip", "route", "replace", "unreachable", prefix)
-    host.write(SYSCTL_FILE, host.spec.files[SYSCTL_FILE])
-    run("sysctl", "--ignore", "--load", SYSCTL_FILE)
     network = cni_config(prefixes, _mtu(host.address))
     host.write(f"{CNI_DIRECTORY}/10-kubespoke.conflist", json.dumps(network, indent=2) + "\n")
     for name, key in settings.nftables.items():

@@ -85,7 +85,7 @@ class Cluster:
             if not (binary := Path(_shared_opt().name, "kubespoke", key)).exists():
                 write_file(binary, objects[key](), 0o755)
         uploaded = {key: content for key, content in objects.items() if key not in shared}
-        self.account.prepare(self.plan.names, uploaded)
+        self.account.prepare(self.plan.names, uploaded, self.plan.rules)
         return uploaded
 
     def on_loopback(self, plan: ClusterPlan) -> ClusterPlan:

@@ -23,10 +23,11 @@ class ApiGroup(HostGroup):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         timers, policies = TIMERS[plan.timers], release.policies
+        issuer = {"oidc_host": site.oidc_host} if site.oidc_host else {}
         settings = GroupSettings(
             role=API,
             statements=[*release.statements(API, "api"), *policies.restore_marker()],
-            user_data=release.user_data("api", balancer=balancer.dns_name),
+            user_data=release.user_data("api", balancer=balancer.dns_name, **issuer),
             target_group_arns=balancer.target_group_arns,
             # Readiness routes and never terminates. With the NLB's checks here, an etcd
             # outage would get every server replaced.

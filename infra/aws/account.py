@@ -1,6 +1,7 @@
 """The one seam through which programs reach AWS outside Pulumi. Unit tests replace it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Protocol
@@ -8,18 +9,23 @@ from typing import Protocol
 import boto3
 from botocore.config import Config
 
+from infra.aws.buckets import blocks_public_buckets
+from infra.aws.conforming import conform_bucket, conform_instances, conform_secret
 from infra.aws.ec2 import tagged
 from infra.aws.failures import credentials_of, plain_errors
 from infra.aws.host_parts import HostPart, list_host_parts, unused_templates
 from infra.aws.images import find_image
 from infra.aws.lasting_buckets import create_backup_bucket, keep_logs_bucket
+from infra.aws.reservations import Reservation, find_reservation
 from infra.aws.session import SharedSession
 from infra.aws.stored_credentials import store_credentials
 from infra.errors import KubespokeError
 from infra.fleet import Fleet
 from infra.fleet.identities import require_account
 from infra.keys.keyring import Keyring
+from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.cluster import ClusterPlan
+from infra.plan.company import CompanyRules
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from infra.release.bucket import Bucket
 from infra.release.oidc import OidcIssuer
@@ -57,24 +63,42 @@ class Account(Protocol):
 
     def root_device(self, image: str) -> str: ...
 
+    def architecture(self, image: str) -> str | None:
+        """In EC2's word. None if there is no such image."""
+
+    def reservation(self, id_: str) -> Reservation | None: ...
+
+    def role_arn(self, name: str) -> str | None:
+        """With the path that the role was made with. None if there is no such role."""
+
+    def blocks_public_buckets(self) -> bool: ...
+
     def has_released(self, names: ClusterNames, key: str) -> bool:
         """Whether a cluster's bucket exists, and holds this part of a release."""
 
-    def prepare(self, names: ClusterNames, objects: Objects) -> None: ...
+    def prepare(self, names: ClusterNames, objects: Objects, rules: CompanyRules) -> None: ...
 
-    def prepare_logs(self, names: ClusterNames, days: int) -> None: ...
+    def prepare_logs(self, names: ClusterNames, days: int, rules: CompanyRules) -> None: ...
 
-    def store_credentials(self, names: ClusterNames, credentials: Mapping[str, str]) -> None: ...
+    def store_credentials(
+        self, names: ClusterNames, credentials: Mapping[str, str], rules: CompanyRules
+    ) -> None: ...
 
-    def publish_oidc(self, names: ClusterNames) -> None:
-        """Shows AWS the service-account keys of a cluster, if it has pod roles."""
+    def tag_instances(self, plan: ClusterPlan) -> None:
+        """Gives those that run already the fleet file's tags."""
+
+    def publish_oidc(self, names: ClusterNames, issuer: str | None = None) -> None:
+        """Shows AWS the service-account keys of a cluster, if it has pod roles.
+
+        With the issuer's URL, it also writes the document that leads to them.
+        """
 
     def has_saml_vpn(self, fleet: str) -> bool: ...
 
     def vpn_certificate(self, names: HubNames) -> str | None:
         """What `prepare_vpn` last gave. It changes nothing and reads no key."""
 
-    def prepare_vpn(self, names: HubNames) -> str:
+    def prepare_vpn(self, names: HubNames, rules: CompanyRules) -> str:
         """The ARN of the endpoint's certificate, made with its CA if they are missing."""
 
     def enforce_revocations(self, names: HubNames, endpoint_id: str) -> None: ...
@@ -171,6 +195,26 @@ class LiveAccount:
             )
         return str(found["RootDeviceName"])
 
+    def architecture(self, image: str) -> str | None:
+        with plain_errors(f"describe the image {image}"):
+            found = find_image(self.session.client("ec2", config=PATIENT), image)
+        return found["Architecture"] if found else None
+
+    def reservation(self, id_: str) -> Reservation | None:
+        with plain_errors(f"describe the capacity reservation {id_}"):
+            return find_reservation(self.session.client("ec2", config=PATIENT), id_)
+
+    def role_arn(self, name: str) -> str | None:
+        with plain_errors(f"read the role {name}"):
+            iam = self.session.client("iam", config=PATIENT)
+            with suppress(iam.exceptions.NoSuchEntityException):
+                return iam.get_role(RoleName=name)["Role"]["Arn"]
+        return None
+
+    def blocks_public_buckets(self) -> bool:
+        with plain_errors("read the account's block on public buckets"):
+            return blocks_public_buckets(self.session.client("s3control", config=PATIENT), self.id)
+
     def has_released(self, names: ClusterNames, key: str) -> bool:
         with plain_errors(f"read the release of {names.cluster}"):
             return Bucket(self.session.client("s3", config=PATIENT), names.bucket(self.id)).has(key)
@@ -178,28 +222,39 @@ class LiveAccount:
     def keyring(self, prefix: str) -> Keyring:
         return Keyring(self.session.client("secretsmanager", config=PATIENT), prefix)
 
-    def prepare(self, names: ClusterNames, objects: Objects) -> None:
+    def prepare(self, names: ClusterNames, objects: Objects, rules: CompanyRules) -> None:
+        s3 = self.session.client("s3", config=PATIENT)
         with plain_errors(f"upload the release and keys of {names.cluster}"):
-            bucket = Bucket(self.session.client("s3", config=PATIENT), names.bucket(self.id))
-            prepare(bucket, objects, self.keyring(names.secret_prefix), names.tags())
+            bucket, keyring = Bucket(s3, names.bucket(self.id)), self.keyring(names.secret_prefix)
+            prepare(bucket, objects, keyring, {**rules.tags, **names.tags()}, rules.kms_key)
+            self._conform_secrets((names.secret_prefix + key for key in CLUSTER_KEYS), rules)
         with plain_errors(f"create the bucket for the backups of {names.cluster}"):
-            s3 = self.session.client("s3", config=PATIENT)
-            create_backup_bucket(s3, names.backup_bucket(self.id), self.id, names.tags("backups"))
+            name = names.backup_bucket(self.id)
+            create_backup_bucket(s3, name, self.id, {**rules.tags, **names.tags("backups")})
+            conform_bucket(s3, name, self.id, rules)
 
-    def prepare_logs(self, names: ClusterNames, days: int) -> None:
+    def prepare_logs(self, names: ClusterNames, days: int, rules: CompanyRules) -> None:
         with plain_errors(f"set up the bucket for the logs of {names.cluster}"):
-            s3 = self.session.client("s3", config=PATIENT)
-            keep_logs_bucket(s3, names.logs_bucket(self.id), self.id, names.tags("logs"), days)
+            s3, name = self.session.client("s3", config=PATIENT), names.logs_bucket(self.id)
+            keep_logs_bucket(s3, name, self.id, {**rules.tags, **names.tags("logs")}, days)
+            conform_bucket(s3, name, self.id, rules)
 
-    def store_credentials(self, names: ClusterNames, credentials: Mapping[str, str]) -> None:
+    def store_credentials(
+        self, names: ClusterNames, credentials: Mapping[str, str], rules: CompanyRules
+    ) -> None:
         with plain_errors(f"store the credentials of {names.cluster}'s receivers"):
             client = self.session.client("secretsmanager", config=PATIENT)
-            store_credentials(client, credentials, names.tags())
+            store_credentials(client, credentials, {**rules.tags, **names.tags()}, rules.kms_key)
+            self._conform_secrets(credentials, rules)
 
-    def publish_oidc(self, names: ClusterNames) -> None:
+    def tag_instances(self, plan: ClusterPlan) -> None:
+        with plain_errors(f"tag the instances of {plan.name}"):
+            conform_instances(self.session.client("ec2", config=PATIENT), plan)
+
+    def publish_oidc(self, names: ClusterNames, issuer: str | None = None) -> None:
         with plain_errors(f"publish the service-account keys of {names.cluster}"):
             s3 = self.session.client("s3", config=PATIENT)
-            OidcIssuer(names, self.id).publish(s3, self.keyring(names.secret_prefix))
+            OidcIssuer(names, self.id).publish(s3, self.keyring(names.secret_prefix), issuer)
 
     def vpn_ca(self, names: HubNames) -> VpnCa:
         return VpnCa(
@@ -223,11 +278,20 @@ class LiveAccount:
         with plain_errors("find the VPN's certificate"):
             return next(iter(self.vpn_ca(names).server_certificates()), None)
 
-    def prepare_vpn(self, names: HubNames) -> str:
+    def prepare_vpn(self, names: HubNames, rules: CompanyRules) -> str:
         with plain_errors("prepare the VPN's keys"):
-            return self.vpn_ca(names).prepare()
+            certificate = self.vpn_ca(names).prepare(rules)
+            s3 = self.session.client("s3", config=PATIENT)
+            conform_bucket(s3, names.bucket(self.id), self.id, rules)
+            self._conform_secrets([names.secret_prefix + VPN_CA], rules)
+        return certificate
 
     def enforce_revocations(self, names: HubNames, endpoint_id: str) -> None:
         with plain_errors("give the VPN its revocation list"):
             endpoint = Endpoint(self.session.client("ec2", config=PATIENT), endpoint_id)
             self.vpn_ca(names).enforce(endpoint)
+
+    def _conform_secrets(self, names: Iterable[str], rules: CompanyRules) -> None:
+        client = self.session.client("secretsmanager", config=PATIENT)
+        for name in names:
+            conform_secret(client, name, rules)

@@ -34,3 +34,8 @@ def tagged(
     for each in pages.search(_LIVE[kind]):
         listed = each.get("Tags") or each.get("TagSet", ())
         yield each | {"Id": each[id_key], "Tags": {tag["Key"]: tag["Value"] for tag in listed}}
+
+
+def listed(tags: Mapping[str, str]) -> Any:
+    """As AWS's calls take them."""
+    return [{"Key": key, "Value": value} for key, value in tags.items()]

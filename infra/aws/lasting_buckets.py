@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
 
-from infra.aws.buckets import is_made, make_bucket
+from infra.aws.buckets import encryption, is_made, make_bucket
 from infra.aws.failures import code_of
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ _PRIVATE: Any = {
     "IgnorePublicAcls": True,
     "RestrictPublicBuckets": True,
 }
-_ENCRYPTED: Any = {"Rules": [{"ApplyServerSideEncryptionByDefault": {"SSEAlgorithm": "AES256"}}]}
 _UNDO = {
     "ID": "deleted",
     "Status": "Enabled",
@@ -68,6 +67,7 @@ def _create(
         return False
     bucket: dict[str, Any] = {"Bucket": name, "ExpectedBucketOwner": account}
     lifecycle: Any = {"Rules": [_UNDO, expiry]}
+    encrypted = encryption(None)
     make_bucket(
         s3,
         name,
@@ -75,7 +75,7 @@ def _create(
         tags,
         lambda: s3.put_public_access_block(**bucket, PublicAccessBlockConfiguration=_PRIVATE),
         lambda: s3.put_bucket_versioning(**bucket, VersioningConfiguration={"Status": "Enabled"}),
-        lambda: s3.put_bucket_encryption(**bucket, ServerSideEncryptionConfiguration=_ENCRYPTED),
+        lambda: s3.put_bucket_encryption(**bucket, ServerSideEncryptionConfiguration=encrypted),
         lambda: s3.put_bucket_lifecycle_configuration(**bucket, LifecycleConfiguration=lifecycle),
     )
     return True

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 
 import pulumi
 import pulumi_aws as aws
@@ -28,10 +29,19 @@ def connect(region: str) -> LiveAccount:
     return LiveAccount.connect(region, _profile())
 
 
-def create_provider(region: str, account: str | None = None) -> aws.Provider:
+def create_provider(
+    region: str, account: str | None = None, tags: Mapping[str, str] | None = None
+) -> aws.Provider:
     # `refresh` and `destroy` run no program, so only the provider can stop them in a wrong account.
     allowed = [account] if account else None
-    return aws.Provider("aws", region=region, profile=_profile(), allowed_account_ids=allowed)
+    return aws.Provider(
+        "aws",
+        region=region,
+        profile=_profile(),
+        allowed_account_ids=allowed,
+        # For a project's own resources, and so that an instance's root volume is tagged at launch.
+        default_tags={"tags": tags} if tags else None,
+    )
 
 
 def _profile() -> str | None:

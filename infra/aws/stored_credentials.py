@@ -5,8 +5,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from infra.aws.ec2 import listed
 from infra.errors import KubespokeError
 
 if TYPE_CHECKING:
@@ -14,7 +15,10 @@ if TYPE_CHECKING:
 
 
 def store_credentials(
-    client: SecretsManagerClient, credentials: Mapping[str, str], tags: dict[str, str]
+    client: SecretsManagerClient,
+    credentials: Mapping[str, str],
+    tags: dict[str, str],
+    kms_key: str | None = None,
 ) -> None:
     """A name is a hash of its value, so a secret that exists is right."""
     for name, value in credentials.items():
@@ -22,8 +26,8 @@ def store_credentials(
             client.get_secret_value(SecretId=name)
         except client.exceptions.ResourceNotFoundException:
             with suppress(client.exceptions.ResourceExistsException):
-                listed = [{"Key": key, "Value": tag} for key, tag in tags.items()]
-                client.create_secret(Name=name, SecretString=value, Tags=listed)  # type: ignore[arg-type]
+                key: Any = {"KmsKeyId": kms_key} if kms_key else {}
+                client.create_secret(Name=name, SecretString=value, Tags=listed(tags), **key)
         except client.exceptions.InvalidRequestException as error:
             raise KubespokeError(
                 f"the secret {name} of a receiver is scheduled for deletion; bring it back with "

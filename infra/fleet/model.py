@@ -12,6 +12,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from infra.fleet import identities, values
 from infra.fleet.addons import Cache, Group, GuardRails
+from infra.fleet.company import Iam, KmsKey, Tags
 from infra.fleet.monitor import Monitor
 from infra.fleet.pod_roles import PodRoles
 from infra.fleet.pools import Mirror, Pool
@@ -32,8 +33,7 @@ class ControlPlane(Section):
     events_etcd_members: values.Members | None = None
     """The same, for the events etcd."""
     api_server_type: values.InstanceType | None = None
-    """An m, r or c type of generation 5, 5a, 5ad, 5d, 6a, 6i, 6id, 6in, 7a, 7i or 8i, and no
-    metal size. By default, by size."""
+    """An x86-64 m, r or c type of generation 5 or later. By default, by size."""
     etcd_type: values.InstanceType | None = None
     """The same, for the members of both etcd clusters."""
     etcd_zones: tuple[values.Zone, ...] | None = None
@@ -114,6 +114,8 @@ class Cluster(Section):
     """[Alerts, who gets them, and the monitor's size](monitoring.md)."""
     logs: Logs = Logs()
     """[Audit logs and control-plane journals](logs.md)."""
+    tags: Tags = Field(default_factory=dict)
+    """For all of the cluster's resources. They win over the fleet's."""
     pools: MayBeBlank[dict[str, Pool]] = Field(default_factory=dict)
     """[Node pools](nodes.md), by name. Each is an Auto Scaling group."""
 
@@ -147,6 +149,12 @@ class Fleet(Section):
     """The AWS region of the whole fleet: a commercial or a GovCloud one."""
     zones: tuple[values.Zone, ...]
     """A list of its zones, lettered a to h. Their order does not matter."""
+    tags: Tags = Field(default_factory=dict)
+    """[For every resource](company-rules.md#tags), as `key: value`."""
+    iam: Iam = Iam()
+    """[What every IAM role must have](company-rules.md#iam)."""
+    kms_key: KmsKey | None = None
+    """The ARN of [a key for volumes, buckets, secrets and logs](company-rules.md#a-kms-key)."""
     hub: Hub
     """The network through which people reach every cluster."""
     spokes_cidr: Annotated[IPv4Network, network(8, FIXED_PREFIX, "it holds every cluster's CIDR")]

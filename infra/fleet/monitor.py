@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo
 
 from infra.fleet import values
+from infra.fleet.kinds import read_block
 from infra.fleet.receivers.integrations import INTEGRATIONS
-from infra.fleet.receivers.kinds import read_block
 from infra.fleet.section import Section
 from infra.fleet.values import MayBeBlank, number, text
-from infra.plan.instance_types import MEMORY_GIB
+from infra.plan.instance_types import control_plane_gib
 from infra.plan.signals import Severity
 
 MAX_RECEIVERS = 20
@@ -28,7 +28,8 @@ def _decimal(low: float, high: float) -> PlainValidator:
 
 
 def _integration(value: object, info: ValidationInfo) -> dict[str, Any]:
-    return read_block(INTEGRATIONS[str(info.field_name)], value)
+    block = INTEGRATIONS[str(info.field_name)]
+    return read_block(block, value, "Alertmanager's settings", "{url: ...}")
 
 
 _Percent = Annotated[float, _decimal(0.01, 100)]
@@ -95,7 +96,7 @@ def _few(receivers: dict[str, Receiver]) -> dict[str, Receiver]:
 
 
 def _fitting(instance_type: str) -> str:
-    if instance_type not in MEMORY_GIB:
+    if not control_plane_gib(instance_type):
         raise ValueError(
             "is not an m, r or c type that a control plane runs on; use one such as m7i.large"
         )

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from infra.fleet.addons import Cache, GuardRails
+from infra.fleet.company import Iam
 from infra.fleet.file import Node
 from infra.fleet.model import Cluster, ControlPlane, Fleet, Hub
 from infra.fleet.pools import Pool
@@ -23,6 +24,7 @@ _HOMES: dict[type[Section], str] = {
     GuardRails: "under a cluster's guard_rails",
     Cache: "under a cluster's cache",
     Hub: "under hub",
+    Iam: "under iam",
     Fleet: "at the top of the file",
 }
 

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from infra.fleet import identities, values
+from infra.fleet.company import MAX_TAGS
 from infra.fleet.model import Cluster, Fleet, Hub
+from infra.fleet.pool_rules import check_pool
 from infra.fleet.pools import Pool
 from infra.fleet.report import FieldPath, Report, dotted
-from infra.fleet.section import where_readable
+from infra.fleet.section import Section, where_readable
 from infra.plan import sizing
 from infra.plan.api_flags import ADMISSION_CONFIG_FLAG, needed_but_off
-from infra.plan.instance_types import MEMORY_GIB
+from infra.plan.instance_types import control_plane_gib
+from infra.plan.names import partition_of
 from infra.release.catalog import ETCD_VERSION, PACKAGED_KUBERNETES
 from infra.release.scheduler import MINORS, NATIVE_MINOR
 from infra.release.support import minor_of
@@ -18,6 +21,11 @@ MAX_OFFICES = 16  # each takes two of the 60 rules that a security group may hav
 
 # Until then, an API server finds the pods of webhooks and aggregated APIs in Endpoints.
 _ROUTES_BY_SLICES = 34
+# What only looks like an ARN may stand under these keys.
+_FREE_TEXT = (
+    *("tags", "labels", "kubelet", "boot_script", "monitor"),
+    *("api_server_flags", "vpn_groups", "groups"),
+)
 
 
 def clusters_of(fleet: Fleet) -> Iterator[tuple[FieldPath, Cluster]]:
@@ -59,12 +67,61 @@ def check_rules(fleet: Fleet, report: Report) -> None:
             _name(pool_at, report)
             with where_readable():
                 _fleet_zone((*pool_at, "zone"), pool.zone, fleet, report)
-            with where_readable():
-                if pool.min > pool.max:
-                    report.value((*pool_at, "min"), f"is above max ({pool.max}); lower it")
-            with where_readable():
-                if pool.spot and pool.capacity_reservation:
-                    report.value((*pool_at, "spot"), "cannot use a capacity_reservation; keep one")
+            check_pool(pool_at, pool, cluster, report)
+    for at, arn in _arns(fleet):
+        with where_readable():
+            _in_this_region(at, arn, fleet.region, report)
+    for at, tags in _tag_levels(fleet):
+        _tags(at, tags, report)
+
+
+def _arns(fleet: Fleet) -> Iterator[tuple[FieldPath, str]]:
+    """Every ARN in the file, with its place."""
+
+    def under(at: FieldPath, value: object) -> Iterator[tuple[FieldPath, str]]:
+        if isinstance(value, str) and value.startswith("arn:"):
+            yield at, value
+        elif isinstance(value, tuple):
+            for index, each in enumerate(value):
+                yield from under((*at, index), each)
+        elif isinstance(value, dict | Section):
+            for key, each in (value if isinstance(value, dict) else vars(value)).items():
+                if at[-1:] == ("access",) and len(at) == 3:
+                    yield (*at, key), key
+                elif isinstance(value, dict) or key not in _FREE_TEXT:
+                    yield from under((*at, key), each)
+
+    return under((), fleet)
+
+
+def _in_this_region(at: FieldPath, arn: str, region: str, report: Report) -> None:
+    blame = report.key if at[-1] == arn else report.value
+    _, partition, _, its_region, *_ = arn.split(":")
+    if partition != (own := partition_of(region)):
+        blame(at, f"is in the partition {partition}, and {region} in {own}; begin with arn:{own}:")
+    elif its_region not in ("", region):
+        blame(at, f"is in {its_region}; name one in {region}")
+
+
+def _tag_levels(fleet: Fleet) -> Iterator[tuple[FieldPath, list[str]]]:
+    """Each `tags`, with the keys above it and then its own."""
+    with where_readable():
+        yield ("tags",), [*fleet.tags]
+        for at, cluster in clusters_of(fleet):
+            if cluster.tags:
+                yield (*at, "tags"), [*fleet.tags, *cluster.tags]
+            for pool_at, pool in pools_of(at, cluster):
+                if pool.tags:
+                    yield (*pool_at, "tags"), [*fleet.tags, *cluster.tags, *pool.tags]
+
+
+def _tags(at: FieldPath, keys: list[str], report: Report) -> None:
+    if (count := len(set(keys))) > MAX_TAGS:
+        report.value(at, f"makes {count} tags with those above it; keep at most {MAX_TAGS}")
+    seen: dict[str, str] = {}
+    for key in keys:
+        if (first := seen.setdefault(key.lower(), key)) != key and report.is_written((*at, key)):
+            report.key((*at, key), f"is the same key as {first} to IAM; write {first}")
 
 
 def _vpn_cidr(hub: Hub, report: Report) -> None:
@@ -156,19 +213,19 @@ def _api_server_flags(at: FieldPath, cluster: Cluster, report: Report) -> None:
 def _api_server_type(at: FieldPath, cluster: Cluster, report: Report) -> None:
     field, chosen = (*at, "control_plane", "api_server_type"), cluster.control_plane.api_server_type
     size = sizing.size_for(_nodes(cluster))
-    if chosen and chosen not in MEMORY_GIB:
+    if chosen and not control_plane_gib(chosen):
         _unknown_type(field, size.api_server_type, report)
     elif chosen and not sizing.holds(chosen, size.heap_gb):
         report.value(
             field,
-            f"has {MEMORY_GIB[chosen]} GiB, too little for the {size.heap_gb:g} GB heap of "
+            f"has {control_plane_gib(chosen)} GiB, too little for the {size.heap_gb:g} GB heap of "
             f"{dotted(at)} at {cluster.max_nodes} nodes; use {size.api_server_type}",
             cause="too small",
         )
 
 
 def _etcd_type(at: FieldPath, cluster: Cluster, report: Report) -> None:
-    if (chosen := cluster.control_plane.etcd_type) and chosen not in MEMORY_GIB:
+    if (chosen := cluster.control_plane.etcd_type) and not control_plane_gib(chosen):
         fitting = sizing.size_for(_nodes(cluster)).etcd_type
         _unknown_type((*at, "control_plane", "etcd_type"), fitting, report)
 

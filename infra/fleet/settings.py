@@ -56,6 +56,8 @@ def _keys(edit: Edit, keys: str) -> dict[str, Edit]:
 
 FLEET_EDITS = {
     **_keys(Edit.SAFE, "format"),
+    # An account may demand these, so a rollback must not take them away.
+    **_keys(Edit.ACCESS, "tags iam.permissions_boundary iam.path kms_key"),
     **_keys(Edit.GUARDED, "name account region zones"),
     **_keys(Edit.ACCESS, "spokes_cidr hub.cidr hub.vpn hub.vpn_cidr"),
     **_keys(Edit.ACCESS, "hub.saml_provider hub.office_cidrs"),
@@ -81,6 +83,9 @@ CLUSTER_EDITS = {
     **_keys(Edit.SAFE, "pools.*.instance_type pools.*.image pools.*.min pools.*.prefixes"),
     **_keys(Edit.SAFE, "pools.*.labels pools.*.taints pools.*.root_disk_gib pools.*.spot"),
     **_keys(Edit.SAFE, "pools.*.capacity_reservation pools.*.efa_interfaces pools.*.preload"),
+    **_keys(Edit.SAFE, "pools.*.architecture pools.*.root_disk_throughput pools.*.instance_store"),
+    **_keys(Edit.SAFE, "pools.*.capacity_block pools.*.kubelet pools.*.boot_script"),
+    **_keys(Edit.ACCESS, "tags pools.*.tags pools.*.security_groups"),
     **_keys(Edit.GUARDED, "pools.*.max pools.*.zone pools.*.cidr"),
     **_keys(Edit.GUARDED, "pools.*.placement_group pools.*.mounts"),
 }

@@ -193,7 +193,13 @@ def _known_domain(region: str) -> str:
     return region
 
 
-def _with_slot(zone: str) -> str:
+def _zone(value: object) -> str:
+    if re.fullmatch("[a-z]+[0-9]-az[0-9]+", zone := _word(value)):
+        raise ValueError(
+            "is a zone's id; write its name in your account, such as us-east-1a, which "
+            f"`aws ec2 describe-availability-zones --zone-ids {zone}` gives"
+        )
+    such_as(f"{_REGION}[a-z]", "a zone's name", "us-east-1a")(zone)
     if zone[-1] not in ZONE_LETTERS:
         raise ValueError(f"has no slot in the address plan; use zones a to {ZONE_LETTERS[-1]}")
     return zone
@@ -217,9 +223,7 @@ FlagValue = Annotated[str, PlainValidator(_flag_value)]
 Region = Annotated[
     str, _in_any_case(_REGION, "a region", "us-east-1"), AfterValidator(_known_domain)
 ]
-Zone = Annotated[
-    str, _in_any_case(f"{_REGION}[a-z]", "a zone's name", "us-east-1a"), AfterValidator(_with_slot)
-]
+Zone = Annotated[str, PlainValidator(_zone)]
 Image = Annotated[
     str, _in_any_case("ami-[0-9a-f]{8}([0-9a-f]{9})?", "an AMI id", "ami-0123456789abcdef0")
 ]

@@ -8,7 +8,7 @@ import json
 import secrets
 from collections.abc import Collection
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from infra.errors import KubespokeError
 from infra.keys.certificates import KeyPair, create_ca, key_pem, new_key
@@ -63,11 +63,13 @@ class Keyring:
         """Lists dropped keys again, after the others, so that what they encrypted can be read."""
         self.store(name, self.ring(name).reviving(ids))
 
-    def create_if_missing(self, name: str, tags: dict[str, str]) -> None:
+    def create_if_missing(
+        self, name: str, tags: dict[str, str], kms_key: str | None = None
+    ) -> None:
         try:
             self.keys(name)
         except MissingKeyError:
-            self._create(name, tags)
+            self._create(name, tags, kms_key)
 
     def _read(self, secret_id: str) -> Ring:
         try:
@@ -83,8 +85,9 @@ class Keyring:
             ) from error
         return Ring.parse(read_versioned(stored, FORMAT, secret_id))
 
-    def _create(self, name: str, tags: dict[str, str]) -> None:
+    def _create(self, name: str, tags: dict[str, str], kms_key: str | None) -> None:
         secret_id, ring = self._prefix + name, Ring(keys=[generate(name)])
+        own_key: Any = {"KmsKeyId": kms_key} if kms_key else {}
         try:
             self._client.create_secret(
                 Name=secret_id,
@@ -92,6 +95,7 @@ class Keyring:
                 # With one token and two values, AWS refuses the second writer.
                 ClientRequestToken=hashlib.sha256(secret_id.encode()).hexdigest(),
                 Tags=[{"Key": key, "Value": value} for key, value in tags.items()],
+                **own_key,
             )
         except self._client.exceptions.ResourceExistsException:
             return  # the first writer's key stands, and is the one that we read next

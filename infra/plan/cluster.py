@@ -10,6 +10,8 @@ from infra.plan import sizing
 from infra.plan.addons import AddonsPlan, plan_addons
 from infra.plan.addresses import EtcdName, member_address, subnet, vpc_blocks
 from infra.plan.cache import CachePlan, plan_cache
+from infra.plan.company import CompanyRules, plan_rules
+from infra.plan.instance_types import Architecture
 from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
 from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
@@ -68,6 +70,7 @@ class ClusterPlan:
     account: str | None
     """The only one that it may be in, if the fleet file says."""
     region: str
+    rules: CompanyRules
     cidr: IPv4Network
     hub_cidr: IPv4Network
     office_cidrs: tuple[IPv4Network, ...]
@@ -119,6 +122,11 @@ class ClusterPlan:
         return scheduler_for(self.kubernetes) if self.gang_scheduling else None
 
     @property
+    def architectures(self) -> list[Architecture]:
+        """Of its hosts."""
+        return sorted({"amd64", *(pool.architecture for pool in self.pools)})
+
+    @property
     def dns_address(self) -> IPv4Address:
         return self.service_cidr[10]
 
@@ -148,6 +156,7 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         name=name,
         account=fleet.account,
         region=fleet.region,
+        rules=plan_rules(fleet, cluster.tags),
         cidr=cluster.cidr,
         hub_cidr=fleet.hub.cidr,
         office_cidrs=tuple(sorted(fleet.hub.office_cidrs)),
@@ -167,7 +176,9 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         zones=tuple(_zone(cluster.cidr, zone) for zone in zones),
         nat_zones=tuple(zones if cluster.nat == "per-zone" else etcd_zones[:1]),
         addons=plan_addons(cluster),
-        pod_roles=plan_pod_roles(ClusterNames(fleet.name, name, fleet.region), cluster.pod_roles),
+        pod_roles=plan_pod_roles(
+            ClusterNames(fleet.name, name, fleet.region), cluster.pod_roles, fleet.iam.path
+        ),
         cache=plan_cache(cluster),
         api=_api(cluster, size),
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),

@@ -5,6 +5,7 @@ from ipaddress import IPv4Network
 
 from infra.fleet import Fleet
 from infra.plan.addresses import subnet
+from infra.plan.company import CompanyRules, plan_rules
 from infra.plan.names import HubNames
 
 
@@ -28,6 +29,7 @@ class VpnPlan:
 class HubPlan:
     fleet: str
     region: str
+    rules: CompanyRules
     cidr: IPv4Network
     spokes_cidr: IPv4Network
     zones: tuple[HubZone, ...]
@@ -45,6 +47,7 @@ def plan_hub(fleet: Fleet) -> HubPlan:
     return HubPlan(
         fleet=fleet.name,
         region=fleet.region,
+        rules=plan_rules(fleet),
         cidr=cidr,
         spokes_cidr=fleet.spokes_cidr,
         zones=tuple(

@@ -14,6 +14,7 @@ class PodRolePlan:
     existing: str | None
     """The ARN of a role that is not ours to make."""
     name: str
+    path: str
     read: tuple[str, ...]
     """Each is `bucket` or `bucket/folder`."""
     write: tuple[str, ...]
@@ -24,10 +25,12 @@ class PodRolePlan:
         return f"system:serviceaccount:{self.namespace}:{self.service_account}"
 
     def arn(self, account: str, partition: str) -> str:
-        return self.existing or f"arn:{partition}:iam::{account}:role/{self.name}"
+        return self.existing or f"arn:{partition}:iam::{account}:role{self.path}{self.name}"
 
 
-def plan_pod_roles(names: ClusterNames, entries: Mapping[str, PodRole]) -> tuple[PodRolePlan, ...]:
+def plan_pod_roles(
+    names: ClusterNames, entries: Mapping[str, PodRole], path: str
+) -> tuple[PodRolePlan, ...]:
     def plan(namespace: str, account: str, entry: PodRole) -> PodRolePlan:
         parts = (names.fleet, names.cluster, "pod", namespace, account)
         return PodRolePlan(
@@ -35,6 +38,7 @@ def plan_pod_roles(names: ClusterNames, entries: Mapping[str, PodRole]) -> tuple
             service_account=account,
             existing=entry.role,
             name=aws_name("role", *parts, scope=names.region),
+            path=path,
             read=tuple(place.removeprefix("s3://") for place in entry.read),
             write=tuple(place.removeprefix("s3://") for place in entry.write),
             policies=entry.policies,

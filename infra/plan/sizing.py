@@ -6,7 +6,7 @@ Request limits, client rates and etcd's disks follow upstream's 5,000-node scala
 
 from dataclasses import dataclass
 
-from infra.plan.instance_types import MEMORY_GIB
+from infra.plan.instance_types import control_plane_gib
 
 REPORTED_NODES = 7_500
 REPORTED_HEAP_GB = 70
@@ -73,9 +73,15 @@ def size_for(nodes: int) -> Sizing:
     )
 
 
+def memory_gib(instance_type: str) -> int:
+    gib = control_plane_gib(instance_type)
+    assert gib, f"the fleet's rules refuse {instance_type}"
+    return gib
+
+
 def memory_limit_mib(instance_type: str) -> int:
     """The API server's GOMEMLIMIT on this kind of host."""
-    return int(MEMORY_GIB[instance_type] * 1024 * _API_SERVER_SHARE)
+    return int(memory_gib(instance_type) * 1024 * _API_SERVER_SHARE)
 
 
 def holds(instance_type: str, heap_gb: float) -> bool:

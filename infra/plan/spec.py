@@ -172,6 +172,7 @@ class References:
     spec_sha256: str
     volume: str | None = None
     balancer: str | None = None
+    oidc_host: str | None = None
 
 
 def read_versioned(

@@ -31,6 +31,8 @@ class Timers:
     """How long a host may stay unready by a fault of its own."""
     ship_interval: int
     """Between uploads of logs, and so the most that a host which crashes takes with it."""
+    block_notice: int
+    """From the signal to a Capacity Block's pods until AWS begins to terminate their nodes."""
 
     @property
     def probe_detection(self) -> int:
@@ -58,6 +60,7 @@ TIMERS = {
         heal_interval=15,
         heal_threshold=300,
         ship_interval=30,
+        block_notice=600,
     ),
     "fast": Timers(
         # 5 s and 2 probes are the least that a Network Load Balancer accepts.
@@ -72,5 +75,6 @@ TIMERS = {
         heal_interval=3,
         heal_threshold=40,
         ship_interval=10,
+        block_notice=30,
     ),
 }

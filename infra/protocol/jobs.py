@@ -106,6 +106,7 @@ class Member:
     uid: str
     rank: int = 0
     round: int = 1
+    node: str | None = None
     bound_at: float | None = None
     address: str | None = None
     """Set once it is ready."""
@@ -115,6 +116,11 @@ class Member:
     detail: str = ""
     """The kubelet's last word on it."""
     has_hosts: bool = False
+
+    @property
+    def has_succeeded(self) -> bool:
+        """The job's command runs in the first pod."""
+        return (self.rank, self.exit_code) == (0, 0)
 
     @classmethod
     def read(cls, pod: Object) -> Self:
@@ -132,6 +138,7 @@ class Member:
             uid=about["uid"],
             rank=_number(about["name"].rpartition("-")[2], 0),
             round=_number(about["labels"].get(ROUND_LABEL), 1),
+            node=pod["spec"].get("nodeName"),
             bound_at=datetime.fromisoformat(bound).timestamp()
             if "nodeName" in pod["spec"]
             else None,

@@ -5,7 +5,8 @@ from typing import Any
 
 from infra.plan.spec import CONFIG_DIRECTORY
 
-FORMAT = 1
+FORMAT = 2
+"""Of a list of binaries. Format 1 names no architecture, and is for amd64."""
 
 SETTINGS_FILE = f"{CONFIG_DIRECTORY}/node.json"
 OVERRIDES_DIRECTORY = f"{CONFIG_DIRECTORY}/overrides"
@@ -27,20 +28,29 @@ def kubeconfig_file(certificate: str) -> str:
     return f"{CONFIG_DIRECTORY}/{certificate}.kubeconfig"
 
 
-def binaries_key(kubernetes: str) -> str:
+def binaries_key(kubernetes: str, architecture: str) -> str:
     """Where the bucket lists the kubelet and kube-proxy of a version that the cluster has run."""
+    return f"release/node-{kubernetes}-{architecture}.json"
+
+
+def format_1_key(kubernetes: str) -> str:
     return f"release/node-{kubernetes}.json"
 
 
 @dataclass(frozen=True, kw_only=True)
 class NodeSettings:
     kubernetes: str
+    architecture: str
     zone: str
     prefixes: int
     gpu: bool
+    instance_store: bool
+    boot_script: str | None
     mounts: dict[str, str]
     preload: list[str]
     nftables: dict[str, str]
     """The binary and its libraries: name to S3 key."""
     configs: dict[str, dict[str, Any]]
     """Of `containerd`, `kubelet` and `kube-proxy`, without what only the host can know."""
+    kubelet: dict[str, Any]
+    """The fleet file's settings, which win over all others."""

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from infra.protocol.capacity_blocks import Block
 
 CORDON_LABEL = "kubespoke.io/cordoned-until"
 """In seconds since the epoch."""
@@ -31,6 +34,8 @@ class PoolGroup:
     desired: int
     instances: tuple[Instance, ...]
     """Without those that are being terminated."""
+    block: Block | None = None
+    """The Capacity Block that it launches into."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,11 @@
 """Which builds a cluster's hosts run, by its `binaries`."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from infra.plan.cluster import ClusterPlan
+from infra.plan.instance_types import Architecture
+from infra.plan.pool import PoolPlan
 from infra.release import catalog, upstream
 from infra.release.catalog import monitor_binaries
 
@@ -19,8 +22,8 @@ class ClusterBinaries:
     """Those of `node` that follow the version of Kubernetes."""
 
 
-def binaries_of(plan: ClusterPlan) -> ClusterBinaries:
-    """nftables is not among them: its project publishes no builds, so it is always Debian's."""
+def binaries_of(plan: ClusterPlan, nodes: Architecture = "amd64") -> ClusterBinaries:
+    """With those for nodes of that architecture."""
     if plan.binaries == "packaged":
         return ClusterBinaries(
             api=catalog.api_binaries(plan.kubernetes),
@@ -33,13 +36,20 @@ def binaries_of(plan: ClusterPlan) -> ClusterBinaries:
         api=upstream.api_binaries(plan.kubernetes),
         etcd=upstream.etcd_binaries(plan.etcd_version),
         monitor=upstream.monitor_binaries(),
-        node=upstream.node_binaries(plan.kubernetes),
-        kubelet=upstream.kubelet_binaries(plan.kubernetes),
+        node=upstream.node_binaries(plan.kubernetes, nodes),
+        kubelet=upstream.kubelet_binaries(plan.kubernetes, nodes),
     )
 
 
 def upstream_of(plan: ClusterPlan) -> list[upstream.UpstreamBinary]:
     """Those of a cluster's binaries that are official downloads."""
     own = binaries_of(plan)
-    every = (*own.api, *own.etcd, *own.node, *own.monitor)
+    nodes = (binaries_of(plan, each).node for each in plan.architectures)
+    every = chain(own.api, own.etcd, *nodes, own.monitor)
     return [each for each in every if isinstance(each, upstream.UpstreamBinary)]
+
+
+def tools_of(pool: PoolPlan) -> list[catalog.PackagedBinary]:
+    """Their projects publish no builds, so they are always Debian's."""
+    stripes = pool.instance_store and (pool.facts is None or pool.facts.disks > 1)
+    return [catalog.mdadm(pool.architecture)] if stripes else []

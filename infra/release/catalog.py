@@ -1,8 +1,9 @@
-"""The builds that `binaries: packaged` offers, for x86-64 hosts."""
+"""The builds that `binaries: packaged` offers, for x86-64, and the tools that all nodes get."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+from infra.plan.instance_types import Architecture
 from infra.release.debian import DEBIAN_12, DEBIAN_13, debian
 from infra.release.downloads import Download, conda_forge, fetch, unpack
 
@@ -57,34 +58,40 @@ _EXPORTER = debian(
     "p/prometheus-node-exporter/prometheus-node-exporter_1.9.0-1+b4",
     "9db00cad0c9e160a4e9c13cbdb2833d58becb1f4cd60eeb0b5e12477ba6a42bd",
 )
-_LIBRARIES = "usr/lib/x86_64-linux-gnu"
+_LIBRARIES = "usr/lib/{machine}-linux-gnu"
+# Each file's Debian 12 package, and that package's SHA-256 for amd64 and for arm64.
 _NFTABLES = {
-    "usr/sbin/nft": debian(
-        DEBIAN_12,
+    "usr/sbin/nft": (
         "n/nftables/nftables_1.0.6-2+deb12u2",
         "966ff20ce58c17163a771c02ddbca264291408f94c512bd85dd18da0ebdbe88c",
+        "f5906f44fffdb190f84e3fdd6c07cba399205de5173f67e8742876a7865e2fc9",
     ),
-    f"{_LIBRARIES}/libnftables.so.1": debian(
-        DEBIAN_12,
+    f"{_LIBRARIES}/libnftables.so.1": (
         "n/nftables/libnftables1_1.0.6-2+deb12u2",
         "3a8223f9bfba99d97bf25296ac83de307ab036e1df63e5965f88809266851947",
+        "7470db9de55d13b40bf7d4c928adce4b1e58aada8a22d614907b52a9724906b2",
     ),
-    f"{_LIBRARIES}/libnftnl.so.11": debian(
-        DEBIAN_12,
+    f"{_LIBRARIES}/libnftnl.so.11": (
         "libn/libnftnl/libnftnl11_1.2.4-2",
         "9e619e1470a1915264e906020f3bfc046fd8458043b1342686d997b5078213af",
+        "fd8b6f2ea21d60e25b07dfee8804ece79c2b18309df7773b091a587135565b9f",
     ),
-    f"{_LIBRARIES}/libjansson.so.4": debian(
-        DEBIAN_12,
+    f"{_LIBRARIES}/libjansson.so.4": (
         "j/jansson/libjansson4_2.14-2",
         "3fc9742f9f1a37bcb9931df6074b4d1483419ef832ad5349f47323e75fc27864",
+        "49fda2bcfdf6b78098a5cdc9eaee23ef1f3b331559f02f1e32bc26f1fb6b4aec",
     ),
-    f"{_LIBRARIES}/libedit.so.2": debian(
-        DEBIAN_12,
+    f"{_LIBRARIES}/libedit.so.2": (
         "libe/libedit/libedit2_3.1-20221030-2",
         "1cf14abf2716d3279db12d0657a5737cf70074a1e71d3bdf73206625e3c89ce6",
+        "6ca1e355586ebfcfe8122b4d317fcaad4a9a10ca455c6a9bbd36f55bf4be85d3",
     ),
 }
+_MDADM = (
+    "m/mdadm/mdadm_4.2-5",
+    "93ac76fa9aa5b97256688e067b0a31c11aadf63321d6dbdf486e37de2338d454",
+    "e3285bc1dcdc816072504a3a72b9d55064937f4ed3bb2074a647a54a92ccd2ff",
+)
 
 _PROMETHEUS = debian(
     DEBIAN_13,
@@ -189,11 +196,26 @@ def kubelet_binaries(kubernetes: str) -> tuple[PackagedBinary, ...]:
     )
 
 
-def nftables_files() -> tuple[PackagedBinary, ...]:
+def nftables_files(architecture: Architecture = "amd64") -> tuple[PackagedBinary, ...]:
     """kube-proxy's `nft`, with those of its libraries that a minimal Debian or Ubuntu lacks."""
-    return tuple(
-        PackagedBinary(name=path.rpartition("/")[2], version="1.0.6", package=package, path=path)
-        for path, package in _NFTABLES.items()
+    return tuple(_tool(path, "1.0.6", pins, architecture) for path, pins in _NFTABLES.items())
+
+
+def mdadm(architecture: Architecture) -> PackagedBinary:
+    """It stripes local disks, and Debian's image lacks it."""
+    return _tool("sbin/mdadm", "4.2", _MDADM, architecture)
+
+
+def _tool(
+    path: str, version: str, pins: tuple[str, str, str], architecture: Architecture
+) -> PackagedBinary:
+    file, for_amd64, for_arm64 = pins
+    sha256, machine = (for_arm64, "aarch64") if architecture == "arm64" else (for_amd64, "x86_64")
+    return PackagedBinary(
+        name=path.rpartition("/")[2],
+        version=version,
+        package=debian(DEBIAN_12, file, sha256, architecture),
+        path=path.format(machine=machine),
     )
 
 

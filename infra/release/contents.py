@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
+from infra.plan.instance_types import Architecture
 from infra.plan.spec import HostSpec
 from infra.release.agent_source import agent_source
 from infra.release.binaries import Binary
@@ -30,12 +31,14 @@ class Binaries:
         )
 
 
-def with_agent(spec: HostSpec, mirror: str | None = None) -> tuple[HostSpec, Objects]:
+def with_agent(
+    spec: HostSpec, mirror: str | None = None, architecture: Architecture = "amd64"
+) -> tuple[HostSpec, Objects]:
     """The spec with the code that it runs and that code's libraries, and all three as objects."""
     source = agent_source(spec)
     digest = hashlib.sha256(source.archive).hexdigest()
     source_key = f"release/{digest[:16]}/agent-{spec.role}.zip"
-    libraries = agent_libraries(source.libraries)
+    libraries = agent_libraries(source.libraries, architecture)
     wheels = {f"release/{wheel.sha256[:16]}/{wheel.name}": wheel for wheel in libraries}
     spec = replace(spec, agent={source_key: digest} | {k: v.sha256 for k, v in wheels.items()})
     return spec, {
@@ -45,12 +48,14 @@ def with_agent(spec: HostSpec, mirror: str | None = None) -> tuple[HostSpec, Obj
     }
 
 
-def agent_libraries(imported: Iterable[str] | None = None) -> list[Download]:
+def agent_libraries(
+    imported: Iterable[str] | None = None, architecture: Architecture = "amd64"
+) -> list[Download]:
     """The wheels for these top-level modules, or else all."""
     pins = _pins()
     names = {name for module in imported or pins["imports"] for name in pins["imports"][module]}
     wheels = (pin for name, pin in pins.items() if name.partition("-cp3")[0] in names)
-    return [Download(**pin) for pin in wheels]
+    return [Download(**pin.get(architecture, pin)) for pin in wheels]
 
 
 @cache

@@ -28,8 +28,6 @@ SECURITY_ARCHIVE = "https://deb.debian.org/debian-security"
 SNAPSHOT = "https://snapshot.debian.org/archive/debian/20261201T000000Z"
 """The archive on a day when it held every pinned file. A later pin needs a later day."""
 
-_INDEX = "main/binary-amd64"
-
 
 @dataclass(frozen=True, kw_only=True)
 class DebianPackage(Download):
@@ -47,6 +45,10 @@ class DebianPackage(Download):
     @property
     def version(self) -> str:
         return self.name.split("_")[1]
+
+    @property
+    def architecture(self) -> str:
+        return self.name.removesuffix(".deb").split("_")[2]
 
     def through(self, mirror: str | None) -> "DebianPackage":
         return replace(self, url=mirrored(self.url, mirror), mirror=mirror)
@@ -77,7 +79,7 @@ class DebianPackage(Download):
         upstream, revision = _split(self.version)
         found = []
         for archive, suite in ((ARCHIVE, self.suite), (SECURITY_ARCHIVE, f"{self.suite}-security")):
-            for entry in _entries(self.package, archive, suite, self.mirror):
+            for entry in _entries(self, archive, suite):
                 its_upstream, its_revision = _split(entry["Version"])
                 usable = its_upstream == upstream and _order(its_revision) >= _order(revision)
                 if usable and entry["Filename"] != self.file:
@@ -97,9 +99,9 @@ class DebianPackage(Download):
         )
 
 
-def debian(suite: str, path: str, sha256: str) -> DebianPackage:
+def debian(suite: str, path: str, sha256: str, architecture: str = "amd64") -> DebianPackage:
     """`path` is the file's below `pool/main`, without `_amd64.deb`."""
-    file = f"pool/main/{path}_amd64.deb"
+    file = f"pool/main/{path}_{architecture}.deb"
     return DebianPackage(url=f"{ARCHIVE}/{file}", sha256=sha256, suite=suite, file=file)
 
 
@@ -110,20 +112,21 @@ def _remember(successor: Download, record: Path) -> None:
     make_once(record, write)
 
 
-def _entries(package: str, archive: str, suite: str, mirror: str | None) -> Iterator[Message]:
+def _entries(pinned: DebianPackage, archive: str, suite: str) -> Iterator[Message]:
     """What a suite's index says of a package. A suite that is not there says nothing."""
-    directory = mirrored(f"{archive}/dists/{suite}", mirror)
+    directory = mirrored(f"{archive}/dists/{suite}", pinned.mirror)
+    folder = f"main/binary-{pinned.architecture}"
     if (release := _release(f"{directory}/InRelease", suite)) is None:
         return
-    [sha256] = re.findall(rf"(\w+) +\d+ {_INDEX}/Packages\.xz$", release["SHA256"], re.MULTILINE)
-    index = Download(url=f"{directory}/{_INDEX}/Packages.xz", sha256=sha256, vouched="signed")
+    [sha256] = re.findall(rf"(\w+) +\d+ {folder}/Packages\.xz$", release["SHA256"], re.MULTILINE)
+    index = Download(url=f"{directory}/{folder}/Packages.xz", sha256=sha256, vouched="signed")
     try:
         # Unlike Packages.xz, this name holds the same file while the archive is being updated.
-        file = fetch(replace(index, url=f"{directory}/{_INDEX}/by-hash/SHA256/{sha256}"))
+        file = fetch(replace(index, url=f"{directory}/{folder}/by-hash/SHA256/{sha256}"))
     except NotPublishedError:
         file = fetch(index)
     for stanza in lzma.decompress(file.read_bytes()).split(b"\n\n"):
-        if stanza.startswith(f"Package: {package}\n".encode()):
+        if stanza.startswith(f"Package: {pinned.package}\n".encode()):
             yield email.message_from_bytes(stanza)
 
 

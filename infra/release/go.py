@@ -1,4 +1,4 @@
-"""A pinned Go, which builds for Linux on x86-64 and keeps its modules in kubespoke's cache."""
+"""A pinned Go, which builds for Linux and keeps its modules in kubespoke's cache."""
 
 import errno
 import os
@@ -20,7 +20,12 @@ _PACKAGED = conda_forge(
 )
 
 
-def go(directory: Path, *arguments: str, watch: Callable[[str], None] | None = None) -> str:
+def go(
+    directory: Path,
+    *arguments: str,
+    watch: Callable[[str], None] | None = None,
+    architecture: str = "amd64",
+) -> str:
     """What the command prints. `watch` is told each line as it comes."""
     binary, lines = _binary(), []
     # The rest of the environment stays, since it may name the proxy that modules come through.
@@ -34,7 +39,7 @@ def go(directory: Path, *arguments: str, watch: Callable[[str], None] | None = N
         "GOTOOLCHAIN": f"go{GO_VERSION}",
         "GOWORK": "off",
         "GOOS": "linux",
-        "GOARCH": "amd64",
+        "GOARCH": architecture,
         "GOAMD64": "v1",
         "CGO_ENABLED": "0",
     }

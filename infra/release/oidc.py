@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from jwt.algorithms import RSAAlgorithm
@@ -32,7 +31,7 @@ class OidcIssuer:
 
     @property
     def bucket(self) -> str:
-        """Of its own, since it is public, and the cluster's other buckets must never be."""
+        """Of its own, since the world reads it, and must never read the cluster's other buckets."""
         scope = f"{self.account}/{self.names.region}"
         return aws_name("bucket", self.names.fleet, self.names.cluster, "oidc", scope=scope)
 
@@ -44,34 +43,31 @@ class OidcIssuer:
     def url(self) -> str:
         return f"https://{self.host}"
 
-    def provider_arn(self, partition: str) -> str:
-        return f"arn:{partition}:iam::{self.account}:oidc-provider/{self.host}"
-
-    def publish(self, s3: S3Client, keyring: Keyring) -> None:
-        documents = self._documents(key.secret for key in keyring.keys(SERVICE_ACCOUNT_KEY))
+    def publish(self, s3: S3Client, keyring: Keyring, url: str | None) -> None:
+        """The keys. With the URL at which the bucket is served, also the discovery document."""
+        keys = [_web_key(key.secret) for key in keyring.keys(SERVICE_ACCOUNT_KEY)]
+        documents = {KEY_SET: {"keys": keys}} | ({DISCOVERY: _discovery(url)} if url else {})
         with suppress(s3.exceptions.NoSuchBucket):  # a cluster without pod roles has none
             for path, content in documents.items():
                 s3.put_object(
                     Bucket=self.bucket,
                     Key=path,
-                    Body=content,
+                    Body=json.dumps(content).encode(),
                     ContentType="application/json",
                     # The name is no secret, and someone else may have taken it while it was free.
                     ExpectedBucketOwner=self.account,
                 )
 
-    def _documents(self, keys: Iterable[str]) -> dict[str, bytes]:
-        """By their place in the bucket. Their formats are OpenID's own."""
-        discovery = {
-            "issuer": self.url,
-            "jwks_uri": f"{self.url}/{KEY_SET}",
-            "response_types_supported": ["id_token"],
-            "subject_types_supported": ["public"],
-            "id_token_signing_alg_values_supported": ["RS256"],
-            "claims_supported": ["aud", "exp", "iat", "iss", "sub"],
-        }
-        documents = {KEY_SET: {"keys": list(map(_web_key, keys))}, DISCOVERY: discovery}
-        return {path: json.dumps(document).encode() for path, document in documents.items()}
+
+def _discovery(url: str) -> dict[str, Any]:
+    return {
+        "issuer": url,
+        "jwks_uri": f"{url}/{KEY_SET}",
+        "response_types_supported": ["id_token"],
+        "subject_types_supported": ["public"],
+        "id_token_signing_alg_values_supported": ["RS256"],
+        "claims_supported": ["aud", "exp", "iat", "iss", "sub"],
+    }
 
 
 def _web_key(private_pem: str) -> dict[str, str]:

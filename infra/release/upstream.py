@@ -1,4 +1,4 @@
-"""The official builds that `binaries: upstream` takes, for x86-64 hosts."""
+"""The official builds that `binaries: upstream` takes. Only nodes may be arm64."""
 
 import hashlib
 import tarfile
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from infra.errors import KubespokeError
+from infra.plan.instance_types import Architecture
 from infra.release.downloads import fetch
 from infra.release.published import Published
 from infra.release.support import minor_of
@@ -68,11 +69,12 @@ def default_etcd(kubernetes: str) -> str:
 
 
 def api_binaries(version: str) -> UpstreamBinaries:
-    return _kubernetes(version, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+    names = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+    return _kubernetes(version, "amd64", *names)
 
 
-def kubelet_binaries(version: str) -> UpstreamBinaries:
-    return _kubernetes(version, "kubelet", "kube-proxy")
+def kubelet_binaries(version: str, architecture: Architecture = "amd64") -> UpstreamBinaries:
+    return _kubernetes(version, architecture, "kubelet", "kube-proxy")
 
 
 def etcd_binaries(version: str) -> UpstreamBinaries:
@@ -81,18 +83,18 @@ def etcd_binaries(version: str) -> UpstreamBinaries:
     return _each(package, version, f"{folder}/", "etcd", "etcdctl", "etcdutl")
 
 
-def node_binaries(version: str) -> UpstreamBinaries:
-    name = f"containerd-{_CONTAINERD}-linux-amd64.tar.gz"
+def node_binaries(version: str, architecture: Architecture = "amd64") -> UpstreamBinaries:
+    name = f"containerd-{_CONTAINERD}-linux-{architecture}.tar.gz"
     containerd = _github("containerd/containerd", _CONTAINERD, name, f"{name}.sha256sum")
-    runc = _github("opencontainers/runc", _RUNC, "runc.amd64", "runc.sha256sum")
-    name = f"cni-plugins-linux-amd64-v{_CNI_PLUGINS}.tgz"
+    runc = _github("opencontainers/runc", _RUNC, f"runc.{architecture}", "runc.sha256sum")
+    name = f"cni-plugins-linux-{architecture}-v{_CNI_PLUGINS}.tgz"
     plugins = _github("containernetworking/plugins", _CNI_PLUGINS, name, f"{name}.sha256")
     return (
-        *kubelet_binaries(version),
+        *kubelet_binaries(version, architecture),
         *_each(containerd, _CONTAINERD, "bin/", "containerd", "containerd-shim-runc-v2", "ctr"),
         UpstreamBinary(name="runc", version=_RUNC, package=runc),
         *_each(plugins, _CNI_PLUGINS, "", "ptp", "host-local", "loopback"),
-        _prometheus("node-exporter", "node_exporter", _NODE_EXPORTER),
+        _prometheus("node-exporter", "node_exporter", _NODE_EXPORTER, architecture=architecture),
     )
 
 
@@ -106,8 +108,8 @@ def monitor_binaries() -> UpstreamBinaries:
     )
 
 
-def _kubernetes(version: str, *names: str) -> UpstreamBinaries:
-    directory = f"https://dl.k8s.io/release/v{version}/bin/linux/amd64"
+def _kubernetes(version: str, architecture: Architecture, *names: str) -> UpstreamBinaries:
+    directory = f"https://dl.k8s.io/release/v{version}/bin/linux/{architecture}"
     return tuple(
         UpstreamBinary(
             name=name,
@@ -118,8 +120,10 @@ def _kubernetes(version: str, *names: str) -> UpstreamBinaries:
     )
 
 
-def _prometheus(name: str, project: str, version: str, file: str = "") -> UpstreamBinary:
-    folder = f"{project}-{version}.linux-amd64"
+def _prometheus(
+    name: str, project: str, version: str, file: str = "", architecture: Architecture = "amd64"
+) -> UpstreamBinary:
+    folder = f"{project}-{version}.linux-{architecture}"
     package = _github(f"prometheus/{project}", version, f"{folder}.tar.gz", "sha256sums.txt")
     path = f"{folder}/{file or project}"
     return UpstreamBinary(name=name, version=version, package=package, path=path)

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
+from infra.aws.ec2 import listed
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair, issue, load_key
 from infra.keys.keyring import Keyring, MissingKeyError
 from infra.keys.names import VPN_CA
+from infra.plan.company import CompanyRules
 from infra.plan.names import HubNames
 from infra.vpn.endpoint import Endpoint
 from infra.vpn.record import MAX_CERTIFICATES, Certificate, Record
@@ -40,17 +42,19 @@ class VpnCa:
         except MissingKeyError:
             return False
 
-    def prepare(self) -> str:
+    def prepare(self, rules: CompanyRules) -> str:
         """The ARN of the endpoint's certificate. Running it again changes nothing."""
-        tags = self.names.tags("vpn")
+        tags = {**rules.tags, **self.names.tags("vpn")}
         if not self.exists():
             # Only ever before the CA: an empty record beside an old CA would revoke no one.
             self.record.create(tags)
-            self.keyring.create_if_missing(VPN_CA, tags)
+            self.keyring.create_if_missing(VPN_CA, tags, rules.kms_key)
         self.record.read()  # without it, stop before an endpoint is replaced
         for arn in self.server_certificates():
             pem = self.acm.get_certificate(CertificateArn=arn)["Certificate"]
             if _parse(pem).issuer == _parse(self._ca.certificate).subject:
+                if rules.tags:
+                    self.acm.add_tags_to_certificate(CertificateArn=arn, Tags=listed(rules.tags))
                 return arn
         name = self.names.vpn_server
         server = issue(self._ca, name, lifetime=self._time_left, serves=[name], rsa_key=True)
@@ -58,7 +62,7 @@ class VpnCa:
             Certificate=server.certificate.encode(),
             PrivateKey=server.key.encode(),
             CertificateChain=self._ca.certificate.encode(),
-            Tags=[{"Key": key, "Value": value} for key, value in tags.items()],
+            Tags=listed(tags),
         )["CertificateArn"]
 
     def server_certificates(self) -> list[str]:

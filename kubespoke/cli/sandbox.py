@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +21,7 @@ from kubespoke.cli.options import ClusterArgument, FleetOption
 
 if TYPE_CHECKING:
     from infra.fleet import Fleet
+    from infra.plan.cluster import ClusterPlan
     from kubespoke.cli.console import ConsoleReporter
     from sandbox import Sandbox
 
@@ -173,6 +175,25 @@ def nodes(
 
 
 @app.command()
+def block(
+    id_: Annotated[str, typer.Argument(metavar="ID", help="A pool's `capacity_block`.")],
+    start: Annotated[int, typer.Option(metavar="SECONDS", help="From now until it starts.")] = 0,
+    lasts: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="From then until its end.")
+    ] = 7 * 24 * 3600,
+) -> None:
+    """Move a Capacity Block's dates. AWS takes its nodes 30 minutes before the end."""
+    from infra.fleet import load_fleet
+    from kubespoke.operations.demo.shell import Shell
+    from sandbox.stand_ins import StandIns
+
+    running, first = _running(), time.time() + start
+    region = load_fleet(Path(running.environment["KUBESPOKE_FLEET"])).region
+    moved = StandIns(region=region, dates={id_: (first, first + lasts)})
+    Shell(running.command).run(*moved.command())
+
+
+@app.command()
 def network() -> None:
     """Wait until the network reflects the account, and print the nftables rules that it runs."""
     print(_running().settle())
@@ -218,6 +239,8 @@ def _up(
     from infra.release.support import minor_of
     from kubespoke.operations.demo import deploy as deployment
     from kubespoke.operations.demo.shell import Shell
+    from kubespoke.operations.demo.stand_ins import named_by
+    from sandbox.stand_ins import StandIns
     from sandbox.toolchain import mirror
     from sandbox.toolchain.images import debian_tree, host_image
 
@@ -240,6 +263,8 @@ def _up(
     amis = {plan.image for plan in plans} | {pool.image for plan in plans for pool in plan.pools}
     for tree in set(map(host_image, amis if hosts else ())):
         debian_tree(tree, reporter.note)
+    if hosts:
+        _add_device_plugins(plans, reporter)
     running = running or sandbox.start(
         project=deployment.project_for(path),
         environment=environment,
@@ -248,8 +273,9 @@ def _up(
         built=build,
         kubernetes=max((plan.kubernetes for plan in built), key=minor_of, default=""),
     )
+    shell = Shell(running.command)
+    shell.run(*StandIns(**named_by(fleet, plans)).command())
     if deploy:
-        shell = Shell(running.command)
         deployment.deploy_fleet(fleet, shell, reporter)
         if hosts and not fleet.hub.vpn:
             reporter.note("hub.vpn is off, so the operator's machine cannot reach the clusters.")
@@ -258,3 +284,16 @@ def _up(
                 deployment.wait_until_serving(plan, shell, reporter)
                 deployment.deploy_addons(plan, shell, reporter)
     return fleet, running
+
+
+def _add_device_plugins(plans: list[ClusterPlan], reporter: ConsoleReporter) -> None:
+    from sandbox.registry.images import add_device_plugin
+    from sandbox.registry.store import Store
+    from spokes.addons.device_plugins import NVIDIA_IMAGE, efa_image
+    from spokes.jobs.plan import EFA, GPU
+
+    pools = [pool for plan in plans for pool in plan.pools]
+    if any(pool.gpu for pool in pools):
+        add_device_plugin(Store(), NVIDIA_IMAGE, GPU, reporter.note)
+    if any(pool.efa_cards for pool in pools):
+        add_device_plugin(Store(), efa_image(plans[0].region), EFA, reporter.note)

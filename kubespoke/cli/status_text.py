@@ -25,6 +25,7 @@ def render(name: str, report: Report) -> str:
         _table(_members(report)),
         _table(_replicas(report)),
         _table(_pools(report)),
+        _table(_blocks(report)),
         table(
             {"429S AT LEVEL": "{priority_level}", "FLOW SCHEMA": "{flow_schema}"}
             | {"REASON": "{reason}", "A SECOND": "{rate:.1f}"},
@@ -114,6 +115,16 @@ def _pools(report: Report) -> Iterator[dict[str, object]]:
                 key.upper().replace("_", " "): None if pool[key] is None else len(pool[key])
                 for key in listed
             }
+
+
+def _blocks(report: Report) -> Iterator[dict[str, object]]:
+    for name, pool in report["pools"].items():
+        if block := pool and pool["capacity_block"]:
+            row = {"CAPACITY BLOCK": block["id"], "POOL": name, "STATE": block["state"]}
+            times = {
+                key: block[key] and block[key][:16].replace("T", " ") for key in ("start", "end")
+            }
+            yield row | {f"{key.upper()} (UTC)": time for key, time in times.items()}
 
 
 def _spec(host: Report) -> str | None:

@@ -8,11 +8,12 @@ from typing import Any
 
 from infra.fleet import Cluster, Fleet
 from infra.fleet.model import Hub
+from infra.fleet.pools import Pool
 from infra.plan import sizing
 from infra.plan.addresses import pool_capacity
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.plan.hub import plan_hub
-from infra.plan.instance_types import MEMORY_GIB
+from infra.plan.pool import PoolPlan
 from infra.release.support import version_caution
 
 PLACEHOLDER_IMAGE = "ami-00000000000000000"
@@ -55,7 +56,7 @@ def _cluster(cluster: Cluster, plan: ClusterPlan) -> dict[str, Any]:
         "access": plan.access,
         "api_servers": plan.api.servers,
         "api_server_type": plan.api.instance_type,
-        "api_server_memory_gib": MEMORY_GIB[plan.api.instance_type],
+        "api_server_memory_gib": sizing.memory_gib(plan.api.instance_type),
         "api_heap_gb": plan.api.heap_gb,
         "api_memory_limit_mib": plan.api.memory_limit_mib,
         "api_server_flags": plan.api.extra_flags,
@@ -70,14 +71,18 @@ def _cluster(cluster: Cluster, plan: ClusterPlan) -> dict[str, Any]:
         "vpc_blocks": plan.vpc_blocks,
         "zones": [vars(zone) for zone in plan.zones],
         "nat_zones": plan.nat_zones,
-        "pools": {
-            name: dict(pool)
-            | {
-                "image": pool.image or plan.image,
-                "capacity": pool_capacity(pool.cidr.prefixlen, pool.prefixes),
-            }
-            for name, pool in cluster.pools.items()
-        },
+        "pools": {pool.name: _pool(cluster.pools[pool.name], pool) for pool in plan.pools},
+    }
+
+
+def _pool(written: Pool, pool: PoolPlan) -> dict[str, Any]:
+    return dict(written) | {
+        "image": pool.image,
+        "capacity": pool_capacity(pool.cidr.prefixlen, pool.prefixes),
+        "architecture": pool.architecture,
+        "efa_interfaces": len(pool.efa_cards),
+        "root_disk_throughput": pool.root_disk_throughput,
+        "facts": pool.facts and asdict(pool.facts),
     }
 
 
@@ -115,8 +120,13 @@ def _cautions_for(hub: Hub, plan: ClusterPlan) -> Iterator[str]:
     for pool in plan.pools:
         if pool.gpu and pool.image == plan.image:
             yield f"pool {pool.name} has GPUs, but no `image` of its own with NVIDIA's drivers."
+        if not pool.facts:
+            yield (
+                f"kubespoke has no facts on {pool.instance_type}, and takes it for "
+                f"{pool.architecture} with {len(pool.efa_cards)} EFA cards; `preflight` settles it."
+            )
     advised = sizing.size_for(plan.max_nodes).api_server_type
-    if MEMORY_GIB[plan.api.instance_type] < MEMORY_GIB[advised]:
+    if sizing.memory_gib(plan.api.instance_type) < sizing.memory_gib(advised):
         yield f"{plan.api.instance_type} leaves the heap less headroom than {advised} would."
     if plan.max_nodes > sizing.REPORTED_NODES:
         yield f"sizes beyond {sizing.REPORTED_NODES:,} nodes are extrapolated."

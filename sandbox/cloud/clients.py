@@ -18,6 +18,8 @@ def client_environment(address: str, port: int) -> dict[str, str]:
     """
     return {
         "AWS_ENDPOINT_URL": f"http://{address}:{port}",
+        # S3 Control puts the account's id before the address. So it becomes part of a user name.
+        "AWS_ENDPOINT_URL_S3_CONTROL": f"http://account@{address}:{port}",
         "AWS_ACCESS_KEY_ID": OPERATOR,
         "AWS_SECRET_ACCESS_KEY": OPERATOR_SECRET,
         "AWS_EC2_METADATA_DISABLED": "true",

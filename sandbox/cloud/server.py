@@ -17,16 +17,19 @@ from moto.moto_server.werkzeug_app import (
     MotoRequestHandler,
     create_backend_app,
 )
+from werkzeug import Response
 from werkzeug.exceptions import Forbidden
 from werkzeug.serving import BaseWSGIServer, make_server
 from werkzeug.wsgi import get_input_stream
 
-from sandbox.cloud import observations
+from sandbox.cloud import observations, stand_ins
 from sandbox.cloud.changes import Changes
 from sandbox.cloud.iam.gate import Gate
 from sandbox.cloud.mending import Original, apply_all, mend
 from sandbox.cloud.ticker import TICK_SECONDS, tick
 from sandbox.setbacks import Setbacks
+from sandbox.stand_ins import PATH as STAND_INS
+from sandbox.stand_ins import StandIns
 
 # moto lists the hundreds of methods of a service anew for each request.
 vars(responses)["method_names_from_class"] = functools.cache(
@@ -65,6 +68,8 @@ class Account:
                 observations.OBSERVED.take(json.load(environ["wsgi.input"]), time.time())
                 start("204 No Content", [])
                 return []
+            if environ["PATH_INFO"] == STAND_INS:
+                return _make_stand_ins(environ)(environ, start)
             return list(self._services(environ, start))
 
     def _keep_time(self) -> None:
@@ -77,6 +82,14 @@ class Account:
         with self._turn:
             for region in tick(time.time()):
                 self._changes.note(region)
+
+
+def _make_stand_ins(environ: WSGIEnvironment) -> Response:
+    try:
+        stand_ins.make(StandIns(**json.load(environ["wsgi.input"])))
+    except LookupError as error:
+        return Response(str(error), 400)
+    return Response(status=204)
 
 
 def _for_s3(environ: WSGIEnvironment) -> bool:

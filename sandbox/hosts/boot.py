@@ -32,12 +32,16 @@ DEVICE_LINKS = {
     "ptmx": "pts/ptmx",
 }
 MACHINE_WIDE = ("proc/sys", "proc/sysrq-trigger", "proc/irq", "proc/bus", "proc/fs", "proc/acpi")
-# A kubelet does not start unless it can set these, so it is given plain files in their place.
+# A node must be able to set these, so it is given plain files in their place.
 STAND_INS = (
+    "fs/inotify/max_user_instances",
+    "fs/inotify/max_user_watches",
     "kernel/keys/root_maxbytes",
     "kernel/keys/root_maxkeys",
     "kernel/panic",
     "kernel/panic_on_oops",
+    "vm/max_map_count",
+    "vm/nr_hugepages",
     "vm/overcommit_memory",
     "vm/panic_on_oom",
 )

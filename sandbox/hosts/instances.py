@@ -30,6 +30,7 @@ class Instance:
     mac: str
     prefixes: tuple[str, ...]
     hop_limit: int
+    efa_devices: int = 0
 
     def has(self, address: str) -> bool:
         blocks = map(IPv4Network, (self.address, *self.prefixes))
@@ -77,6 +78,7 @@ def read_instances(ec2: "EC2Client", restarts: Mapping[str, int]) -> Iterator[In
             mac=primary["MacAddress"],
             prefixes=tuple(prefix["Ipv4Prefix"] for prefix in primary.get("Ipv4Prefixes", [])),
             hop_limit=each["MetadataOptions"]["HttpPutResponseHopLimit"],
+            efa_devices=sum("efa" in i.get("InterfaceType", "") for i in each["NetworkInterfaces"]),
         )
 
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from sandbox.hosts.console import Console
+from sandbox.hosts.devices import add_accelerators, local_disk
 from sandbox.hosts.instances import Instance
 from sandbox.hosts.volumes import Disk
 from sandbox.kernel import syscalls
@@ -52,6 +53,9 @@ class Machine:
             undo.callback(syscalls.unmount, self._dev)
             undo.callback(self.plug, {})
             self.plug(volumes)
+            add_accelerators(instance, self._dev)
+            if disk := local_disk(instance, directory, self._dev):
+                undo.callback(disk.unplug)
             undo.callback(cgroup.remove)
             undo.callback(cgroup.kill)
             boot = python(

@@ -7,8 +7,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from infra.errors import KubespokeError
+from infra.plan.instance_types import look_up
 from sandbox.account import Account
 from sandbox.hosts import root_disk
+from sandbox.hosts.devices import erase_local_disk
 from sandbox.hosts.instances import Instance
 from sandbox.hosts.machine import Machine
 from sandbox.hosts.volumes import Volumes
@@ -37,7 +39,8 @@ class Rack:
         for id_ in list(self.machines):
             self._setbacks.attempt(id_, self._tend, self.machines[id_], instances.get(id_))
         for id_, instance in instances.items():
-            if instance.running and id_ not in self.machines and instance.zone not in lost_zones:
+            waiting = instance.running and id_ not in self.machines
+            if waiting and instance.zone not in lost_zones and _can_boot(instance):
                 self._setbacks.attempt(id_, self._boot, instance)
         for id_ in self._booted.keys() - instances.keys() - self.machines.keys():
             del self._booted[id_]
@@ -83,6 +86,8 @@ class Rack:
             if instance and machine.powered_itself_off:
                 self._account.stop(instance)
             self._power_off(machine)
+            if machine.powered_itself_off or not (instance and instance.running):
+                erase_local_disk(machine.instance, self._state / "hosts" / machine.instance.id)
         elif instance and instance.running and instance.restarts == machine.restarts:
             machine.instance = instance
             machine.route(instance.prefixes)
@@ -126,3 +131,8 @@ class Rack:
             if volume.attached_to == instance.id
             and not any(volume.id in machine.disks for machine in others)
         }
+
+
+def _can_boot(instance: Instance) -> bool:
+    """This machine runs no arm64 code, so those instances stay dark."""
+    return not (kind := look_up(instance.type)) or kind.architecture == "amd64"

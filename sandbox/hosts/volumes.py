@@ -33,12 +33,12 @@ class Volumes:
 class Disk:
     """A volume while it is plugged into a host, named as udev names it on AWS."""
 
-    def __init__(self, file: Path, dev: Path) -> None:
+    def __init__(self, file: Path, dev: Path, model: str = "Amazon_Elastic_Block_Store") -> None:
         nodes = (dev / f"nvme{number}n1" for number in itertools.count(1))
         self._node = next(node for node in nodes if not node.exists())
         self._device = loop_devices.attach(file, self._node)
         serial = file.name.replace("-", "")
-        self._link = dev / "disk/by-id" / f"nvme-Amazon_Elastic_Block_Store_{serial}"
+        self._link = dev / "disk/by-id" / f"nvme-{model}_{serial}"
         self._link.parent.mkdir(parents=True, exist_ok=True)
         self._link.symlink_to(f"../../{self._node.name}")
 

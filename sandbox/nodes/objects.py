@@ -9,7 +9,14 @@ PREFIX = "simulated-"
 LABEL = "kubespoke.io/simulated"
 
 # A p5.48xlarge with one address prefix.
-_CAPACITY = {"cpu": "192", "memory": "2Ti", "nvidia.com/gpu": "8", "pods": "13"}
+_CAPACITY = {
+    "cpu": "192",
+    "memory": "2Ti",
+    "hugepages-2Mi": "10256Mi",
+    "nvidia.com/gpu": "8",
+    "vpc.amazonaws.com/efa": "32",
+    "pods": "13",
+}
 _CONDITIONS = {
     "MemoryPressure": "False",
     "DiskPressure": "False",

@@ -48,12 +48,21 @@ def add_stand_ins(store: Store, report: Callable[[str], None]) -> None:
     store.add("registry.k8s.io/coredns/coredns:v1.12.1", coredns, dns, server)
 
 
+def add_device_plugin(
+    store: Store, name: str, resource: str, report: Callable[[str], None]
+) -> None:
+    script = {"/plugin.py": Path(__file__).with_name("device_plugin.py")}
+    config = {"Entrypoint": ["python3", "/plugin.py", resource]}
+    add_debian_image(store, name, ["python3-grpcio"], script, report, config)
+
+
 def add_debian_image(
     store: Store,
     name: str,
     packages: Iterable[str],
     copies: Mapping[str, Path],
     report: Callable[[str], None],
+    config: Mapping[str, object] | None = None,
 ) -> str:
     """Debian 12 with these packages, and with files or folders copied to paths in it."""
     name, packages = full_name(name), tuple(sorted({"ca-certificates", *packages}))
@@ -74,7 +83,7 @@ def add_debian_image(
             layer.add(source.resolve(), target.lstrip("/") or ".", filter=_owned_by_root)
 
     stamps = [(target, _stamps(source)) for target, source in copies.items()]
-    store.add(name, (tree, stamps), fill, {"Cmd": ["bash"]})
+    store.add(name, (tree, stamps), fill, config or {"Cmd": ["bash"]})
     return name
 
 

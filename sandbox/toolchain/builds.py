@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from infra.errors import BadInputError, KubespokeError
@@ -25,9 +25,12 @@ class Build:
     """The binaries whose package has another name."""
     optimized: bool = True
     """What mostly waits is not worth the compiler's time."""
+    architecture: str = "amd64"
+    packages: tuple[str, ...] = ()
+    """Those to build, if not all of the module's tools."""
 
     def __str__(self) -> str:
-        return f"{self.name} {self.version}"
+        return f"{self.name} {self.version}{' for arm64' if self.architecture == 'arm64' else ''}"
 
     @property
     def source(self) -> Path:
@@ -42,7 +45,14 @@ class Build:
             )
         pins = (file.read_text(encoding="utf-8") for file in sorted(self.source.iterdir()))
         digest = hashlib.sha256("\0".join((GO_VERSION, *self._flags, *pins)).encode())
-        return cache_directory() / "built" / f"{self.source.name}-{digest.hexdigest()[:12]}"
+        name = f"{self.source.name}-{self.architecture}-{digest.hexdigest()[:12]}"
+        return cache_directory() / "built" / name.replace("-amd64", "")
+
+    def for_arm64(self) -> "Build":
+        """Only what a node runs. No host here is arm64, so it need not be fast."""
+        node = tuple(f"k8s.io/kubernetes/cmd/{name}" for name in ("kubelet", "kube-proxy"))
+        packages = node if self.name == "kubernetes" else ()
+        return replace(self, architecture="arm64", optimized=False, packages=packages)
 
     def make(self, report: Callable[[str], None]) -> Path:
         return make_once(self.path, lambda target: self._compile(target, report))
@@ -65,10 +75,10 @@ class Build:
                 report(f"  {self}: {modules} modules fetched, {packages} packages compiled")
 
         report(f"building {self}, once")
-        wanted = "." if (self.source / "main.go").exists() else "tool"
+        wanted = self.packages or ("." if (self.source / "main.go").exists() else "tool",)
         flags = ("-v", "-mod=readonly", *self._flags, "-o", f"{target}/")
         try:
-            go(self.source, "build", *flags, wanted, watch=watch)
+            go(self.source, "build", *flags, *wanted, watch=watch, architecture=self.architecture)
         except KubespokeError as error:
             raise KubespokeError(
                 f"cannot build {self}, which needs a Go module proxy (GOPROXY): {error}"

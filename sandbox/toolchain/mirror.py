@@ -13,6 +13,7 @@ from pathlib import Path
 
 from infra.files import write_file
 from infra.release import catalog
+from infra.release.debian import DEBIAN_12, DEBIAN_13, debian
 from infra.release.downloads import cache_directory, make_once
 from infra.release.published import Published
 from infra.release.upstream import UpstreamBinary
@@ -25,6 +26,30 @@ _BUILDS: dict[str, Callable[[str], Build]] = {
     "github.com/containerd/containerd": builds.containerd,
     "github.com/containernetworking/plugins": builds.cni_plugins,
     "github.com/prometheus/alertmanager": builds.alertmanager,
+}
+_FOR_ARM64 = {
+    "runc": catalog.PackagedBinary(
+        name="runc",
+        version="1.1.5",
+        path="usr/sbin/runc",
+        package=debian(
+            DEBIAN_12,
+            "r/runc/runc_1.1.5+ds1-1+deb12u1",
+            "9cd43580a5e01bbcb57b662aa94df63914ffde088e9f739324cf0d6fb87c38c0",
+            "arm64",
+        ),
+    ),
+    "node-exporter": catalog.PackagedBinary(
+        name="node-exporter",
+        version="1.9.0",
+        path="usr/bin/prometheus-node-exporter",
+        package=debian(
+            DEBIAN_13,
+            "p/prometheus-node-exporter/prometheus-node-exporter_1.9.0-1+b4",
+            "1717bb967ca111dda6ce39c12d1da934cef37045a68905fa67e3150e9b65df1e",
+            "arm64",
+        ),
+    ),
 }
 
 
@@ -60,7 +85,14 @@ def _publish(
                     entry.size, entry.mode = len(content), 0o755
                     archive.addfile(entry, io.BytesIO(content))
         digest = hashlib.sha256(target.read_bytes()).hexdigest()
-        write_file(folder / package.checksums, f"{digest}  {package.name}\n".encode(), 0o644)
+        # One file may serve all architectures.
+        checksums = folder / package.checksums
+        lines = checksums.read_text().splitlines() if checksums.exists() else []
+        lines = [
+            *(line for line in lines if line.split()[1] != package.name),
+            f"{digest}  {package.name}",
+        ]
+        write_file(checksums, "".join(f"{line}\n" for line in lines).encode(), 0o644)
 
     folder = mirror_directory() / package.directory.partition("://")[2]
     make_once(folder / package.name, make)
@@ -69,13 +101,18 @@ def _publish(
 def _content(binary: UpstreamBinary, report: Callable[[str], None]) -> bytes:
     if build := _build_of(binary):
         return (build.make(report) / Path(binary.path or binary.name).name).read_bytes()
-    return _packaged()[binary.name].read(None)
+    return (_FOR_ARM64 if _is_arm64(binary) else _packaged())[binary.name].read(None)
 
 
 def _build_of(binary: UpstreamBinary) -> Build | None:
     site = binary.package.directory.partition("://")[2]
     found = (build for start, build in _BUILDS.items() if site.startswith(f"{start}/"))
-    return next((build(binary.version) for build in found), None)
+    build = next((build(binary.version) for build in found), None)
+    return build.for_arm64() if build and _is_arm64(binary) else build
+
+
+def _is_arm64(binary: UpstreamBinary) -> bool:
+    return "arm64" in binary.package.url
 
 
 def _packaged() -> dict[str, catalog.PackagedBinary]:

@@ -8,10 +8,10 @@ from infra.plan.manifests import Manifest, manifest
 from spokes.addons import (
     coredns,
     daemonsets,
+    device_plugins,
     fairness,
     gangs,
     host_access,
-    nvidia,
     pod_roles,
     priorities,
     rbac,
@@ -36,7 +36,7 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
         *host_access.objects(plan.addons.system_namespaces, mounts),
         *pod_roles.objects(plan, account_id, partition),
         *coredns.objects(plan),
-        *nvidia.objects(plan),
+        *device_plugins.objects(plan),
     ]
     used = {SMOKE_NAMESPACE, *(each["metadata"].get("namespace") for each in objects)}
     namespaces = [manifest("v1", "Namespace", name) for name in sorted(used - _BUILT_IN)]

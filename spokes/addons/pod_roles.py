@@ -5,16 +5,29 @@ of starting pods.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import Manifest, manifest
 from infra.release.oidc import AUDIENCE
 
+if TYPE_CHECKING:
+    from infra.aws.account import Account
+
 VOLUME = "aws-token"
 TOKEN_DIRECTORY = "/var/run/secrets/aws"
 # The kubelet renews it with a fifth of this left, which is how long the API may then be down.
 TOKEN_SECONDS = 24 * 3600
+
+
+def with_deployed_roles(plan: ClusterPlan, account: "Account") -> ClusterPlan:
+    """A role keeps the path that it was made with, and STS wants that in its ARN."""
+    roles = (
+        replace(role, existing=role.existing or account.role_arn(role.name))
+        for role in plan.pod_roles
+    )
+    return replace(plan, pod_roles=tuple(roles))
 
 
 def objects(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]:

@@ -13,9 +13,10 @@ from infra.errors import KubespokeError
 from infra.fleet import load_fleet
 from infra.fleet.file import FleetSource
 from infra.plan.cluster import plan_cluster
+from infra.plan.manifests import Manifest
 from spokes.addons.stack import register
 from spokes.jobs.manifests import render
-from spokes.jobs.plan import JobSpec, plan_job
+from spokes.jobs.plan import GPU, JobSpec, plan_job
 
 _ARGUMENTS_ANNOTATION = "kubespoke.io/arguments"
 _VARIABLES_ANNOTATION = "kubespoke.io/variables"
@@ -54,7 +55,7 @@ class TrainingJob(Component):
         digest = _digest(settings | {"env": plain, "secret_env": sorted(hidden)})
         members["metadata"]["annotations"][_ARGUMENTS_ANNOTATION] = digest
         # The pods also follow from the fleet file and from kubespoke, and neither may end a run.
-        asked_before = digest == _deployed_digest(f"{spec.namespace}/{name}")
+        asked_before = _is_deployed(members, spec)
         script_kept, pods_kept = (["data"], ["spec.template.spec"]) if asked_before else ([], [])
         for_script = self.child(replace_on_changes=["data"], ignore_changes=script_kept, **anew)
         first = [
@@ -91,6 +92,31 @@ def _digest(arguments: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(of_pods, sort_keys=True, default=dict).encode()).hexdigest()
 
 
-def _deployed_digest(name: str) -> str | None:
-    members = Deployed.read().of(":TrainingJob$kubernetes:apps/v1:StatefulSet").get(name)
-    return members["metadata"]["annotations"].get(_ARGUMENTS_ANNOTATION) if members else None
+def _is_deployed(members: Manifest, spec: JobSpec) -> bool:
+    """Whether the stack has this job, from the same arguments."""
+    stateful_sets = Deployed.read().of(":TrainingJob$kubernetes:apps/v1:StatefulSet")
+    if not (old := stateful_sets.get(f"{spec.namespace}/{spec.name}")):
+        return False
+    if digest := old["metadata"]["annotations"].get(_ARGUMENTS_ANNOTATION):
+        return bool(digest == members["metadata"]["annotations"][_ARGUMENTS_ANNOTATION])
+    # Before it had a digest, a job's limits were its arguments alone.
+    limits = {**spec.resources, **({GPU: str(spec.gpus)} if spec.gpus else {})}
+    [container] = old["spec"]["template"]["spec"]["containers"]
+    had = (container.get("resources") or {}).get("limits") or {}
+    return _asked(old) == _asked(members) and _amounts(had) == _amounts(limits)
+
+
+def _asked(members: Mapping[str, Any]) -> list[object]:
+    """What a job's arguments decide of its pods, but for their resources."""
+    pod = members["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    env = [(each["name"], each.get("value") or "") for each in container["env"]]
+    keys = ("nodeSelector", "serviceAccountName", "priorityClassName")
+    return [container["image"], container["args"], env, *map(pod.get, keys)]
+
+
+def _amounts(limits: Mapping[str, str]) -> dict[str, object]:
+    """The API gives 1024Mi back as 1Gi."""
+    from kubernetes.utils import parse_quantity  # slow to import, and seldom needed
+
+    return {name: parse_quantity(amount) for name, amount in limits.items()}

@@ -8,7 +8,8 @@ from infra.plan.names import POOL_LABEL
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, JOB_LABEL, wait_seconds
 from infra.protocol.jobs import HOSTS_ANNOTATION, RETRIES_ANNOTATION, keys_name
 from spokes.addons.pod_roles import with_pod_role
-from spokes.jobs.plan import GPU, JobPlan
+from spokes.jobs.plan import EFA, GPU, JobPlan
+from spokes.node_configs import HUGE_PAGES
 
 # member.sh knows these two.
 _GIVEN, _RUN = "/etc/kubespoke-job", "/run/kubespoke-job"
@@ -150,7 +151,7 @@ def _container(plan: JobPlan) -> Manifest:
                 for name in spec.secret_env
             ),
         ],
-        "resources": {"limits": {**spec.resources, **({GPU: str(spec.gpus)} if spec.gpus else {})}},
+        "resources": _resources(plan),
         # No later probe: one that a busy node failed would only make a healthy job look ill.
         "startupProbe": {
             "exec": {"command": ["/bin/sh", "-c", f"test -e {_RUN}/sshd.pid"]},
@@ -159,6 +160,23 @@ def _container(plan: JobPlan) -> Manifest:
             "failureThreshold": 120,
         },
     }
+
+
+def _resources(plan: JobPlan) -> Manifest:
+    """A member has its node to itself, so it takes what the job does not name."""
+    spec, pool = plan.spec, plan.pool
+    limits = {**spec.resources, **({GPU: str(spec.gpus)} if spec.gpus else {})}
+    # Without its devices, NCCL would fall back to TCP without a word.
+    if pool.efa_cards and limits.setdefault(EFA, str(len(pool.efa_cards))) != "0":
+        limits.setdefault("hugepages-2Mi", f"{HUGE_PAGES}Mi")  # half of the node's
+    if not (pool.gpu or pool.efa_cards):
+        return {"limits": limits}
+    # Requests alone, so that it may use the rest, and DaemonSets still find room.
+    cpu, mib = (
+        (pool.facts.vcpus * 750, pool.facts.memory_mib * 3 // 4) if pool.facts else (1000, 1024)
+    )
+    share = {"cpu": f"{cpu}m", "memory": f"{mib}Mi"}
+    return {"limits": limits, "requests": {k: v for k, v in share.items() if k not in limits}}
 
 
 def _literal(text: str) -> str:

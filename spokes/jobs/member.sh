@@ -3,8 +3,24 @@ set -eu
 given=/etc/kubespoke-job
 run=/run/kubespoke-job
 
-# Not 0, whatever the command makes of the signal: that would pass for the job's success.
-trap 'kill "${command:-$sshd}" 2>/dev/null; wait "${command:-$sshd}"; exit 143' TERM
+is_rank() { tr '\0' '\n' <"/proc/$1/environ" | grep -qE '^(OMPI_COMM_WORLD_RANK|PMI_RANK)='; }
+
+# A launcher that gets SIGTERM kills its ranks a second later. So they get it first, and have the
+# pod's whole grace period to write a checkpoint.
+stop() {
+  launchers=
+  for process in /proc/[0-9]*; do
+    is_rank "${process#/proc/}" || continue
+    parent=$(sed -n 's/^PPid:[[:space:]]*//p' "$process/status") && ! is_rank "$parent" || continue
+    kill "${process#/proc/}" && [ "$parent" = 1 ] || launchers="$launchers $parent"
+  done
+  for launcher in $launchers; do
+    while kill -0 "$launcher"; do sleep 1; done
+  done
+  kill "${command:-$sshd}" && wait "${command:-$sshd}"
+  exit 143 # not 0, whatever the command makes of the signal: that would pass for success
+} 2>/dev/null
+trap 'set +e; stop' TERM
 
 # The kubelet restarts a container that ends, but what follows is the job controller's to decide.
 if [ -e $run/started ]; then

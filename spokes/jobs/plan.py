@@ -11,6 +11,7 @@ from infra.plan.cluster import ClusterPlan
 from infra.plan.pool import PoolPlan
 
 GPU = "nvidia.com/gpu"
+EFA = "vpc.amazonaws.com/efa"
 MAX_NAME = 52
 """Kubernetes adds 11 characters to it in a label of 63."""
 MAX_RETRIES = 1000
@@ -41,7 +42,7 @@ class JobSpec:
     secret_env: Mapping[str, str] = field(default_factory=dict)
     """Their values are in a Secret."""
     resources: Mapping[str, str] = field(default_factory=dict)
-    """What each pod takes besides GPUs."""
+    """What each pod takes besides GPUs, in place of its share of the node."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from control_plane.monitor.routing import topic_name, typed_credentials
 from control_plane.policies import Policies
 from control_plane.specs import render_specs
 from infra.fleet.monitor import Monitor
+from infra.plan.company import CompanyRules
 from infra.plan.monitor import Windows
 from infra.plan.roles import MONITOR
 from infra.protocol.monitor import MOUNT
@@ -51,7 +52,7 @@ def new_monitor(cluster, **section):
     specs, objects = render_specs(plan, cluster.account.id)
     spec = specs["monitor"]
     objects = {key: objects[key] for key in (spec.key, *spec.agent, *spec.programs.values())}
-    cluster.account.store_credentials(plan.names, typed_credentials(plan))
+    cluster.account.store_credentials(plan.names, typed_credentials(plan), CompanyRules())
     machine.keys = _keys_of_role(cluster, plan, spec, machine.host.instance_id)
     cluster.prepare([without_templates(replace(machine.host, spec=spec)).spec], objects)
 

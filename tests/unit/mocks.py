@@ -42,6 +42,11 @@ class FakeAccount:
     prepared: list = field(default_factory=list)
     credentials: dict = field(default_factory=dict)
     published: list = field(default_factory=list)
+    issuer: str | None = None
+    public_buckets_blocked: bool = False
+    architectures: dict = field(default_factory=dict)
+    reservations: dict = field(default_factory=dict)
+    roles: dict = field(default_factory=dict)
 
     def group_size(self, group):
         return self.sizes.get(group, 0)
@@ -65,21 +70,37 @@ class FakeAccount:
     def root_device(self, image):
         return "/dev/xvda" if image in ("ami-0123456789abcdef0", *DEBIAN.values()) else "/dev/sda1"
 
+    def architecture(self, image):
+        return self.architectures.get(image)
+
+    def reservation(self, id_):
+        return self.reservations.get(id_)
+
+    def role_arn(self, name):
+        return self.roles.get(name)
+
+    def blocks_public_buckets(self):
+        return self.public_buckets_blocked
+
     def has_released(self, names, key):
         return any(key in objects for objects in self.prepared)
 
-    def prepare(self, names, objects):
+    def prepare(self, names, objects, rules):
         self.prepared.append(objects)
 
-    def prepare_logs(self, names, days):
+    def prepare_logs(self, names, days, rules):
         self.log_days = days
 
-    def store_credentials(self, names, credentials):
+    def store_credentials(self, names, credentials, rules):
         self.credentials |= credentials
 
-    def publish_oidc(self, names):
+    def tag_instances(self, plan):
+        pass
+
+    def publish_oidc(self, names, issuer=None):
         assert self.prepared, "the keys do not exist yet"
         self.published.append(names.cluster)
+        self.issuer = issuer
 
     def has_saml_vpn(self, fleet):
         return self.saml_is_up
@@ -87,7 +108,7 @@ class FakeAccount:
     def vpn_certificate(self, names):
         return self.certificate
 
-    def prepare_vpn(self, names):
+    def prepare_vpn(self, names, rules):
         self.certificate = self.certificate or f"arn:aws:acm:{names.region}:{self.id}:certificate/1"
         return self.certificate
 
@@ -197,7 +218,8 @@ class Stack(MockMonitor, pulumi.runtime.Mocks):
         if args.typ == "pulumi:pulumi:StackReference":
             return args.name, {"name": args.name, "outputs": self.hub_outputs}
         id_ = f"{pulumi.get_stack()}/{args.typ}/{args.name}" if args.custom else None
-        return id_, {"arn": id_, "dnsName": "api.elb.test", "latestVersion": 7, **args.inputs}
+        made = {"dnsName": "api.elb.test", "domainName": "d1.cloudfront.net", "latestVersion": 7}
+        return id_, {"arn": id_, **made, **args.inputs}
 
     def _refuse_as_aws_would(self, new):
         assert all(old.urn != new.urn for old in self.all), f"duplicate URN {new.urn}"

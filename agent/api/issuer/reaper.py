@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agent.api.issuer.ec2 import IDS_PER_CALL, Ec2, Instance
 from agent.daemon import record
-from agent.kubernetes import ApiError, ClusterApi, cluster_api, unless
+from agent.kubernetes import NODES, ApiError, ClusterApi, cluster_api, unless
 from infra.client_tls import from_files
 from infra.errors import KubespokeError
 from infra.keys.joining import INSTANCE_ID
@@ -24,7 +24,6 @@ _ENDED = ("shutting-down", "terminated")
 # From the watch cache, and a line for each Node: 7,500 whole objects are tens of megabytes.
 _LINES = {"resourceVersion": "0", "includeObject": "None"}
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
-_NODES = "/api/v1/nodes"
 
 
 def gone(
@@ -77,7 +76,7 @@ class Reaper:
             ended, self._unlisted = gone(suspects, listed, self._unlisted, time.monotonic())
             for name in ended:
                 with unless(404):  # another API host was quicker
-                    await api.raw("DELETE", f"{_NODES}/{name}")
+                    await api.raw("DELETE", f"{NODES}/{name}")
                     state = listed[name].state if name in listed else "unlisted"
                     record("removed-node", node=name, state=state)
 
@@ -94,7 +93,7 @@ class Reaper:
 
 
 async def _not_ready(api: ClusterApi) -> list[str]:
-    table = await api.get(_NODES, _LINES, accept=_TABLE)
+    table = await api.get(NODES, _LINES, accept=_TABLE)
     status = [column["name"] for column in table["columnDefinitions"]].index("Status")
     return [
         row["cells"][0]
@@ -108,12 +107,12 @@ async def lift_lapsed(api: ClusterApi) -> list[str]:
     # The API compares numbers in labels, so the usual answer is an empty list from its cache.
     lapsed = {"labelSelector": f"{CORDON_LABEL}<{int(time.time())}", "resourceVersion": "0"}
     lifted = []
-    for node in (await api.get(_NODES, lapsed))["items"]:
+    for node in (await api.get(NODES, lapsed))["items"]:
         name = node["metadata"]["name"]
         # With the version, it fails if the cordon has been renewed since.
         version = {"resourceVersion": node["metadata"]["resourceVersion"]}
         with unless(404, 409):
             patch = LIFTED | {"metadata": LIFTED["metadata"] | version}
-            await api.raw("PATCH", f"{_NODES}/{name}", patch)
+            await api.raw("PATCH", f"{NODES}/{name}", patch)
             lifted.append(name)
     return lifted

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import (
     PublicFormat,
 )
 
-from agent.kubernetes import ApiError, ClusterApi, unless
+from agent.kubernetes import ApiError, ClusterApi, side_by_side, unless
 from infra.protocol import jobs as names
 from infra.protocol.gangs import JOB_LABEL, ROUND_LABEL
 from infra.protocol.jobs import Job, Member, Status, owner_of
@@ -67,16 +67,17 @@ async def publish_hosts(api: ClusterApi, job: Job, members: list[Member]) -> Non
     await api.raw("PATCH", _path(job, f"pods/{members[0].name}"), patch)
 
 
-async def delete_pods(api: ClusterApi, job: Job, pods: Collection[Member]) -> None:
-    few = asyncio.Semaphore(20)
+async def delete_pods(
+    api: ClusterApi, job: Job, pods: Collection[Member], grace: int | None
+) -> None:
+    """Without a `grace`, each has the pod's own seconds between SIGTERM and SIGKILL."""
 
     async def delete(pod: Member) -> None:
-        async with few:
-            with unless(404, 409):
-                only = {"preconditions": {"uid": pod.uid}}
-                await api.raw("DELETE", _path(job, f"pods/{pod.name}"), only)
+        with unless(404, 409):
+            options = {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace}
+            await api.raw("DELETE", _path(job, f"pods/{pod.name}"), options)
 
-    await asyncio.gather(*map(delete, pods))
+    await side_by_side(map(delete, pods))
 
 
 async def keep_log(api: ClusterApi, job: Job, log: bytes) -> None:

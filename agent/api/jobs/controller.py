@@ -9,10 +9,11 @@ import time
 from collections import defaultdict
 
 from agent.api.jobs import actions, occupancy
-from agent.api.jobs.decision import current, decide
+from agent.api.jobs.decision import Reclaims, current, decide, first_reclaim
 from agent.daemon import record
-from agent.kubernetes import ApiError, ClusterApi, record_error
+from agent.kubernetes import NODES, ApiError, ClusterApi, record_error
 from infra.errors import KubespokeError
+from infra.protocol.capacity_blocks import RECLAIM_LABEL, grace_seconds
 from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.jobs import Job, Member, State, owner_of
 from infra.protocol.objects import Object
@@ -66,11 +67,30 @@ class _Pods:
                 del self.by_owner[owner]
 
 
+class _Reclaims:
+    def __init__(self, changed: set[str], jobs: _Jobs) -> None:
+        self.by_node: dict[str | None, float] = {}
+        self._changed, self._jobs = changed, jobs
+
+    def reset(self, nodes: list[Object]) -> None:
+        self.by_node.clear()
+        for node in nodes:
+            self.change(node, gone=False)
+
+    def change(self, node: Object, *, gone: bool) -> None:
+        name, labels = node["metadata"]["name"], node["metadata"].get("labels", {})
+        self.by_node.pop(name, None)
+        if not gone and labels.get(RECLAIM_LABEL, "").isdecimal():
+            self.by_node[name] = int(labels[RECLAIM_LABEL])
+            self._changed.update(self._jobs.by_uid)
+
+
 async def control(api: ClusterApi) -> None:
     changed, busy, keyed = set[str](), set[str](), set[str]()
     moved = asyncio.Event()
     ours, others = occupancy.Occupants(moved), occupancy.Occupants(moved)
     jobs, pods = _Jobs(changed), _Pods(changed, ours)
+    reclaims = _Reclaims(changed, jobs)
 
     async def attend(job: Job) -> None:
         members = list(pods.by_owner.get(job.uid, {}).values())
@@ -78,7 +98,7 @@ async def control(api: ClusterApi) -> None:
             if job.status.state == State.WAITING and job.uid not in keyed:
                 await actions.create_keys(api, job)
                 keyed.add(job.uid)
-            await _step(api, job, members)
+            await _step(api, job, members, reclaims.by_node)
         except ApiError as error:
             if error.status not in (404, 409):  # a change that is yet to be seen
                 record_error(error)
@@ -89,6 +109,8 @@ async def control(api: ClusterApi) -> None:
         for path, mirror in (("/apis/apps/v1/statefulsets", jobs), ("/api/v1/pods", pods)):
             tasks.create_task(api.follow(path, {"labelSelector": JOB_LABEL}, mirror, record_error))
         tasks.create_task(api.follow("/api/v1/pods", occupancy.OTHER_PODS, others, record_error))
+        ending = {"labelSelector": RECLAIM_LABEL}
+        tasks.create_task(api.follow(NODES, ending, reclaims, record_error))
         tasks.create_task(occupancy.publish(api, moved, ours, others))
         for tick in itertools.count():
             if tick % SWEEP_TICKS == 0:
@@ -102,10 +124,10 @@ async def control(api: ClusterApi) -> None:
             await asyncio.sleep(TICK_SECONDS)
 
 
-async def _step(api: ClusterApi, job: Job, pods: list[Member]) -> None:
-    if decide(job, pods, time.time()) != job.status:
+async def _step(api: ClusterApi, job: Job, pods: list[Member], reclaims: Reclaims) -> None:
+    if decide(job, pods, time.time(), reclaims) != job.status:
         # A watch that lags must not cost a job its run, so a change is decided on a fresh list.
-        await _advance(api, job, await actions.read_pods(api, job))
+        await _advance(api, job, await actions.read_pods(api, job), reclaims)
     elif job.status.ended:
         if job.size:  # someone applied its manifest again
             await actions.record_status(api, job, job.status)
@@ -115,11 +137,13 @@ async def _step(api: ClusterApi, job: Job, pods: list[Member]) -> None:
             await actions.publish_hosts(api, job, members)
     else:
         old = [pod for pod in pods if pod.round < job.status.round and not pod.leaving]
-        await actions.delete_pods(api, job, old)
+        reclaim = first_reclaim([pod for pod in pods if pod.round < job.status.round], reclaims)
+        grace = grace_seconds(reclaim, time.time()) if reclaim else None
+        await actions.delete_pods(api, job, old, grace)
 
 
-async def _advance(api: ClusterApi, job: Job, pods: list[Member]) -> None:
-    if (status := decide(job, pods, time.time())) == job.status:
+async def _advance(api: ClusterApi, job: Job, pods: list[Member], reclaims: Reclaims) -> None:
+    if (status := decide(job, pods, time.time(), reclaims)) == job.status:
         return
     attempt_over = status.ended or status.failures > job.status.failures
     log = await actions.read_log(api, job) if attempt_over else b""

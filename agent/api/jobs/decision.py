@@ -1,9 +1,10 @@
 """What becomes of a job next. It depends only on what the API holds, so any host can take over."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from infra.protocol.capacity_blocks import shown_time
 from infra.protocol.jobs import Job, Member, State, Status
 
 REGROUP_SECONDS = 120
@@ -11,14 +12,26 @@ REGROUP_SECONDS = 120
 START_SECONDS = 1800
 """From having all of its nodes to being up. Training images take many minutes to pull."""
 
+Reclaims = Mapping[str | None, float]
+"""When AWS takes each of the nodes that it is about to."""
 
-def decide(job: Job, pods: Collection[Member], now: float) -> Status:
+
+def decide(job: Job, pods: Collection[Member], now: float, reclaims: Reclaims) -> Status:
     members = current(job, pods)
+    if job.status.state == State.RUNNING and members and members[0].has_succeeded:
+        return replace(job.status, state=State.SUCCEEDED, reason="", members="")
+    if not job.status.ended and (reclaim := first_reclaim(members, reclaims)):
+        reason = f"its Capacity Block ends, and AWS takes its nodes at {shown_time(reclaim)}"
+        return Status(round=job.status.round + 1, failures=job.status.failures, reason=reason)
     if job.status.state == State.RUNNING:
         return _while_running(job, members)
     if job.status.state == State.WAITING and job.size:
         return _while_waiting(job, members, now)
     return job.status
+
+
+def first_reclaim(pods: Collection[Member], reclaims: Reclaims) -> float | None:
+    return min((reclaims[pod.node] for pod in pods if pod.node in reclaims), default=None)
 
 
 def current(job: Job, pods: Collection[Member]) -> list[Member]:
@@ -50,8 +63,6 @@ def _while_waiting(job: Job, members: list[Member], now: float) -> Status:
 
 def _while_running(job: Job, members: list[Member]) -> Status:
     """A member that is merely not ready counts as alive: an API outage makes them all look so."""
-    if members and (members[0].rank, members[0].exit_code) == (0, 0):
-        return replace(job.status, state=State.SUCCEEDED, reason="", members="")
     # The first pod last, since it also ends when another does.
     for member in reversed(members):
         if member.leaving:

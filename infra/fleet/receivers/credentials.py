@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from infra.fleet.kinds import STORED, Block, ListOf, Value, map_values
 from infra.fleet.receivers.integrations import INTEGRATIONS
-from infra.fleet.receivers.kinds import STORED, Block, ListOf, Value, map_values
 from infra.plan.names import ClusterNames
 
 Receiver = Mapping[str, Any]

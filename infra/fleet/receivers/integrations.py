@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from infra.fleet import values
-from infra.fleet.receivers.kinds import Block, Kind, ListOf, MapOf, Value
+from infra.fleet.kinds import Block, Kind, ListOf, MapOf, Value
 from infra.fleet.receivers.templates import template
 
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}

@@ -13,6 +13,7 @@ from infra.plan.cluster import plan_cluster
 from kubespoke.operations.changes import pools
 from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.changes.explain import explain, explain_cluster
+from kubespoke.operations.changes.kept import kept
 from kubespoke.operations.changes.losses import losses
 from kubespoke.operations.changes.steps import steps_of
 from kubespoke.operations.clients.pulumi import HUB, Engine, Saved
@@ -46,4 +47,5 @@ def preview(
     touched = pools.touched(plan.name, steps)
     sizes = {pool: account.group_size(plan.names.pool_group(pool)) for pool in touched}
     lost = losses(saved.settings, settings_of(read_text(file), plan.name))
+    lost += kept(plan.rules, saved.settings, saved.inputs)
     return explain_cluster(plan, steps, saved.inputs, sizes, lost)

@@ -17,7 +17,7 @@ from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.plan.names import POOL_LABEL
 from infra.release import catalog
-from infra.release.binaries import Binary, upstream_of
+from infra.release.binaries import Binary, tools_of, upstream_of
 from infra.release.catalog import PACKAGED_KUBERNETES, monitor_binaries
 from infra.release.contents import agent_libraries
 from infra.release.downloads import announcing, cache_directory, fetch
@@ -55,7 +55,11 @@ def stock_cache(fleet: Fleet, reporter: ShellReporter, *, with_upstream: bool) -
     newest = {minor_of(version): version for version in PACKAGED_KUBERNETES}
     with announcing(reporter.progress):
         for plan in plans_by_wave(fleet):
-            binaries: list[Binary] = [*catalog.nftables_files()]
+            binaries: list[Binary] = [tool for pool in plan.pools for tool in tools_of(pool)]
+            wheels = agent_libraries()
+            for architecture in plan.architectures:
+                binaries += catalog.nftables_files(architecture)
+                wheels += agent_libraries(architecture=architecture)
             if plan.binaries == "packaged":
                 binaries += [*catalog.etcd_binaries(), *monitor_binaries()]
                 for version in sorted({plan.kubernetes, *newest.values()}):
@@ -64,7 +68,7 @@ def stock_cache(fleet: Fleet, reporter: ShellReporter, *, with_upstream: bool) -
                 binaries += upstream_of(plan)
             for binary in binaries:
                 binary.fetch(plan.download_mirror)
-            for wheel in agent_libraries():
+            for wheel in wheels:
                 fetch(wheel.through(plan.download_mirror))
             if scheduler := plan.coscheduler:
                 scheduler.build(lambda line: reporter.progress(f"building the scheduler: {line}"))

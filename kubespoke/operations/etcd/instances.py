@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from infra.aws.account import PATIENT, LiveAccount
-from infra.aws.ec2 import tagged
+from infra.aws.ec2 import listed, tagged
 from infra.aws.failures import plain_errors
 from infra.aws.host_parts import INSTANCE
 from infra.errors import KubespokeError
@@ -49,7 +49,7 @@ class Instances:
 
     def snapshot(self, member: str) -> list[str]:
         """Of a main member's volume. EBS fixes the content at once, and copies it afterwards."""
-        tags = [{"Key": key, "Value": tag} for key, tag in self.plan.names.tags(member).items()]
+        tags = listed({**self.plan.rules.tags, **self.plan.names.tags(member)})
         named: Any = [{"ResourceType": "snapshot", "Tags": tags}]
         with plain_errors(f"take an EBS snapshot of {member}"):
             ec2 = self.account.session.client("ec2", config=PATIENT)

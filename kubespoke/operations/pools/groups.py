@@ -9,7 +9,9 @@ from botocore.exceptions import ConnectionError as NoConnectionError
 
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.failures import code_of, plain_errors
+from infra.aws.reservations import find_reservation
 from infra.plan.names import ClusterNames
+from infra.protocol.capacity_blocks import BLOCK_TAG, Block
 from infra.protocol.host_group import launch_template_of
 from infra.protocol.pools import Instance, PoolGroup
 from kubespoke.operations.clients.https import UnavailableError
@@ -20,7 +22,7 @@ _PASSING = ("Throttling", "ResourceContention", "ScalingActivityInProgress")
 class Groups:
     def __init__(self, account: LiveAccount, names: ClusterNames) -> None:
         self._client = account.session.client("autoscaling", config=PATIENT)
-        self._names = names
+        self._account, self._names = account, names
 
     def describe(self, pool: str) -> PoolGroup | None:
         """One call lists all its instances, where EC2 would take a page for each thousand."""
@@ -44,6 +46,7 @@ class Groups:
             most=group["MaxSize"],
             desired=group["DesiredCapacity"],
             instances=tuple(sorted(instances, key=lambda each: each.id)),
+            block=self._block({tag["Key"]: tag["Value"] for tag in group["Tags"]}.get(BLOCK_TAG)),
         )
 
     def launches(self, group: str) -> Sequence[Mapping[str, Any]]:
@@ -72,6 +75,13 @@ class Groups:
             self._client.terminate_instance_in_auto_scaling_group(
                 InstanceId=instance, ShouldDecrementDesiredCapacity=decrement
             )
+
+    def _block(self, id_: str | None) -> Block | None:
+        if id_ is None:
+            return None
+        with self._errors(f"describe the Capacity Block {id_}"):
+            held = find_reservation(self._account.session.client("ec2", config=PATIENT), id_)
+        return Block.read(held) if held else Block.forgotten(id_)
 
     @contextmanager
     def _errors(self, doing: str) -> Iterator[None]:

@@ -10,6 +10,8 @@ from typing import Self
 from infra.aws.account import LiveAccount
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.cluster import ClusterPlan
+from infra.plan.timers import TIMERS
+from infra.protocol.capacity_blocks import shown_time
 from infra.protocol.pools import Pod, PoolGroup
 from infra.protocol.scaling import Candidate, PoolSnapshot, next_size, to_remove, to_replace
 from kubespoke.operations.pools.groups import Groups
@@ -34,6 +36,7 @@ class Scaler:
     """What shows that the API is returning 429s, if it is."""
     note: Callable[[str], None]
     step: int
+    block_notice: int = 0
     _excused: frozenset[str] | None = None
     _may_end: set[str] = field(default_factory=set)
     _obstacles: list[Pod] = field(default_factory=list)
@@ -57,6 +60,7 @@ class Scaler:
             throttling=partial(throttling, account, plan),
             note=note,
             step=step,
+            block_notice=TIMERS[plan.timers].block_notice,
         )
 
     def towards(self, target: int, consent: Consent) -> Callable[[], Step]:
@@ -68,7 +72,23 @@ class Scaler:
             )
         if target < group.desired:
             return partial(self.shrink, target, consent)
+        if target > group.desired:
+            self._require_room(group, target)
         return partial(self.grow, target)
+
+    def _require_room(self, group: PoolGroup, target: int) -> None:
+        if (block := group.block) is None:
+            return
+        subject = f"the Capacity Block {block.id} of {self._name}"
+        if block.is_ending(now := time.time(), self.block_notice):
+            raise BadInputError(f"{subject} is over; name the next one in `capacity_block`")
+        if not block.takes_nodes(now, self.block_notice):
+            raise BadInputError(
+                f"{subject} is {block.state}, and starts at {shown_time(block.start)}; "
+                "the pool then fills by itself, and can be scaled or refreshed"
+            )
+        if target > block.instances:
+            raise BadInputError(f"{subject} has {block.instances} instances; ask for no more")
 
     def describe(self) -> PoolGroup:
         if group := self.groups.describe(self.pool):
@@ -122,6 +142,7 @@ class Scaler:
             snapshot = self._snapshot(objects)
             pods = self._pods(objects) if snapshot.outdated else []
             if idle := to_replace(snapshot, pods, self.step):
+                self._require_room(snapshot.group, 1)  # or none would take their place
                 if throttling := self.throttling():
                     return self._turn("stalled", snapshot, f"paused: {throttling}")
                 return self._remove(objects, snapshot, idle, decrements=0)

@@ -50,9 +50,11 @@ class Demand:
 def vcpu_demands(hosts: Sequence[HostSet], vcpus: Mapping[str, int]) -> Iterator[Demand]:
     totals: Counter[tuple[str, str]] = Counter()
     for each in hosts:
+        if each.pool and each.pool.capacity_block:
+            continue  # a Block's instances count against no quota for vCPUs
         letters = re.split("[^a-z]", each.instance_type)[0]
         family, on_demand, spot = _FAMILIES.get(letters, (letters, "", ""))
-        code, market = (spot, "spot") if each.spot else (on_demand, "on-demand")
+        code, market = (spot, "spot") if each.pool and each.pool.spot else (on_demand, "on-demand")
         # A type that does not exist has failed its own check.
         totals[code, f"vCPUs of {market} {family} instances"] += each.count * vcpus.get(
             each.instance_type, 0

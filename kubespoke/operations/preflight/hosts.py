@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from math import ceil
 
 from infra.plan.cluster import ClusterPlan
+from infra.plan.instance_types import Architecture
+from infra.plan.pool import PoolPlan
 from infra.plan.roles import API, control_plane
 
 
@@ -21,15 +23,20 @@ class HostSet:
     """They are spread evenly."""
     root_gib: int
     data_gib: int = 0
-    is_pool: bool = False
     memory_mib: int = 0
-    prefixes: int = 0
-    efa_interfaces: int = 0
-    spot: bool = False
+    pool: PoolPlan | None = None
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.pool.architecture if self.pool else "amd64"
+
+    @property
+    def prefixes(self) -> int:
+        return self.pool.prefixes if self.pool else 0
 
     @property
     def interfaces(self) -> int:
-        return max(1, self.efa_interfaces)
+        return 1 + len(self.pool.efa_cards if self.pool else ())
 
     def in_zone(self, zone: str) -> int:
         return ceil(self.count / len(self.zones)) if zone in self.zones else 0
@@ -61,8 +68,5 @@ def hosts_of(plan: ClusterPlan) -> Iterator[HostSet]:
             count=pool.max,
             zones=(pool.zone,),
             root_gib=pool.root_disk_gib,
-            is_pool=True,
-            prefixes=pool.prefixes,
-            efa_interfaces=pool.efa_interfaces,
-            spot=pool.spot,
+            pool=pool,
         )

@@ -1,15 +1,13 @@
-"""Whether the region has the fleet's zones, images, instance types and reservations."""
+"""Whether the region has the fleet's zones, images and instance types."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from botocore.exceptions import ClientError
-
-from infra.aws.failures import code_of
 from infra.aws.images import DEBIAN_IMAGE, SYSTEMS, find_image, system_of
-from infra.plan.pool import PoolPlan
+from infra.plan.instance_types import EC2_ARCHITECTURES, InstanceType, from_ec2
+from infra.plan.pool import misfits
 from kubespoke.operations.preflight.findings import Finding, failed, passed
 from kubespoke.operations.preflight.hosts import HostSet
 
@@ -47,8 +45,11 @@ class Machines:
         if not found or found["State"] != "available":
             fix = f"an id holds in one region; Debian's is in the SSM parameter {DEBIAN_IMAGE}"
             yield failed("image", f"{subject} is not available in {self._region}", fix)
-        elif (architecture := found["Architecture"]) != "x86_64":
-            yield failed("image", f"{subject} is for {architecture}", "choose one for x86_64")
+        elif other := [
+            h for h in users if EC2_ARCHITECTURES[h.architecture] != found["Architecture"]
+        ]:
+            fix = f"choose one for {EC2_ARCHITECTURES[other[0].architecture]} for {other[0]}"
+            yield failed("image", f"{subject} is for {found['Architecture']}", fix)
         elif (system := system_of(found)) and system not in SYSTEMS:
             fix = f"use {systems}; Debian's id is in the SSM parameter {DEBIAN_IMAGE}"
             yield failed("image", f"{subject} is {system}, on which hosts do not boot", fix)
@@ -56,7 +57,7 @@ class Machines:
             yield failed("image", f"{subject} {fault[0]}", fault[1])
         else:
             unsure = "" if system else f"; its name does not say so, but it must be {systems}"
-            yield passed("image", f"{image} is {found.get('Name', 'for x86_64')}{unsure}")
+            yield passed("image", f"{image} is {found.get('Name', 'available')}{unsure}")
 
     def check_types(self) -> Iterator[Finding]:
         pages = self._ec2.get_paginator("describe_instance_type_offerings").paginate(
@@ -71,7 +72,7 @@ class Machines:
             if name not in self.types:
                 faults = [(f"does not exist in {self._region}", "choose another type")]
             else:
-                faults = list(_faults(hosts, self.types[name], offered[name]))
+                faults = list(_faults(hosts, from_ec2(self.types[name]), offered[name]))
             yield from (failed("instance type", f"{subject} {what}", fix) for what, fix in faults)
             if not faults:
                 yield passed("instance type", f"{name} suits {hosts}")
@@ -82,57 +83,24 @@ def _root_fault(image: Any, users: Sequence[HostSet]) -> tuple[str, str] | None:
     roots = (each for each in image["BlockDeviceMappings"] if each["DeviceName"] == device)
     gib = max((each["Ebs"]["VolumeSize"] for each in roots), default=0)
     if (least := min(users, key=lambda each: each.root_gib)).root_gib < gib:
-        fix = f"set `root_disk_gib` to {gib} or more" if least.is_pool else "choose a smaller image"
+        fix = f"set `root_disk_gib` to {gib} or more" if least.pool else "choose a smaller image"
         return f"takes {gib} GiB, and {least} would have {least.root_gib}", fix
     return None
 
 
-def _faults(hosts: HostSet, kind: Any, offered: set[str]) -> Iterator[tuple[str, str]]:
-    network, another = kind["NetworkInfo"], "choose another type"
+def _faults(hosts: HostSet, kind: InstanceType, offered: set[str]) -> Iterator[tuple[str, str]]:
+    another = "choose another type"
     if lacking := sorted(set(hosts.zones) - offered):
         elsewhere = f", or one of {', '.join(sorted(offered))}" if offered else ""
         yield f"is not offered in {', '.join(lacking)}", another + elsewhere
-    if "x86_64" not in kind["ProcessorInfo"]["SupportedArchitectures"]:
-        yield "is no x86_64 type", another
-    if (memory := kind["MemoryInfo"]["SizeInMiB"]) < hosts.memory_mib:
-        yield f"has {memory} MiB of the {hosts.memory_mib} MiB needed", another
-    if hosts.spot and "spot" not in kind["SupportedUsageClasses"]:
-        yield "is not sold as spot", "remove `spot`"
-    # Bare metal names no hypervisor, and takes prefixes too.
-    if hosts.prefixes and kind.get("Hypervisor") == "xen":
-        yield "is no Nitro type, so it takes no prefixes", another
-    # A prefix takes the place of an address, and the node has one of its own.
-    elif hosts.prefixes > (slots := network["Ipv4AddressesPerInterface"] - 1):
-        yield f"has room for {slots} prefixes", f"set `prefixes` to at most {slots}"
-    if hosts.efa_interfaces > (most := network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0)):
-        yield f"has {most} EFA interfaces", f"set `efa_interfaces` to at most {most}"
-
-
-def check_reservation(ec2: Any, cluster: str, pool: PoolPlan) -> Iterator[Finding]:
-    subject = f"{pool.capacity_reservation}, of {cluster}'s pool {pool.name},"
-    try:
-        answer = ec2.describe_capacity_reservations(
-            CapacityReservationIds=[pool.capacity_reservation]
-        )
-    except ClientError as error:
-        if not code_of(error).startswith("InvalidCapacityReservationId"):
-            raise
-        answer = {"CapacityReservations": []}
-    found = answer["CapacityReservations"]
-    if fault := _fault(pool, found[0]) if found else ("is not in this region", "check its id"):
-        yield failed("reservation", f"{subject} {fault[0]}", fault[1])
-    else:
-        yield passed("reservation", f"{subject} holds {found[0]['TotalInstanceCount']:,} instances")
-
-
-def _fault(pool: PoolPlan, held: Any) -> tuple[str, str] | None:
-    if held.get("ReservationType") == "capacity-block":
-        return "is a Capacity Block, which pools cannot use", "name an On-Demand reservation"
-    if held["State"] != "active":
-        return f"is {held['State']}", "name one that is active"
-    if (held["InstanceType"], held["AvailabilityZone"]) != (pool.instance_type, pool.zone):
-        what = f"is for {held['InstanceType']} in {held['AvailabilityZone']}"
-        return what, "give the pool that `instance_type` and `zone`"
-    if held.get("PlacementGroupArn"):
-        return "is in a placement group, which pools cannot join", "name one that is in none"
-    return None
+    if kind.memory_mib < hosts.memory_mib:
+        yield f"has {kind.memory_mib} MiB of the {hosts.memory_mib} MiB needed", another
+    if pool := hosts.pool:
+        yield from ((what, fix) for _, what, fix in misfits(pool, kind))
+        if kind.gpus and not pool.gpu:
+            yield "has GPUs that kubespoke does not know of", "upgrade kubespoke"
+        if kind.gpus and kind.efa_cards and not pool.facts and not pool.efa_cards:
+            yield (
+                "has EFA, which the pool leaves off",
+                f"write `efa_interfaces: {len(kind.efa_cards)}`",
+            )

@@ -12,9 +12,11 @@ BY_RESOURCE = {
         CreateOrUpdateTags DeleteTags SuspendProcesses ResumeProcesses SetInstanceProtection
         *LoadBalancerTargetGroups *InstanceRefresh *LifecycleHook
         ec2:RunInstances iam:PassRole CreateServiceLinkedRole""",
+    "cloudfront.Distribution": "cloudfront:*Distribution ListTagsForResource *agResource",
+    "cloudfront.OriginAccessControl": "cloudfront:*OriginAccessControl",
     "cloudwatch.LogGroup": """
         logs:CreateLogGroup DeleteLogGroup PutRetentionPolicy ListTagsForResource TagResource
-        UntagResource""",
+        UntagResource *sociateKmsKey""",
     "cloudwatch.MetricAlarm": """
         cloudwatch:PutMetricAlarm DeleteAlarms ListTagsForResource TagResource UntagResource""",
     "ebs.Volume": "ec2:CreateVolume ModifyVolume DeleteVolume",
@@ -56,7 +58,8 @@ BY_RESOURCE = {
     "iam.OpenIdConnectProvider": "iam:*OpenIDConnectProvider",
     "iam.Role": """
         iam:CreateRole GetRole DeleteRole TagRole UntagRole UpdateAssumeRolePolicy
-        ListRolePolicies ListAttachedRolePolicies ListInstanceProfilesForRole""",
+        ListRolePolicies ListAttachedRolePolicies ListInstanceProfilesForRole
+        *RolePermissionsBoundary""",
     "iam.RolePolicy": "iam:PutRolePolicy GetRolePolicy DeleteRolePolicy",
     "iam.RolePolicyAttachment": "iam:AttachRolePolicy DetachRolePolicy",
     "lb.Listener": "elasticloadbalancing:*Listener ModifyListenerAttributes",
@@ -71,6 +74,7 @@ BY_RESOURCE = {
     "s3.BucketObjectv2": "s3:GetObject PutObject DeleteObject *ObjectTagging",
     "s3.BucketPolicy": "s3:PutBucketPolicy DeleteBucketPolicy",
     "s3.BucketPublicAccessBlock": "s3:PutBucketPublicAccessBlock",
+    "s3.BucketServerSideEncryptionConfiguration": "s3:PutEncryptionConfiguration",
     "sns.Topic": """
         sns:CreateTopic DeleteTopic *TopicAttributes ListTagsForResource TagResource
         UntagResource""",
@@ -84,7 +88,7 @@ BY_PURPOSE = {
     "releases, backups, logs and locks": """
         s3:GetObject PutObject AbortMultipartUpload CreateBucket PutBucketVersioning
         PutEncryptionConfiguration PutLifecycleConfiguration""",
-    "keys": "secretsmanager:CreateSecret GetSecretValue PutSecretValue TagResource",
+    "keys": "secretsmanager:CreateSecret GetSecretValue PutSecretValue TagResource UpdateSecret",
     "vpn": """
         acm:ImportCertificate AddTagsToCertificate GetCertificate ListCertificates
         ec2:ExportClientVpnClient* ImportClientVpnClientCertificateRevocationList
@@ -98,7 +102,8 @@ BY_PURPOSE = {
     "init": "ssm:GetParameter",
     "preflight": """
         servicequotas:GetServiceQuota GetAWSDefaultServiceQuota s3:GetAccountPublicAccessBlock
-        ec2:GetEbsDefaultKmsKeyId kms:DescribeKey GetKeyPolicy ListGrants""",
+        ec2:GetEbsDefaultKmsKeyId kms:DescribeKey GetKeyPolicy ListGrants
+        fsx:DescribeFileSystems""",
 }
 """For the commands, and for what the programs do outside Pulumi."""
 
@@ -131,6 +136,7 @@ def operator_policy(fleet: Fleet) -> dict[str, Any]:
     ours = aws_name("bucket", fleet.name, "*").partition("*")[0] + "*"
     secrets = f"kubespoke/{fleet.name}/*"
     linked = [f"{service}.amazonaws.com" for service in _LINKED_SERVICES]
+    iam, paths = f"{arn}:iam::{account}", sorted({"/", fleet.iam.path})  # earlier roles keep theirs
     # Each action goes to the first scope whose name begins it.
     scopes: dict[str, dict[str, Any]] = {
         "iam:CreateServiceLinkedRole": {
@@ -139,10 +145,15 @@ def operator_policy(fleet: Fleet) -> dict[str, Any]:
         },
         "iam:": {
             "Resource": [
-                f"{arn}:iam::{account}:{kind}/{ours}"
-                for kind in ("role", "instance-profile", "oidc-provider")
+                *(
+                    f"{iam}:{kind}{path}{ours}"
+                    for kind in ("role", "instance-profile")
+                    for path in paths
+                ),
+                *(f"{iam}:oidc-provider/{host}" for host in (ours, "*.cloudfront.net")),
             ]
         },
+        "cloudfront:": {"Resource": "*"},
         "s3:GetAccountPublicAccessBlock": {"Resource": "*"},
         "s3:": {"Resource": f"{arn}:s3:::{ours}"},
         "secretsmanager:": {
@@ -161,4 +172,7 @@ def operator_policy(fleet: Fleet) -> dict[str, Any]:
     statements.append(
         {"Effect": "Allow", "Action": [*DISK_KEY_ACTIONS], "Resource": "*", "Condition": for_ec2}
     )
+    if fleet.kms_key:
+        using = ["kms:Decrypt", "kms:Encrypt", "kms:GenerateDataKey"]
+        statements.append({"Effect": "Allow", "Action": using, "Resource": fleet.kms_key})
     return {"Version": "2012-10-17", "Statement": statements}

@@ -1,12 +1,12 @@
-"""Whether hosts will get their encrypted disks and their EFS filesystems."""
+"""Whether hosts will get their encrypted disks and their shared filesystems."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from infra.aws.account import LiveAccount
+from infra.aws.ec2 import tagged
 from infra.plan.cluster import ClusterPlan
-from infra.plan.names import CLUSTER_TAG, FLEET_TAG
 from kubespoke.operations.preflight.findings import Finding, failed, passed
 
 _SCALING_ROLE = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
@@ -16,9 +16,9 @@ _OPERATIONS = (
 )
 
 
-def check_disk_key(ec2: Any, kms: Any, account: LiveAccount) -> Iterator[Finding]:
+def check_disk_key(ec2: Any, kms: Any, account: LiveAccount, own: str | None) -> Iterator[Finding]:
     """No policy of ours can let Auto Scaling use a key, and without it each host ends at launch."""
-    named = ec2.get_ebs_default_kms_key_id()["KmsKeyId"]
+    named = own or ec2.get_ebs_default_kms_key_id()["KmsKeyId"]
     key = None if named.endswith("alias/aws/ebs") else kms.describe_key(KeyId=named)["KeyMetadata"]
     if not key or key["KeyManager"] == "AWS":
         yield passed("disk key", "EBS encrypts with the key that AWS manages")
@@ -37,6 +37,29 @@ def check_disk_key(ec2: Any, kms: Any, account: LiveAccount) -> Iterator[Finding
             f"aws kms create-grant --region {ec2.meta.region_name} --key-id {arn} "
             f"--grantee-principal {role} --operations {_OPERATIONS}",
         )
+
+
+def check_log_key(kms: Any, key: str) -> Iterator[Finding]:
+    """The hub's log group. CloudWatch Logs takes no grant."""
+    service = f"logs.{kms.meta.region_name}.amazonaws.com"
+    if service in kms.get_key_policy(KeyId=key, PolicyName="default")["Policy"]:
+        yield passed("log key", f"CloudWatch Logs may use {key}")
+    else:
+        fix = f"let the principal {service} encrypt, decrypt and describe in the key's policy"
+        yield failed("log key", f"the policy of {key} does not name CloudWatch Logs", fix)
+
+
+def check_lustre(ec2: Any, fsx: Any, filesystem: str, plan: ClusterPlan) -> Iterator[Finding]:
+    try:
+        [found] = fsx.describe_file_systems(FileSystemIds=[filesystem])["FileSystems"]
+    except fsx.exceptions.FileSystemNotFound:
+        yield failed("filesystem", f"{filesystem} is not in {plan.region}", "check its DNS name")
+        return
+    if found.get("VpcId") in {vpc["Id"] for vpc in tagged(ec2, "vpc", plan.names.own_tags)}:
+        yield passed("filesystem", f"{filesystem} is in {plan.name}'s VPC")
+    else:
+        fix = "deploy without the mount, and create it with the stack's `lustre_security_group`"
+        yield failed("filesystem", f"{filesystem} is not in {plan.name}'s VPC", fix)
 
 
 def efs_users(clusters: Sequence[ClusterPlan]) -> dict[str, list[ClusterPlan]]:
@@ -62,9 +85,8 @@ def check_efs(
     except efs.exceptions.FileSystemNotFound:
         yield failed("filesystem", f"{filesystem} is not in {plan.region}", "check its id")
         return
-    tags = {FLEET_TAG: plan.fleet, CLUSTER_TAG: plan.name}
-    ours = ec2.describe_vpcs(Filters=[{"Name": f"tag:{k}", "Values": [v]} for k, v in tags.items()])
-    if vpcs := {each["VpcId"] for each in targets} - {each["VpcId"] for each in ours["Vpcs"]}:
+    ours = {vpc["Id"] for vpc in tagged(ec2, "vpc", plan.names.own_tags)}
+    if vpcs := {each["VpcId"] for each in targets} - ours:
         fix = f"delete them, since EFS serves one VPC, and {plan.name} makes its own"
         yield failed("filesystem", f"{filesystem} has mount targets in {min(vpcs)}", fix)
     else:

@@ -14,6 +14,7 @@ from infra.errors import BadInputError
 from infra.fleet import Fleet, find_fleet_file, load_fleet
 from infra.fleet.file import read_text
 from infra.plan.addons import addons_stack
+from infra.plan.company import plan_rules
 from infra.plan.names import ClusterNames, HubNames
 from kubespoke.operations.clients.lock import Lock, LockedError, operator_lock
 from kubespoke.operations.clients.pulumi import HUB
@@ -77,7 +78,7 @@ class _Journal:
 @contextmanager
 def fleet_lock(account: LiveAccount, fleet: Fleet, doing: str) -> Iterator[Lock]:
     """It is the hub's operator lock. A cluster's own is free for repairs until its turn comes."""
-    Records(account, HubNames(fleet.name, fleet.region)).make_room()
+    Records(account, HubNames(fleet.name, fleet.region)).make_room(plan_rules(fleet))
     with ExitStack() as held:
         try:
             names = ClusterNames(fleet.name, HUB, fleet.region)

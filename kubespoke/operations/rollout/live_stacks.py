@@ -97,7 +97,7 @@ class LiveStacks:
         if stack != HUB and "." not in stack:
             # The settings that the program runs on only name them.
             typed = self.copies.plan(self._fleet, stack)
-            self.account.store_credentials(typed.names, typed_credentials(typed))
+            self.account.store_credentials(typed.names, typed_credentials(typed), typed.rules)
         self._saved.pop(stack, None)
         self._engine(stack, fleet).up(partial(self._progress, stack), refresh=self._refresh)
 

@@ -12,8 +12,10 @@ from pydantic import BaseModel, ConfigDict
 
 from infra.aws.account import PATIENT
 from infra.aws.buckets import is_made, make_bucket
+from infra.aws.conforming import conform_bucket
 from infra.aws.failures import plain_errors
 from infra.errors import KubespokeError
+from infra.plan.company import CompanyRules
 from infra.plan.names import HubNames
 from infra.plan.spec import read_versioned
 
@@ -60,12 +62,13 @@ class Records:
         self._name = names.bucket(account.id)
         self._bucket: dict[str, Any] = {"Bucket": self._name, "ExpectedBucketOwner": account.id}
 
-    def make_room(self) -> None:
+    def make_room(self, rules: CompanyRules) -> None:
         """A hub without a VPN has no bucket yet."""
         with plain_errors("create the hub's bucket"):
             place = self._s3, self._name, self._bucket["ExpectedBucketOwner"]
             if not is_made(*place):
-                make_bucket(*place, self._names.tags("records"))
+                make_bucket(*place, {**rules.tags, **self._names.tags("records")})
+            conform_bucket(*place, rules)
 
     def read(self, stack: str) -> Record:
         url = f"s3://{self._name}/{_key(stack)}"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from infra.plan.timers import TIMERS
+from infra.protocol.capacity_blocks import WARNING_SECONDS, shown_time
 from infra.protocol.pools import Node, PoolGroup, outdated
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.finding import Finding, counted, some
@@ -23,6 +24,7 @@ def findings(seen: Snapshot) -> Iterator[Finding]:
             yield Finding("notice", "nodes", "pool-missing", message, f"pulumi up -s {name}")
         else:
             yield from _group(seen, group)
+            yield from _block(seen, group)
             if not isinstance(pools.nodes, Unknown):
                 yield from _nodes(seen, group, pools.nodes)
     yield from _unjoined(seen)
@@ -57,6 +59,22 @@ def _group(seen: Snapshot, group: PoolGroup) -> Iterator[Finding]:
         message = f"pool {group.pool} has {counted(len(old), 'node')} out of date: {some(old)}"
         fix = f"kubespoke scale {seen.plan.name} {group.pool} --refresh"
         yield Finding("notice", "nodes", "nodes-outdated", message, fix)
+
+
+def _block(seen: Snapshot, group: PoolGroup) -> Iterator[Finding]:
+    if (block := group.block) is None:
+        return
+    subject, now = f"the Capacity Block {block.id} of pool {group.pool}", seen.time.timestamp()
+    fix = f"extend it, or edit `capacity_block` and run `pulumi up -s {seen.plan.name}`"
+    if not block.end:
+        yield Finding("notice", "nodes", "block-unknown", f"EC2 does not list {subject}", fix)
+    elif now > block.reclaim:
+        yield Finding("notice", "nodes", "block-ended", f"{subject} is over", fix)
+    elif now > block.reclaim - WARNING_SECONDS and block.state == "active":
+        message = f"{subject} is ending: AWS takes its nodes from {shown_time(block.reclaim)}"
+        yield Finding("notice", "nodes", "block-ending", message, fix)
+    elif block.state not in ("active", "scheduled", "payment-pending"):
+        yield Finding("problem", "nodes", "block-failed", f"{subject} is {block.state}", fix)
 
 
 def _nodes(seen: Snapshot, group: PoolGroup, nodes: Mapping[str, Node]) -> Iterator[Finding]:

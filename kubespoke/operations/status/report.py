@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
 from infra.plan.cluster import EtcdPlan
 from infra.plan.roles import API
+from infra.protocol.capacity_blocks import Block
 from infra.protocol.pools import PoolGroup
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.etcd_rules import problem_of
@@ -94,6 +96,14 @@ def _is_behind(seen: Snapshot, host: str, answered: bool) -> bool | None:
     return host in seen.behind if answered and not isinstance(seen.behind, Unknown) else None
 
 
+def _block(block: Block) -> dict[str, Any]:
+    times = {"start": block.start, "end": block.end, "reclaim": block.reclaim}
+    return asdict(block) | {
+        key: datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds") if time else None
+        for key, time in times.items()
+    }
+
+
 def _pool(seen: Snapshot, group: PoolGroup) -> dict[str, Any]:
     counts: dict[str, Any] = {
         "min": group.least,
@@ -101,6 +111,7 @@ def _pool(seen: Snapshot, group: PoolGroup) -> dict[str, Any]:
         "desired": group.desired,
         "instances": len(group.instances),
         "outdated": outdated_nodes(seen, group),
+        "capacity_block": group.block and _block(group.block),
     }
     if isinstance(nodes := seen.pools.nodes, Unknown):
         return counts | dict.fromkeys(("ready", "not_ready", "cordoned", "not_joined"))

@@ -13,10 +13,12 @@ from moto.ec2.utils import (
     random_reservation_id,
 )
 
+from sandbox.cloud.ec2.hardware import require_fit
 from sandbox.cloud.ec2.interfaces import SLOTS_PER_CARD, require_free
 from sandbox.cloud.ec2.launch_templates import check_user_data
 from sandbox.cloud.ec2.placement_groups import find_placement_group
 from sandbox.cloud.ec2.prefixes import free_prefixes
+from sandbox.cloud.ec2.reservations import admit
 from sandbox.cloud.ec2.volumes import add_launch_volumes
 from sandbox.cloud.mending import Original, mend
 from sandbox.cloud.observations import OBSERVED
@@ -58,6 +60,7 @@ def launch(ec2: Any, request: Request) -> Any:
     if "ImageId" not in request:
         raise EC2ClientError("MissingParameter", "The request must contain the parameter ImageId")
     ec2.describe_images([request["ImageId"]])
+    require_fit(ec2, request)
     check_user_data(request.get("UserData"), "InvalidParameterValue")
     if close := request.get("Placement", {}).get("GroupName", ""):
         find_placement_group(ec2, close)
@@ -68,7 +71,9 @@ def launch(ec2: Any, request: Request) -> Any:
         )
     reservation = Reservation(random_reservation_id(), ec2.account_id)
     for _ in range(request.get("MaxCount", 1)):
+        reserved = admit(ec2, request, _zone(ec2, request))
         instance = _instance(ec2, request, tags.get("network-interface", {}))
+        instance.capacity_reservation_id = reserved
         instance.placement.group_name = close
         reservation.instances.append(instance)
         ec2.reservations[reservation.id] = reservation
@@ -77,6 +82,14 @@ def launch(ec2: Any, request: Request) -> Any:
         if profile:
             ec2.associate_iam_instance_profile(instance.id, profile.name)
     return reservation
+
+
+def _zone(ec2: Any, request: Request) -> str:
+    """Unless it is given an interface that exists."""
+    subnets = (each.get("SubnetId") for each in (*request.get("NetworkInterfaces", ()), request))
+    if subnet := next(filter(None, subnets), None):
+        return str(ec2.get_subnet(subnet).availability_zone)
+    return str(request.get("Placement", {}).get("AvailabilityZone", f"{ec2.region_name}a"))
 
 
 def _instance(ec2: Any, request: Request, interface_tags: dict[str, str]) -> Any:
@@ -116,9 +129,10 @@ def _interface(ec2: Any, request: Request, spec: Request, tags: dict[str, str]) 
         require_free(interface)
         _require_capacity(interface.subnet)
         return interface
-    zone = request.get("Placement", {}).get("AvailabilityZone", f"{ec2.region_name}a")
     subnet_id = spec.get("SubnetId") or request.get("SubnetId")
-    subnet = ec2.get_subnet(subnet_id) if subnet_id else ec2.get_default_subnets()[zone]
+    subnet = (
+        ec2.get_subnet(subnet_id) if subnet_id else ec2.get_default_subnets()[_zone(ec2, request)]
+    )
     _require_capacity(subnet)
     interface = ec2.create_network_interface(
         subnet,

@@ -40,3 +40,11 @@ def create_launch_template_version(original: Original, call: Any) -> Any:
         inherited = call.ec2_backend._get_template_from_args({**call.params, "Version": source})
         call.params["LaunchTemplateData"] = inherited.data | data
     return original(call)
+
+
+@mend(LaunchTemplates)
+def describe_launch_templates(original: Original, call: Any) -> Any:
+    """With their tags of now. moto shows those that they were created with."""
+    for template in call.ec2_backend.launch_templates.values():
+        template.tags = template.get_tags()
+    return original(call)

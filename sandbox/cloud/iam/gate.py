@@ -14,7 +14,7 @@ from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug import Request, Response
 
 from sandbox.cloud.clients import ACCOUNT_ID, SUPERVISOR
-from sandbox.cloud.iam import hindrance
+from sandbox.cloud.iam import company, hindrance
 from sandbox.cloud.iam.keys import enrol_operator, identify
 from sandbox.cloud.iam.needs import needs
 from sandbox.cloud.iam.policy import ANONYMOUS, Caller, why_denied
@@ -112,7 +112,8 @@ class Gate:
             "aws:securetransport": "true",
         }
         for need in needs(request, service, region):
-            if reason := why_denied(caller, replace(need, context={**everywhere, **need.context})):
+            reason = why_denied(caller, replace(need, context={**everywhere, **need.context}))
+            if reason := reason or company.RULES.why_denied(request, need):
                 raise RefusedError(
                     "AccessDenied",
                     f"User: {caller.name} is not authorized to perform: {need.action} "

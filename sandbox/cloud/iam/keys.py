@@ -11,11 +11,11 @@ from sandbox.cloud.clients import ACCOUNT_ID, OPERATOR, OPERATOR_SECRET, SUPERVI
 from sandbox.cloud.iam.policy import Caller
 from sandbox.cloud.iam.refusal import RefusedError
 
-_EVERYTHING = json.dumps(
+EVERYTHING = json.dumps(
     {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]}
 )
 _EC2 = Caller(
-    name="ec2.amazonaws.com", principals=[("Service", "ec2.amazonaws.com")], policies=[_EVERYTHING]
+    name="ec2.amazonaws.com", principals=[("Service", "ec2.amazonaws.com")], policies=[EVERYTHING]
 )
 
 
@@ -23,7 +23,7 @@ def enrol_operator() -> None:
     if OPERATOR not in iam().users:
         iam().create_user("us-east-1", OPERATOR)
         user = iam().users[OPERATOR]
-        user.put_policy("administrator", _EVERYTHING)
+        user.put_policy("administrator", EVERYTHING)
         key = user.create_access_key(prefix="AKIA")
         key.access_key_id, key.secret_access_key = OPERATOR, OPERATOR_SECRET
         iam().access_keys[OPERATOR] = key

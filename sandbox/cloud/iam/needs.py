@@ -16,7 +16,7 @@ from werkzeug import Request
 
 from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.cloud.iam.conditions import Context
-from sandbox.cloud.iam.keys import find_role
+from sandbox.cloud.iam.keys import find_role, iam
 from sandbox.cloud.iam.policy import UNKNOWN, Need
 from sandbox.cloud.iam.refusal import RefusedError
 from sandbox.cloud.iam.s3_needs import s3_needs
@@ -68,7 +68,26 @@ def needs(request: Request, service: str, region: str) -> list[Need]:
         return list(s3_needs(request))
     call = Call(_PREFIXES.get(service, service), region, *_operation(request))
     found = list(_RESOURCES[call.service](call)) if call.service in _RESOURCES else []
-    return found or [call.need("*" if call.operation.startswith(("Describe", "List")) else UNKNOWN)]
+    listing = call.operation.startswith(("Describe", "List"))
+    passed = (Need("iam:PassRole", role.arn) for role in _passed_roles(call))
+    return [*(found or [call.need("*" if listing else UNKNOWN)]), *passed]
+
+
+def _passed_roles(call: Call) -> list[Any]:
+    """Those that the call gives to instances, or to the profile or group that they come from."""
+    given, profile = call.parameters, None
+    if call.operation == "AddRoleToInstanceProfile":
+        return [role for role in iam().roles.values() if role.name == given.get("RoleName")]
+    if call.operation in ("RunInstances", "CreateAutoScalingGroup", "UpdateAutoScalingGroup"):
+        profile = given.get("IamInstanceProfile.Name") or given.get("IamInstanceProfile.Arn")
+        ec2: Any = ec2_backends[ACCOUNT_ID][call.region]
+        for id_, template in ec2.launch_templates.items():
+            named = (given.get(f"LaunchTemplate.LaunchTemplate{each}") for each in ("Id", "Name"))
+            if not profile and {id_, template.name} & set(named):
+                latest = template.latest_version().data.get("IamInstanceProfile", {})
+                profile = latest.get("Name") or latest.get("Arn")
+    found = iam().instance_profiles.get((profile or "").rpartition("/")[2])
+    return list(found.roles) if found else []
 
 
 def _operation(request: Request) -> tuple[str, Mapping[str, Any]]:
@@ -77,6 +96,8 @@ def _operation(request: Request) -> tuple[str, Mapping[str, Any]]:
             return target.rpartition(".")[2], dict(json.loads(request.get_data()))
     if "Smithy-Protocol" in request.headers:
         return request.path.rpartition("/")[2], {}
+    if (request.method, request.path) == ("POST", "/2020-05-31/distribution"):
+        return "CreateDistribution", {}
     return request.values.get("Action", UNKNOWN), request.values
 
 
@@ -116,7 +137,10 @@ def _ec2(call: Call) -> Iterator[Need]:
 def _iam(call: Call) -> Iterator[Need]:
     for parameter, kind in (("InstanceProfileName", "instance-profile"), ("RoleName", "role")):
         if name := call.parameters.get(parameter):
-            yield call.need(f"arn:aws:iam::{ACCOUNT_ID}:{kind}/{name}")
+            known = iam().roles.values() if kind == "role" else iam().instance_profiles.values()
+            paths = (each.path for each in known if each.name == name)
+            path = next(paths, call.parameters.get("Path", "/"))
+            yield call.need(f"arn:aws:iam::{ACCOUNT_ID}:{kind}{path}{name}")
             return
     if url := call.parameters.get("Url"):
         yield call.need(f"arn:aws:iam::{ACCOUNT_ID}:oidc-provider/{url.removeprefix('https://')}")

@@ -9,6 +9,7 @@ from typing import Any
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
+from moto.cloudfront.models import cloudfront_backends
 
 from sandbox.cloud.clients import ACCOUNT_ID
 from sandbox.cloud.iam.conditions import listed
@@ -21,7 +22,8 @@ from sandbox.cloud.s3 import find_bucket
 
 ACTION = "sts:AssumeRoleWithWebIdentity"
 
-_IN_S3 = re.compile(r"https://([a-z0-9-]+)\.s3\.([a-z0-9-]+)\.amazonaws\.com/(.+)")
+_IN_S3 = re.compile(r"([a-z0-9-]+)\.s3\.([a-z0-9-]+)\.amazonaws\.com")
+_CLOUDFRONT = Caller(name="CloudFront", principals=[("Service", "cloudfront.amazonaws.com")])
 
 
 def admit_token(role: str, token: str, now: datetime) -> None:
@@ -61,12 +63,20 @@ def _verify(token: str, header: dict[str, str], issuer: str) -> None:
 
 
 def _fetch(url: str) -> Any:
-    """The only part of the internet that the sandbox has is what its buckets make public."""
-    if match := _IN_S3.fullmatch(url):
-        name, region, key = match.groups()
-        bucket, need = find_bucket(name), object_need("GetObject", name, key, {})
+    """The only part of the internet that the sandbox has is its buckets and distributions."""
+    reader, context, (host, _, key) = ANONYMOUS, {}, url.removeprefix("https://").partition("/")
+    distribution: Any
+    for distribution in cloudfront_backends[ACCOUNT_ID]["aws"].distributions.values():
+        if distribution.domain_name == host and distribution.distribution_config.enabled:
+            [origin] = distribution.distribution_config.origins
+            host = origin.domain_name
+            if origin.origin_access_control_id:
+                reader, context = _CLOUDFRONT, {"aws:sourcearn": distribution.arn}
+    if match := _IN_S3.fullmatch(host):
+        name, region = match.groups()
+        bucket, need = find_bucket(name), object_need("GetObject", name, key, context)
         there = bucket and bucket.region_name == region and key in bucket.keys
-        if there and not why_denied(ANONYMOUS, need):
+        if there and not why_denied(reader, need):
             return json.loads(bucket.keys[key].value)
     raise _invalid(f"Couldn't retrieve verification key from your identity provider: {url}")
 

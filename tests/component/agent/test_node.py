@@ -12,9 +12,11 @@ import pytest
 from agent.boot.host import Host
 from agent.boot.joining import _RELEASE_FILE
 from agent.node import pod_network
+from agent.node.boot_script import run_boot_script
 from agent.node.configs import config_files
 from agent.node.filesystems import mount_command
 from agent.node.image import NVIDIA_RUNTIME
+from agent.node.limits import Size
 from agent.node.skew import allowed_binaries
 from infra.errors import KubespokeError
 from infra.plan.spec import References
@@ -51,7 +53,7 @@ def configs(host):
     return config_files(host, NodeSettings(**json.loads(host.spec.files[SETTINGS_FILE])))
 
 
-def test_containerd_takes_nvidias_runtime_where_the_image_has_it(host):
+def test_containerd_knows_nvidias_runtime_but_gives_it_to_no_pod_by_default(host):
     [program] = (each for each in node_binaries("1.34.3") if each.name == "containerd")
 
     def runtimes():
@@ -60,10 +62,10 @@ def test_containerd_takes_nvidias_runtime_where_the_image_has_it(host):
         dumped = subprocess.check_output([*command, "config", "dump"], text=True)
         return tomllib.loads(dumped)["plugins"][CRI_PLUGIN]["containerd"]
 
-    assert runtimes()["default_runtime_name"] == "runc"
+    assert "nvidia" not in runtimes()["runtimes"]
     host.write(NVIDIA_RUNTIME, "")
     found = runtimes()
-    assert found["default_runtime_name"] == "nvidia"
+    assert found["default_runtime_name"] == "runc"
     assert found["runtimes"]["nvidia"]["options"]["BinaryName"] == NVIDIA_RUNTIME
     assert found["runtimes"]["runc"]["options"]["SystemdCgroup"] is True
 
@@ -72,7 +74,7 @@ def test_an_image_overrides_single_settings_and_its_resolvers_are_the_real_ones(
     host.write(f"{OVERRIDES_DIRECTORY}/kubelet.json", '{"kubeReserved": {"cpu": "2"}}')
     host.write("/run/systemd/resolve/resolv.conf", "")
     kubelet = json.loads(configs(host)[KUBELET_CONFIG])
-    assert (kubelet["kubeReserved"]["cpu"], kubelet["kubeReserved"]["memory"]) == ("2", "768Mi")
+    assert kubelet["kubeReserved"] == Size.of_this_machine().kube_reserved() | {"cpu": "2"}
     assert kubelet["resolvConf"] == "/run/systemd/resolve/resolv.conf"
     host.write(f"{OVERRIDES_DIRECTORY}/kubelet.json", "[]")
     with pytest.raises(KubespokeError, match=r"kubelet\.json is not a JSON object"):
@@ -101,22 +103,68 @@ def test_a_node_asks_for_the_prefixes_that_it_lacks_and_says_when_there_are_none
 
 def test_a_node_runs_the_oldest_servers_kubelet_or_waits(host, tmp_path):
     host.write(_RELEASE_FILE, "1.34.3")
-    assert allowed_binaries(host, "1.34.3") == allowed_binaries(host, "1.33.4") == {}
+    assert (
+        allowed_binaries(host, "1.34.3", "amd64") == allowed_binaries(host, "1.33.4", "amd64") == {}
+    )
 
     host.write(_RELEASE_FILE, "1.33.4")
     with pytest.raises(KubespokeError, match=r"joins once they all run 1\.34\.3"):
-        allowed_binaries(host, "1.34.3")
+        allowed_binaries(host, "1.34.3", "amd64")
     assert not host.path(_RELEASE_FILE).exists()
 
     before = edited(tmp_path, {"defaults.kubernetes": "1.33.4"})
     specs, objects = node_specs(plan_of("alpha", before), "012345678901")
-    host.bucket.write(binaries_key("1.33.4"), objects[binaries_key("1.33.4")]())
+    host.bucket.write(binaries_key("1.33.4", "amd64"), objects[binaries_key("1.33.4", "amd64")]())
     host.write(_RELEASE_FILE, "1.33.4")
-    programs = host.spec.programs | allowed_binaries(host, "1.34.3")
+    programs = host.spec.programs | allowed_binaries(host, "1.34.3", "amd64")
     assert programs == specs["pool-work"].programs != host.spec.programs
     # After a reboot, it needs no bucket to know.
     cut_off = replace(host, references=replace(host.references, bucket="absent"))
-    assert allowed_binaries(cut_off, "1.34.3").items() <= programs.items()
+    assert allowed_binaries(cut_off, "1.34.3", "amd64").items() <= programs.items()
+
+
+def test_a_list_of_binaries_of_format_1_serves_x86_nodes_alone(host):
+    programs = {"kubelet": "release/0/kubelet"}
+    stored = json.dumps({"format": 1, "programs": programs}).encode()
+    host.bucket.write("release/node-1.32.9.json", stored)
+    host.write(_RELEASE_FILE, "1.32.9")
+    assert allowed_binaries(host, "1.34.3", "amd64") == programs
+    with pytest.raises(KubespokeError, match="has no arm64 kubelet"):
+        allowed_binaries(host, "1.34.3", "arm64")
+
+
+def test_the_fleet_files_kubelet_settings_win_over_the_images(host):
+    host.write(f"{OVERRIDES_DIRECTORY}/kubelet.json", '{"kubeReserved": {"cpu": "2"}}')
+    settings = NodeSettings(**json.loads(host.spec.files[SETTINGS_FILE]))
+    files = config_files(host, replace(settings, kubelet={"kubeReserved": {"cpu": "3"}}))
+    reserved = json.loads(files[KUBELET_CONFIG])["kubeReserved"]
+    assert reserved == Size.of_this_machine().kube_reserved() | {"cpu": "3"}
+
+
+def test_limits_grow_with_the_machine():
+    small, p5 = Size(cpus=2, memory_bytes=8 << 30), Size(cpus=192, memory_bytes=2 << 40)
+    assert [each.kube_reserved()["memory"] for each in (small, p5)] == ["808Mi", "11253Mi"]
+    assert [each.sysctls()["vm.max_map_count"] for each in (small, p5)] == [2**20, 2**24]
+
+
+def test_a_boot_script_runs_as_typed_and_its_failure_keeps_the_node_out(host, capfd):
+    run_boot_script(host, "cat <<'END'\n$(id) %i {x} \\n é\nEND\n")
+    assert capfd.readouterr().out == "$(id) %i {x} \\n é\n"
+    with pytest.raises(KubespokeError, match="`boot_script` ended with code 1"):
+        run_boot_script(host, "false\necho not reached")
+
+
+def test_lustre_is_mounted_with_locks_or_the_missing_client_is_named(monkeypatch, tmp_path):
+    source = "fs-01234567.fsx.us-east-1.amazonaws.com@tcp:/abcdefgh"
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(KubespokeError, match="the image has no Lustre client"):
+        mount_command(source, "/mnt/fsx")
+    (tmp_path / "mount.lustre").touch(0o755)
+    assert mount_command(source, "/mnt/fsx")[1:4] == [
+        "--types=lustre",
+        "--options=relatime,flock",
+        source,
+    ]
 
 
 @pytest.mark.parametrize("registry", ["123456789012.dkr.ecr.eu-west-1.amazonaws.com", "ghcr.io"])

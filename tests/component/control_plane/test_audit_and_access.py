@@ -13,6 +13,7 @@ import pytest
 from infra.client_tls import present
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair
+from infra.plan.company import CompanyRules
 from kubespoke.cli.audit import audit
 from kubespoke.cli.logs import logs
 from kubespoke.operations.clients.credentials.credential import Source
@@ -109,7 +110,7 @@ def test_a_hosts_last_requests_and_lines_are_read_after_it_has_gone(cluster, ser
     server.start_daemon(SHIPPER, "--interval=3600", PATH=path)
     eventually(lambda: "not-shipped" in server.journal(SHIPPER))
     assert shipped() == 0, "there is no bucket yet"
-    cluster.account.prepare_logs(cluster.plan.names, 400)
+    cluster.account.prepare_logs(cluster.plan.names, 400, CompanyRules())
     eventually(shipped)
 
     assert cluster.api(server, "/api/v1/namespaces/default/secrets/last")[0] == 404

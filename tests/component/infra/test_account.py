@@ -1,13 +1,19 @@
 """The seam, against the emulated account."""
 
+from dataclasses import replace
 from ipaddress import IPv4Network
 
 import pytest
 
 from infra.aws.account import LiveAccount
+from infra.aws.ec2 import listed
 from infra.errors import KubespokeError
 from infra.keys.keyring import Keyring, MissingKeyError
+from infra.plan.company import CompanyRules
+from infra.plan.names import MEMBER_TAG, HubNames
 from kubespoke.operations.clients.hosts import hosts_by_id
+from kubespoke.operations.etcd.instances import Instances
+from kubespoke.operations.rollout.record import Records
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +29,9 @@ def tagged(kind, **tags):
 def test_preparing_again_uploads_nothing_and_keeps_the_keys(account, cluster):
     names = cluster.plan.names
     before = account.keyring(names.secret_prefix).ca("kubernetes-ca")
-    account.prepare(names, dict.fromkeys(cluster.objects, lambda: pytest.fail("it was read")))
+    account.prepare(
+        names, dict.fromkeys(cluster.objects, lambda: pytest.fail("it was read")), CompanyRules()
+    )
     assert account.keyring(names.secret_prefix).ca("kubernetes-ca") == before
 
 
@@ -34,14 +42,14 @@ def test_logs_are_encrypted_and_expire_as_asked_beside_their_owners_rules(accoun
     def rules():
         return s3.get_bucket_lifecycle_configuration(**bucket)["Rules"]
 
-    account.prepare_logs(names, 400)
+    account.prepare_logs(names, 400, CompanyRules())
     assert s3.get_bucket_encryption(**bucket)["ServerSideEncryptionConfiguration"]["Rules"]
     assert s3.get_bucket_versioning(**bucket)["Status"] == "Enabled"
     theirs = rules()[-1] | {"ID": "theirs", "Filter": {"Prefix": "notes/"}}
     s3.put_bucket_lifecycle_configuration(
         **bucket, LifecycleConfiguration={"Rules": [*rules(), theirs]}
     )
-    account.prepare_logs(names, 30)
+    account.prepare_logs(names, 30, CompanyRules())
     days = {rule["ID"]: rule["Expiration"].get("Days") for rule in rules()}
     assert days == {"deleted": None, "theirs": 400, "logs.days": 30}
 
@@ -147,3 +155,17 @@ def test_more_hosts_are_looked_up_than_one_calls_filters_hold(account):
     )["Instances"]
     ids = [*(f"i-{n:017}" for n in range(400)), host["InstanceId"]]
     assert [each.id for each in hosts_by_id(account, "many", ids)] == ids[-1:]
+
+
+def test_what_commands_make_outside_pulumi_has_the_companys_tags(account, cluster):
+    ec2, s3 = account.session.client("ec2"), account.session.client("s3")
+    plan = replace(cluster.plan, rules=CompanyRules(tags={"CostCenter": "1"}))
+    own = listed(plan.names.tags("etcd-0", "etcd") | {MEMBER_TAG: "etcd-0"})
+    image = {"ImageId": "ami-0123456789abcdef0", "MinCount": 1, "MaxCount": 1}
+    ec2.run_instances(**image, TagSpecifications=[{"ResourceType": "volume", "Tags": own}])
+    made = Instances(account=account, plan=plan, fleet_file=cluster.fleet_file).snapshot("etcd-0")
+    [snapshot] = ec2.describe_snapshots(SnapshotIds=made)["Snapshots"]
+    hub = HubNames(plan.fleet, plan.region)
+    Records(account, hub).make_room(plan.rules)
+    for tags in (snapshot["Tags"], s3.get_bucket_tagging(Bucket=hub.bucket(account.id))["TagSet"]):
+        assert {"Key": "CostCenter", "Value": "1"} in tags

@@ -14,12 +14,14 @@ from control_plane.policies import allow
 from infra.aws.images import DEBIAN_IMAGE
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import load_fleet
+from infra.plan import pool
 from infra.release import upstream
+from infra.release.oidc import OidcIssuer
 from kubespoke.cli.preflight import preflight
 from kubespoke.operations.init import init_project
 from sandbox.cloud.clients import ACCOUNT_ID
 from tests.component.people import assume, sign_in
-from tests.fleets import DEMO, LARGE, edited
+from tests.fleets import DEMO, LARGE, edited, plan_of
 from tests.mirror import serving
 from tests.roles import document
 
@@ -54,10 +56,11 @@ def test_7500_nodes_need_these_quotas_raised_and_then_pass(account):
     text = run(LARGE).stdout
     requests = re.findall(r"--service-code (\S+) --quota-code (\S+) --desired-value (\d+)", text)
     wanted = {code: int(value) for _, code, value in requests}
+    assert wanted.pop("L-BB24F6E5") > 34 * (4900 + 2570)  # each EFA interface counts
     assert wanted.keys() == {"L-1216C47A", "L-417A185B", "L-DF5E4CA3", "L-7A658B76", "L-0263D0A3"}
     assert wanted["L-417A185B"] == 192 * (46 + 2480 + 4900 + 2570)
     assert wanted["L-DF5E4CA3"] > 20 + 2480 + 2570
-    assert text.endswith(" ok, 5 failed, 0 not run\n")
+    assert text.endswith(" ok, 6 failed, 0 not run\n")
 
     request = account.session.client("service-quotas").request_service_quota_increase
     for service, code, value in requests:
@@ -70,10 +73,6 @@ def test_7500_nodes_need_these_quotas_raised_and_then_pass(account):
     [
         ({"zones": ["us-east-1a", "us-east-1b", "us-east-1h"]}, "zone", "us-east-1h is not"),
         ({f"{POOL}.instance_type": "m99.large"}, "instance type", "does not exist in us-east-1"),
-        ({f"{POOL}.instance_type": "m7g.large"}, "instance type", "is no x86_64 type"),
-        ({f"{POOL}.instance_type": "m4.large"}, "instance type", "takes no prefixes"),
-        ({f"{POOL}.prefixes": 15, f"{POOL}.max": 1}, "instance type", "`prefixes` to at most 14"),
-        ({f"{POOL}.efa_interfaces": 1}, "instance type", "has 0 EFA interfaces"),
         ({"zones": ["us-east-1a", "us-east-1b", "us-east-1e"]}, "instance type", "in us-east-1e"),
         ({f"{POOL}.spot": True}, "quota", "L-34B43A08: 16 vCPUs of spot standard"),
         (
@@ -157,16 +156,31 @@ def test_only_anothers_attachment_overlaps_and_only_anothers_vpc_adds_to_the_cou
     assert "3 VPCs beside 2 of others" in run(fleet).stdout  # with the default VPC
 
 
-def test_pod_roles_need_an_account_that_lets_a_bucket_be_public(account, monkeypatch, tmp_path):
-    # S3 Control puts the account before the endpoint's address, and only a proxy gets past that.
-    for name in ("http_proxy", "HTTP_PROXY"):
-        monkeypatch.setenv(name, os.environ["AWS_ENDPOINT_URL"])
+def test_pod_roles_take_cloudfront_where_no_bucket_may_be_public(account, tmp_path):
     fleet = edited(tmp_path, {"clusters.beta.pod_roles": {"ml/a": {"read": ["s3://data"]}}})
-    assert "pod roles" in found(fleet, "ok")
+    assert "a bucket may show" in found(fleet, "ok")["pod roles"][0]
     account.session.client("s3control").put_public_access_block(
         AccountId=ACCOUNT_ID, PublicAccessBlockConfiguration={"BlockPublicPolicy": True}
     )
-    assert "turn off BlockPublicPolicy" in found(fleet)["pod roles"][0]
+    assert "CloudFront will show" in found(fleet, "ok")["pod roles"][0]
+    issuer = OidcIssuer(plan_of("beta", fleet).names, ACCOUNT_ID)
+    account.session.client("iam").create_open_id_connect_provider(Url=issuer.url)
+    assert "which the account now blocks" in found(fleet)["pod roles"][0]
+
+
+def test_a_type_that_is_newer_than_the_table_is_settled_here(account, monkeypatch, tmp_path):
+    monkeypatch.setattr(pool, "look_up", lambda _: None)
+    fleet = edited(
+        tmp_path, {f"{POOL}.prefixes": 15, f"{POOL}.max": 1, f"{POOL}.efa_interfaces": 1}
+    )
+    prefixes, efa = found(fleet)["instance type"]
+    assert "set `prefixes` to at most 14" in prefixes
+    assert "has 0 EFA interfaces" in efa
+
+
+def test_a_pools_security_group_must_be_in_its_clusters_vpc(account, tmp_path):
+    fleet = edited(tmp_path, {f"{POOL}.security_groups": ["sg-0123456789abcdef0"]})
+    assert "is not in its VPC" in found(fleet)["security group"][0]
 
 
 def test_a_check_that_is_denied_is_not_run_and_the_printed_policy_runs_all(

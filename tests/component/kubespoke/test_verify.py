@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from infra.aws.account import LiveAccount
 from infra.errors import BadInputError
+from infra.plan.company import CompanyRules
 from infra.plan.names import ClusterNames, HubNames
 from kubespoke.cli import app
 from tests.fleets import edited
@@ -39,7 +40,7 @@ class Fleet:
         )
         self.hub = self.vpc(HUB, self.from_hub, self.from_spokes)
         self.alpha, self.beta = self.spoke("alpha", ALPHA), self.spoke("beta", BETA)
-        self.endpoint = self.vpn(account.prepare_vpn(HubNames(NAME, "us-east-1")))
+        self.endpoint = self.vpn(account.prepare_vpn(HubNames(NAME, "us-east-1"), CompanyRules()))
 
     def gateway_table(self):
         made = self.ec2.create_transit_gateway_route_table(**self.gateway)

@@ -16,7 +16,7 @@ from infra.keys.certificates import load_key
 from infra.keys.names import SERVICE_ACCOUNT_KEY
 from infra.release.oidc import AUDIENCE, OidcIssuer
 from spokes.addons.pod_roles import objects
-from spokes.pod_policies import public_policy, storage_policy, trust_policy
+from spokes.pod_policies import bucket_policy, storage_policy, trust_policy
 from tests.fleets import edited, plan_of
 from tests.waiting import eventually
 
@@ -40,15 +40,18 @@ def world(account, new_cluster, tmp_path_factory):
     plan = plan_of("alpha", fleet)
     [role] = plan.pod_roles
     s3, iam = account.session.client("s3"), account.session.client("iam")
-    account.publish_oidc(plan.names)  # which does nothing yet
+    account.publish_oidc(plan.names, issuer.url)  # which does nothing yet
     for bucket in (data, issuer.bucket):
         s3.create_bucket(Bucket=bucket)
     s3.put_object(Bucket=data, Key="sets/1", Body=b"cats")
     s3.delete_public_access_block(Bucket=issuer.bucket)
-    s3.put_bucket_policy(Bucket=issuer.bucket, Policy=public_policy(issuer, "aws"))
-    account.publish_oidc(plan.names)
+    s3.put_bucket_policy(Bucket=issuer.bucket, Policy=bucket_policy(issuer, "aws"))
+    account.publish_oidc(plan.names, issuer.url)
     iam.create_open_id_connect_provider(Url=issuer.url, ClientIDList=[AUDIENCE])
-    iam.create_role(RoleName=role.name, AssumeRolePolicyDocument=trust_policy(role, issuer, "aws"))
+    iam.create_role(
+        RoleName=role.name,
+        AssumeRolePolicyDocument=trust_policy(role, issuer.host, account.id, "aws"),
+    )
     policy = storage_policy(role, "aws")
     iam.put_role_policy(RoleName=role.name, PolicyName="storage", PolicyDocument=policy)
     return SimpleNamespace(

@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from infra.aws.account import PATIENT
+from infra.plan.company import CompanyRules
 from infra.plan.names import HubNames
 from kubespoke.cli.vpn import app
 from tests.fleets import edited
@@ -29,7 +30,7 @@ class Hub:
         return {"TagSpecifications": [{"ResourceType": kind, "Tags": tags}]}
 
     def up(self, authentication=None):
-        arn = self.account.prepare_vpn(self.names)
+        arn = self.account.prepare_vpn(self.names, CompanyRules())
         certificates = {
             "Type": "certificate-authentication",
             "MutualAuthentication": {"ClientRootCertificateChainArn": arn},

@@ -8,6 +8,7 @@ import pytest
 from cryptography import x509
 
 from infra.errors import KubespokeError
+from infra.plan.company import CompanyRules
 from infra.vpn.endpoint import Endpoint
 from infra.vpn.record import KEY, Certificate
 
@@ -38,8 +39,11 @@ def authority(account, hub):
 
 def test_the_endpoints_certificate_is_imported_once_for_each_ca(account, hub):
     assert account.vpn_certificate(hub.names) is None
-    arn = account.prepare_vpn(hub.names)
-    assert (account.prepare_vpn(hub.names), account.vpn_certificate(hub.names)) == (arn, arn)
+    arn = account.prepare_vpn(hub.names, CompanyRules())
+    assert (account.prepare_vpn(hub.names, CompanyRules()), account.vpn_certificate(hub.names)) == (
+        arn,
+        arn,
+    )
     pem = account.session.client("acm").get_certificate(CertificateArn=arn)["Certificate"]
     server = x509.load_pem_x509_certificate(pem.encode())
     names = server.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
@@ -48,14 +52,14 @@ def test_the_endpoints_certificate_is_imported_once_for_each_ca(account, hub):
     account.session.client("secretsmanager").delete_secret(
         SecretId=f"kubespoke/{hub.names.fleet}/hub/vpn-ca", ForceDeleteWithoutRecovery=True
     )
-    renewed = account.prepare_vpn(hub.names)
-    assert arn != renewed == account.prepare_vpn(hub.names)
+    renewed = account.prepare_vpn(hub.names, CompanyRules())
+    assert arn != renewed == account.prepare_vpn(hub.names, CompanyRules())
 
 
 def test_the_hubs_bucket_is_made_in_any_region(account, hub):
     elsewhere = type(account).connect("eu-west-1")
     names = replace(hub.names, region="eu-west-1")
-    elsewhere.prepare_vpn(names)
+    elsewhere.prepare_vpn(names, CompanyRules())
     assert elsewhere.vpn_ca(names).record.read() == []
 
 
@@ -100,4 +104,4 @@ def test_format_1_opens_and_a_record_that_does_not_is_never_replaced(account, hu
             authority.record.add(entry("bob", "b"))
     hub.s3.delete_object(Bucket=hub.bucket, Key=KEY)
     with pytest.raises(KubespokeError, match="which says who is revoked, is gone"):
-        account.prepare_vpn(hub.names)
+        account.prepare_vpn(hub.names, CompanyRules())

@@ -38,8 +38,7 @@ def test_the_printed_policy_is_enough_to_deploy_change_and_destroy(empty):
         for stack in ("hub", "beta"):
             ada(f"pulumi stack init {stack}")
             ada(f"pulumi up -s {stack} --yes --skip-preview")
-        proxy = empty.operator("printenv", "AWS_ENDPOINT_URL").strip()  # for S3 Control
-        report = ada(f"http_proxy={proxy} kubespoke preflight --json", succeeds=None)
+        report = ada("kubespoke preflight --json", succeeds=None)
         checks = json.loads(report)["checks"]
         assert [
             each for each in checks if each["result"] != "ok" and each["check"] != "quota"

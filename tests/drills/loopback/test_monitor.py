@@ -20,6 +20,7 @@ from control_plane.monitor.scrapes import kept_series
 from control_plane.monitor.spec import rules
 from infra.client_tls import trusting
 from infra.errors import BadInputError
+from infra.plan.company import CompanyRules
 from infra.plan.spec import INSTANCE_ID_FILE, LOG_SHIPPER
 from infra.release.catalog import node_binaries
 from infra.release.downloads import unpack
@@ -126,7 +127,7 @@ def plane(new_cluster):
     api.boot_api("kube-controller-manager", "kube-scheduler", "kubespoke-watchers")
     start_issuer(cluster, machine=api)
     certify(monitor, api)
-    cluster.account.prepare_logs(cluster.plan.names, 1)
+    cluster.account.prepare_logs(cluster.plan.names, 1, CompanyRules())
     for host in (api, monitor):
         start_log_shipper(host)
     start_node_exporter(cluster)

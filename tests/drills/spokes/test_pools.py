@@ -50,7 +50,8 @@ def test_a_changed_pool_keeps_its_size_nodes_and_pods_and_shows_in_new_nodes(dem
         "prefixes": 2,
         "labels": {"team": "vision"},
         "taints": ["drill=yes:NoSchedule"],
-        "efa_interfaces": 2,
+        "kubelet": {"podPidsLimit": 4096},
+        "boot_script": 'echo "booted $((6 * 7))"',
         "preload": [BUSYBOX, "docker.io/library/absent:1"],
     }
 
@@ -84,6 +85,9 @@ def check_changed_node(demo, node):
     assert node["status"]["allocatable"]["pods"] == "26"
     demo.wait_until_booted(name)
     assert "cannot preload docker.io/library/absent:1" in boot_log(demo, name)
+    assert "booted 42" in boot_log(demo, name)
+    configz = demo.kubectl("beta", "get", "--raw", f"/api/v1/nodes/{name}/proxy/configz")
+    assert '"podPidsLimit":4096' in configz
     pinned = 'labels."io.cri-containerd.pinned"==pinned'
     assert BUSYBOX in demo.on(name, "ctr", "-n", "k8s.io", "images", "list", "-q", pinned).split()
     assert demo.verify()["ok"]
@@ -127,15 +131,14 @@ def test_a_node_without_a_prefix_says_so_and_is_not_ready_until_one_is_free(demo
 def test_a_pool_with_every_option_deploys_stays_unchanged_and_can_be_removed(empty):
     edited(empty.directory, {"clusters.alpha": None})
     empty.run("up", "--no-hosts", "-f", empty.fleet)
-    filesystem = empty.aws("efs", "create_file_system", CreationToken="data")["FileSystemId"]
-    gpu = EVERY_POOL_OPTION | {"mounts": {"/mnt/data": filesystem}}
+    gpu, filesystem = EVERY_POOL_OPTION, EVERY_POOL_OPTION["mounts"]["/mnt/data"]
     edits = {"clusters.beta.pools.gpu": gpu, "clusters.beta.pools.work.spot": True}
     with empty.editing({"clusters.alpha": None, **edits}):
-        empty.up("beta")
+        empty.run("up", "--no-hosts", "-f", empty.fleet)  # for the stand-ins
         assert " unchanged" in empty.up("beta", "--refresh", "--expect-no-changes")
         [node] = empty.tagged("instances", pool="gpu")
         kinds = [interface["InterfaceType"] for interface in node["NetworkInterfaces"]]
-        assert kinds == ["efa", "efa-only", "efa-only"]
+        assert kinds == ["interface", *3 * ["efa-only"]]
         assert node["Placement"]["GroupName"]
         assert empty.aws("efs", "describe_mount_targets", FileSystemId=filesystem)["MountTargets"]
     with empty.editing({"clusters.alpha": None}):

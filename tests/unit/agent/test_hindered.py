@@ -93,7 +93,7 @@ def test_a_throttled_node_keeps_its_certificate(answering, monkeypatch, tmp_path
     )
     monkeypatch.setattr(skew, "allowed_release", lambda _: "1.33.4")
     with pytest.raises(ClientError, match="SlowDown"):
-        skew.allowed_binaries(host, "1.34.3")
+        skew.allowed_binaries(host, "1.34.3", "amd64")
     assert file.exists()
 
 

@@ -20,6 +20,7 @@ MAIN = [f'instance="etcd-{i}",store="etcd"' for i in range(3)]
 EVENTS = [f'instance="events-etcd-{i}",store="events-etcd"' for i in range(3)]
 SERVERS = "abc"
 SHIPPED = "kubespoke_logs_shipped_timestamp_seconds"
+RECLAIM = "kubespoke_capacity_block_reclaim_timestamp_seconds"
 CACHED = {"defaults.cache.resources": {"pods": "all"}}
 SAFE = CACHED | {"defaults.timers": "safe"}
 
@@ -172,6 +173,12 @@ CASES = {
     "Endpoints are watched": (
         gauge("kubespoke_endpoints_watches", 1, 'user="old"'),
         "EndpointsWatched",
+    ),
+    "a Block ends within a day": (gauge(RECLAIM, DAY, 'block="cr-1"'), "CapacityBlockEnding"),
+    "a Block has two days left": (gauge(RECLAIM, 2 * DAY, 'block="cr-1"'), ""),
+    "the pool controller fails": (
+        gauge("kubespoke_pool_controller_failing", 1, *hosts("a")),
+        "PoolControllerFailing",
     ),
     "a cache is unready": (gauge("kubespoke_cache_ready", 0, *hosts("x")), "CacheReplicasTooFew"),
     "no cache runs": (gauge("kubespoke_cache_ready", None, *hosts("xy")), "CacheReplicasTooFew"),

@@ -17,7 +17,7 @@ def test_a_cache_is_a_group_behind_the_balancer_and_changes_no_api_host(alpha, t
     assert (group["desiredCapacity"], group["healthCheckType"]) == (2, "ELB")
     assert group["targetGroupArns"] == [cached.one("lb.TargetGroup", "alpha-cache").id]
     assert cached.one("lb.Listener", "alpha-cache")["port"] == 8444
-    assert "secretsmanager" not in cached.one("iam.RolePolicy", "alpha-cache")["policy"]
+    assert "secretsmanager:" not in cached.one("iam.RolePolicy", "alpha-cache")["policy"]
     before, after = (each.one("ec2.LaunchTemplate", "alpha-api") for each in (alpha, cached))
     assert before["userData"] == after["userData"]
     assert "alpha-cache" not in [each.name for each in alpha.of("autoscaling.Group")]

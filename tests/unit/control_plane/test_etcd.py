@@ -53,7 +53,7 @@ def test_protection_shields_all_that_keeps_a_member_connected(alpha):
     exposed = {(kind, name) for kind, name in exposed if not re.search("monitor|ZoneDown", name)}
     for_the_api = ("alpha-api", "alpha-balancer", "alpha-hub-to-balancer", "alpha-control-")
     for_others = (*for_the_api, "alpha-hub-to-api", "alpha-node", "alpha-hub-to-node")
-    for_others += ("alpha-work", "alpha-pool-", "alpha-10.64.", "alpha-access")
+    for_others += ("alpha-work", "alpha-pool-", "alpha-10.64.", "alpha-access", "alpha-lustre")
     assert {(kind, name) for kind, name in exposed if not name.startswith(for_others)} == {
         ("ec2.DefaultSecurityGroup", "alpha-default"),
         *(("ec2.Instance", host.name) for host in members),

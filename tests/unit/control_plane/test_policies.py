@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from control_plane.policies import STORAGE_KEY_ACTIONS
 from infra.plan.names import ClusterNames
 from tests.unit.mocks import statements
 
@@ -65,22 +66,33 @@ def test_every_hosts_channel_trusts_only_an_authority_that_no_host_may_read(alph
         assert [arn for arn in secrets if "operator-ca" in arn or "*" in arn] == []
 
 
-def test_an_api_host_changes_nothing_but_the_hosts_of_its_own_group(alpha):
+def test_an_api_host_changes_nothing_but_its_own_groups_hosts_and_the_size_of_a_blocks_pool(alpha):
     name = alpha.one("autoscaling.Group", "alpha-api")["name"]
     own = (
         f"arn:aws:autoscaling:us-east-1:012345678901:autoScalingGroup:*:autoScalingGroupName/{name}"
     )
-    granted = {s["Action"]: s["Resource"] for s in but_logs(alpha, "alpha-api")}
-    del granted["s3:GetObject"], granted["secretsmanager:GetSecretValue"]
+    granted, bucket = {}, f"arn:aws:s3:::{alpha.outputs['bucket']}"
+    for each in but_logs(alpha, "alpha-api"):
+        granted.setdefault(each["Action"], []).extend(each["Resource"])
+        if each["Action"] == "autoscaling:SetDesiredCapacity":
+            conditions = each["Condition"]
+    for reading in ("s3:GetObject", "secretsmanager:GetSecretValue", *STORAGE_KEY_ACTIONS):
+        del granted[reading]
+    assert conditions["Null"] == {"aws:ResourceTag/kubespoke:capacity-block": "false"}
+    assert conditions["StringEquals"]["aws:ResourceTag/kubespoke:cluster"] == "alpha"
     assert granted == {
         "autoscaling:CompleteLifecycleAction": [own],
         "autoscaling:RecordLifecycleActionHeartbeat": [own],
         "autoscaling:SetInstanceHealth": [own],
         "autoscaling:DescribeAutoScalingGroups": ["*"],
         "elasticloadbalancing:DescribeTargetHealth": ["*"],
-        "s3:PutObject": [f"arn:aws:s3:::{alpha.outputs['bucket']}/launches/*"],
+        "autoscaling:SetDesiredCapacity": [own.rpartition(":")[0]],
+        "s3:PutObject": [f"{bucket}/launches/*", f"{bucket}/blocks/*"],
+        "ec2:DescribeAvailabilityZones": ["*"],
+        "ec2:DescribeCapacityReservations": ["*"],
         "ec2:DescribeInstances": ["*"],
-        "s3:ListBucket": [f"arn:aws:s3:::{alpha.outputs['bucket']}"],
+        "ec2:DescribeInstanceTopology": ["*"],
+        "s3:ListBucket": [bucket],
     }
 
 
@@ -96,11 +108,11 @@ def test_a_member_may_add_only_its_own_stores_markers_and_attach_only_its_volume
     }
 
 
-def test_whoever_attaches_a_volume_may_use_its_key_but_only_through_ec2(alpha):
+def test_whoever_attaches_a_volume_may_use_its_key_but_only_through_aws_services(alpha):
     for role in ("alpha-etcd", "alpha-events-etcd", "alpha-monitor"):
         granted = [s for s in statements(alpha, role) if s["Action"].startswith("kms:")]
         assert "kms:CreateGrant" in [each["Action"] for each in granted]
+        ec2, *storage = (f"{s}.us-east-1.amazonaws.com" for s in ("ec2", "s3", "secretsmanager"))
         for each in granted:
-            assert each["Condition"]["StringEquals"] == {
-                "kms:ViaService": "ec2.us-east-1.amazonaws.com"
-            }
+            through = each["Condition"]["StringEquals"]["kms:ViaService"]
+            assert through == ec2 or (through == storage and each["Action"] in STORAGE_KEY_ACTIONS)

@@ -46,7 +46,7 @@ def test_access_and_the_retention_of_logs_are_applied_beside_the_specs(tmp_path,
 
 def test_a_failed_prepare_step_is_a_plain_error():
     class Full(FakeAccount):
-        def prepare(self, names, objects):
+        def prepare(self, *_):
             raise KubespokeError("the disk is full")
 
     with pytest.raises(pulumi.RunError, match="the disk is full"):

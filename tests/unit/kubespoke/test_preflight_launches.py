@@ -5,10 +5,12 @@ import pytest
 from botocore.stub import Stubber
 
 from kubespoke.operations.preflight.hosts import hosts_of
-from kubespoke.operations.preflight.machines import Machines, check_reservation
+from kubespoke.operations.preflight.machines import Machines
+from kubespoke.operations.preflight.pools import check_reservation
 from tests.fleets import EVERY_POOL_OPTION, edited, plan_of
 
 HELD = {
+    "CapacityReservationId": "cr-0123456789abcdef0",
     "State": "active",
     "InstanceType": "p5.48xlarge",
     "AvailabilityZone": "us-east-1b",
@@ -36,7 +38,7 @@ def ec2():
         ({"ReservationType": "capacity-block"}, "failed", "is a Capacity Block"),
         ({"State": "expired"}, "failed", "is expired"),
         ({"AvailabilityZone": "us-east-1a"}, "failed", "is for p5.48xlarge in us-east-1a"),
-        ({"PlacementGroupArn": "arn:aws:ec2:::pg"}, "failed", "is in a placement group"),
+        ({"PlacementGroupArn": "arn:aws:ec2:::group/a"}, "failed", "is in the placement group a"),
     ],
 )
 def test_a_reservation_must_suit_its_pool(ec2, plan, held, result, said):
@@ -45,7 +47,7 @@ def test_a_reservation_must_suit_its_pool(ec2, plan, held, result, said):
         ec2.add_client_error(call, "InvalidCapacityReservationId.NotFound")
     else:
         ec2.add_response(call, {"CapacityReservations": [HELD | held]})
-    [finding] = check_reservation(ec2.client, "beta", plan.pools[0])
+    [finding] = check_reservation(ec2.client, "beta", plan.pools[0], HELD["CapacityReservationId"])
     assert (finding.result, said in finding.message) == (result, True)
 
 

@@ -36,7 +36,7 @@ import infra.errors
 import kubespoke
 from kubespoke import program
 
-def prepare(names, objects):
+def prepare(names, objects, rules):
     [agent, _] = [read for key, read in objects.items() if key.endswith("agent-etcd.zip")]
     assert b"infra/plan/spec.py" in agent()
     import sandbox
@@ -44,6 +44,7 @@ def prepare(names, objects):
 
 account = mock.MagicMock(id="012345678901", partition="aws", prepare=prepare)
 account.root_device.return_value = "/dev/xvda"
+account.architecture.return_value = "x86_64"
 program.connect = lambda region: account
 stack = kubespoke.deploy()
 

@@ -16,7 +16,7 @@ def compiled(tmp_path, monkeypatch):
     """The folders that a Go was run in. It writes each binary's name as its content."""
     folders = []
 
-    def go(directory, *arguments, watch):
+    def go(directory, *arguments, watch, architecture):
         folders.append(directory.name)
         (target := tmp_path / arguments[-2]).mkdir()
         for tool in re.findall(r"(?m)^\t(\S+?)(?:/v3)?$", (directory / "go.mod").read_text()):

@@ -2,11 +2,16 @@ from tests.fleets import edited
 from tests.unit.mocks import deploy
 
 FROM_MONITOR = {
-    *(("alpha-api", port) for port in (6080, 6443, 9441, 9443, 10257, 10259)),
+    *(("alpha-api", port) for port in (6080, 6443, 9441, 9443, 9444, 10257, 10259)),
     *(("alpha-etcd", port) for port in (2379, 2381, 9441, 9443)),
     *(("alpha-events-etcd", port) for port in (2379, 2381, 9443)),
     *(("alpha-node", port) for port in (9100, 10250)),
     ("alpha-balancer", 8443),
+}
+LUSTRE = {
+    (f"alpha-{one}", f"alpha-{other}", port)
+    for one, other in (("node", "lustre"), ("lustre", "node"), ("lustre", "lustre"))
+    for port in (988, (1018, 1023))
 }
 
 
@@ -30,8 +35,9 @@ def rules(stack, kind):
     def port(rule):
         if rule["ipProtocol"] == "-1" and not {"fromPort", "toPort"} & rule.inputs.keys():
             return "all"
-        assert (rule["ipProtocol"], rule["fromPort"]) == ("tcp", rule["toPort"])
-        return rule["toPort"]
+        assert rule["ipProtocol"] == "tcp"
+        first, last = rule["fromPort"], rule["toPort"]
+        return first if first == last else (first, last)
 
     return {(stack.by_id(r["securityGroupId"]).name, end(r), port(r)) for r in stack.of(kind)}
 
@@ -54,6 +60,7 @@ def test_only_these_connections_may_come_in(alpha):
         ("alpha-events-etcd", "alpha-events-etcd", 2379),
         ("alpha-events-etcd", "alpha-events-etcd", 2380),
         *((target, "alpha-monitor", port) for target, port in FROM_MONITOR),
+        *LUSTRE,
     }
 
 
@@ -87,4 +94,5 @@ def test_only_these_connections_may_go_out(alpha):
         ("alpha-events-etcd", "0.0.0.0/0", 443),
         ("alpha-monitor", "0.0.0.0/0", 443),
         *(("alpha-monitor", target, port) for target, port in FROM_MONITOR),
+        *LUSTRE,
     }

@@ -14,7 +14,7 @@ import spokes
 from infra.errors import BadInputError
 from kubespoke.cli import app
 from spokes.jobs.manifests import render
-from spokes.jobs.plan import JobSpec, plan_job
+from spokes.jobs.plan import EFA, JobSpec, plan_job
 from tests.fleets import ROOT, edited, plan_of
 from tests.unit.mocks import FakeAccount, Stack
 
@@ -42,6 +42,21 @@ def test_a_job_gets_its_pools_taints_and_filesystem(cluster):
     assert pod["tolerations"] == [{"key": "gpu", "value": "h100", "effect": "NoSchedule"}]
     assert [v["hostPath"]["path"] for v in pod["volumes"] if "hostPath" in v] == ["/mnt/shared"]
     assert pod["automountServiceAccountToken"] is False
+
+
+def test_a_member_asks_for_its_nodes_efa_devices_cpu_and_memory_unless_told_otherwise(cluster):
+    def resources(**named):
+        [container] = pod_of(render(plan_job(cluster, replace(JOB, resources=named))))["containers"]
+        return container["resources"]
+
+    assert resources() == {
+        "limits": {"nvidia.com/gpu": "8", EFA: "32", "hugepages-2Mi": "5128Mi"},
+        "requests": {"cpu": "144000m", "memory": "1572864Mi"},
+    }
+    assert resources(memory="1Ti", **{EFA: "0"}) == {
+        "limits": {"nvidia.com/gpu": "8", EFA: "0", "memory": "1Ti"},
+        "requests": {"cpu": "144000m"},
+    }
 
 
 @pytest.mark.parametrize(
@@ -146,14 +161,20 @@ def test_a_pulumi_secret_is_in_a_secret_whose_replacement_makes_a_new_run():
     assert list(template["metadata"]["annotations"].values()) == [f"of {secret.name}"]
 
 
-def test_an_unchanged_training_job_keeps_the_spec_that_is_deployed():
-    """A change of either would replace it, and so restart every user's running job."""
-    stack = deployed(lambda: {"A": "$(B)=c", "OMPI_ALLOW_RUN_AS_ROOT": "0"})
-    replacing = (
-        stack.one("kubernetes.StatefulSet")["spec"],
-        stack.one("kubernetes.ConfigMap")["data"],
-    )
-    assert list(replacing) == json.loads(Path(__file__).with_name("deployed_job.json").read_text())
+@pytest.mark.parametrize(
+    ("changes", "kept"), [({}, True), ({"image": "new"}, False), ({"gpus": 4}, False)]
+)
+def test_a_job_of_the_first_release_is_replaced_only_by_its_own_arguments(changes, kept):
+    def variables():
+        return {"A": "$(B)=c", "OMPI_ALLOW_RUN_AS_ROOT": "0"}
+
+    before = deployed(variables)
+    members = before.one("kubernetes.StatefulSet").inputs
+    members["spec"], _ = json.loads(Path(__file__).with_name("deployed_job.json").read_text())
+    del members["metadata"]["annotations"]["kubespoke.io/arguments"]
+    after = deployed(variables, before, **changes)
+    assert ("data" in after.one("kubernetes.ConfigMap").ignore_changes) is kept
+    assert ("spec.template.spec" in after.one("kubernetes.StatefulSet").ignore_changes) is kept
 
 
 def test_the_component_registers_what_submit_creates_and_leaves_its_size_to_the_controller():

@@ -3,6 +3,7 @@ from ipaddress import ip_network
 
 import pytest
 
+from control_plane.policies import STORAGE_KEY_ACTIONS
 from infra.plan.addresses import pool_capacity
 from infra.plan.pool import prefix_ranges
 from infra.release.catalog import PACKAGED_KUBERNETES, kubelet_version
@@ -39,6 +40,7 @@ def test_a_node_reads_no_secret_and_writes_to_no_bucket(alpha):
     assert {action for action in actions if not action.startswith("ecr:")} == {
         "s3:GetObject",
         "ec2:AssignPrivateIpAddresses",
+        *STORAGE_KEY_ACTIONS,
     }
 
 
@@ -64,10 +66,11 @@ def test_each_option_reaches_the_template(beta):
     assert template["placement"] == {"groupName": beta.one("ec2.PlacementGroup")["name"]}
     target = template["capacityReservationSpecification"]["capacityReservationTarget"]
     assert target == {"capacityReservationId": "cr-0123456789abcdef0"}
-    assert [
-        (each.get("networkCardIndex"), each["interfaceType"], each.get("ipv4PrefixCount"))
-        for each in template["networkInterfaces"]
-    ] == [(None, "efa", 2), (1, "efa-only", None), (2, "efa-only", None)]
+    assert (disk["ebs"]["throughput"], disk["ebs"]["iops"]) == (1000, 4000)
+    interfaces = template["networkInterfaces"]
+    assert [each.get("ipv4PrefixCount") for each in interfaces] == [2, None, None, None]
+    assert all("sg-0123456789abcdef0" in each["securityGroups"] for each in interfaces)
+    assert all(each["tags"]["Team"] == "vision" for each in template["tagSpecifications"])
     spot = beta.one("ec2.LaunchTemplate", "beta-work")["instanceMarketOptions"]
     assert spot == {"marketType": "spot"}
 
@@ -82,6 +85,10 @@ def test_each_option_reaches_the_spec(beta):
         {"key": "nvidia.com/gpu", "value": "", "effect": "NoSchedule"},
         {"key": "team", "value": "vision", "effect": "NoExecute"},
     ]
+    assert (settings["kubelet"], settings["boot_script"]) == (
+        {"cpuManagerPolicy": "static"},
+        "echo booting",
+    )
     assert settings["preload"] == EVERY_POOL_OPTION["preload"]
     assert settings["mounts"] == {
         "/mnt/data": "fs-0123456789abcdef0.efs.us-east-1.amazonaws.com:/",

@@ -10,9 +10,9 @@ import pytest
 from agent.monitor.alertmanager import _as_yaml
 from infra.errors import KubespokeError
 from infra.fleet import load_fleet
+from infra.fleet.kinds import Block, ListOf, MapOf, read_block
 from infra.fleet.monitor import Receiver
 from infra.fleet.receivers.integrations import INTEGRATIONS
-from infra.fleet.receivers.kinds import Block, ListOf, MapOf, read_block
 from infra.fleet.receivers.templates import STOCK_TEMPLATES, template
 from infra.release.catalog import monitor_binaries
 from infra.release.downloads import unpack
@@ -85,7 +85,7 @@ def test_alertmanager_takes_whatever_check_takes(package, key):
     taken = {}
     for typed in variants(INTEGRATIONS[key], LEAST[key]):
         try:
-            settings = read_block(INTEGRATIONS[key], typed)
+            settings = read_block(INTEGRATIONS[key], typed, "", "")
         except ValueError:
             continue
         taken[json.dumps(settings)] = settings
@@ -153,7 +153,8 @@ def http(**settings):
 def test_check_refuses_what_alertmanager_would(package, tmp_path, kind, changes, message):
     key = f"{kind}_configs"
     assert message in refusal(tmp_path, key, LEAST[key] | changes)
-    assert complaint(package, [{key: [read_block(INTEGRATIONS[key], LEAST[key]) | changes]}])
+    least = read_block(INTEGRATIONS[key], LEAST[key], "", "")
+    assert complaint(package, [{key: [least | changes]}])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from infra.plan.instance_types import MEMORY_GIB
+from infra.plan.instance_types import control_plane_gib
 from infra.plan.sizing import MAX_NODES, memory_limit_mib, size_for
 
 
@@ -30,7 +30,9 @@ def test_more_nodes_never_get_less_and_the_heap_can_always_double():
     for small, large in pairwise(map(size_for, range(1, MAX_NODES + 1))):
         for field, value in vars(small).items():
             grown = getattr(large, field)
-            assert MEMORY_GIB.get(value, value) <= MEMORY_GIB.get(grown, grown)
+            assert (control_plane_gib(str(value)) or value) <= (
+                control_plane_gib(str(grown)) or grown
+            )
         assert 2 * large.heap_gb * 10**9 <= memory_limit_mib(large.api_server_type) * 2**20
 
 
@@ -39,4 +41,4 @@ def test_more_nodes_never_get_less_and_the_heap_can_always_double():
     [("m7i.large", 8), ("m6a.xlarge", 16), ("r7i.12xlarge", 384), ("c5.9xlarge", 72)],
 )
 def test_memory_follows_from_family_and_size(kind, gib):
-    assert MEMORY_GIB[kind] == gib
+    assert control_plane_gib(kind) == gib

@@ -92,7 +92,7 @@ def test_an_update_shows_its_downloads(tmp_path, mirror, monkeypatch):
     kubelet = upstream.kubelet_binaries("1.36.1")[0]
     mirror.publish([kubelet], lambda _: b"a program")
     account, lines = FakeAccount(), []
-    account.prepare = lambda names, objects: account.prepared.append(objects[kubelet.key]())
+    account.prepare = lambda names, objects, rules: account.prepared.append(objects[kubelet.key]())
     monkeypatch.setattr(pulumi, "info", lambda line, **_: lines.append(line))
     fleet = edited(tmp_path, UPSTREAM | {"defaults.download_mirror": mirror.url})
     deploy("beta", fleet, account=account)

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from infra.protocol.api_host import Verdict
+from infra.protocol.capacity_blocks import Block
 from infra.protocol.unit_failures import UnitFailure
 from kubespoke.cli.status_text import render
 from kubespoke.operations.clients.prometheus import Alert, Rejection
@@ -54,6 +55,12 @@ def alert(severity):
 
 def straggling(launched=LONG_AGO, **seen):
     return pools(unjoined=[UnjoinedInstance(id="i-s", pool="work", launched=launched, **seen)])
+
+
+def in_block(hours_left, state="active"):
+    end = NOW.timestamp() + 3600 * hours_left
+    block = Block(id="cr-1", state=state, instances=2, start=60, end=end, reclaim=end - 1800)
+    return pools(groups={"work": replace(pools().groups["work"], block=block)})
 
 
 def rates(**changes):
@@ -135,6 +142,10 @@ CASES = [
     ({"pools": pools(current=False)}, "nodes-outdated", "kubespoke scale alpha work --refresh"),
     ({"pools": pools(groups={"work": None})}, "pool-missing", "only in the fleet file"),
     ({"pools": pools(launch_failures={"work": "no capacity"})}, "LAUNCH-FAILING", "no capacity"),
+    ({"pools": in_block(48)}, "", "1970-01-01 00:01  2026-01-03 12:00"),
+    ({"pools": in_block(3)}, "block-ending", "AWS takes its nodes from 2026-01-01 14:30 UTC"),
+    ({"pools": in_block(0, "expired")}, "block-ended", "cr-1 of pool work is over"),
+    ({"pools": in_block(48, "payment-failed")}, "BLOCK-FAILED", "is payment-failed"),
     ({"pools": straggling(NOW)}, "joining", "it is booting"),
     ({"pools": straggling()}, "NOT-JOINED", "get-console-output --latest --instance-id i-s"),
     ({"pools": straggling(refusal=("other-role", "no"))}, "NOT-JOINED", "issuer refused it: no"),

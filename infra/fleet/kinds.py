@@ -1,8 +1,8 @@
-"""The kinds of setting, and how each is read from the text that was typed."""
+"""Other programs' settings in a fleet file, and how each is read from the text that was typed."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
@@ -53,18 +53,18 @@ class Block:
     """Of each of these, at most one may be."""
     rule: Callable[[dict[str, Any]], str | None] = lambda _: None
     """Gives a refusal that the other two cannot express."""
+    refused: Mapping[str, str] = field(default_factory=dict)
+    """Keys that the program has but users may not set, each with the reason."""
 
 
 Kind: TypeAlias = Value | ListOf | MapOf | Block
 _Path = tuple[str | int, ...]
 
 
-def read_block(block: Block, typed: object) -> dict[str, Any]:
-    """With the types that Alertmanager wants. It raises every problem, each with its own path."""
+def read_block(block: Block, typed: object, what: str, example: str) -> dict[str, Any]:
+    """With the types that the program wants. It raises every problem, each with its own path."""
     if not isinstance(typed, dict) or not typed or "secret" in typed:
-        raise ValueError(
-            "is not a mapping of Alertmanager's settings; write one such as {url: ...}"
-        )
+        raise ValueError(f"is not a mapping of {what}; write one such as {example}")
     problems: list[tuple[_Path, str]] = []
     settings: dict[str, Any] = _read(block, typed, (), problems)
     if problems:
@@ -72,7 +72,7 @@ def read_block(block: Block, typed: object) -> dict[str, Any]:
             InitErrorDetails(type="value_error", loc=at, input=None, ctx={"error": ValueError(why)})
             for at, why in problems
         ]
-        raise ValidationError.from_exception_data("receiver", details)
+        raise ValidationError.from_exception_data("settings", details)
     return settings
 
 
@@ -120,9 +120,14 @@ def _kind_under(kind: Block | MapOf, key: str) -> Kind:
         if key.lower() in kind.reserved:
             raise ValueError("is set by Alertmanager itself; remove it")
         return kind.item
+    if key in kind.refused:
+        raise ValueError(kind.refused[key])
     if key not in kind.keys:
-        close = get_close_matches(key.lower()[:70], kind.keys, n=1)
-        fix = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(kind.keys)}"
+        known = {each.lower(): each for each in kind.keys}
+        close = get_close_matches(key.lower()[:70], known, n=1)
+        fix = (
+            f"did you mean {known[close[0]]}?" if close else f"the keys are {', '.join(kind.keys)}"
+        )
         raise ValueError(f"is not a known key here; {fix}")
     return kind.keys[key]
 

@@ -1,0 +1,44 @@
+"""Lets one API host act at a time, by a Lease. Another takes over when it stops renewing."""
+
+import time
+from datetime import UTC, datetime
+
+from agent.kubernetes import ApiError, ClusterApi, unless
+
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+
+
+class Lease:
+    def __init__(self, api: ClusterApi, name: str, holder: str, seconds: int) -> None:
+        self._api, self._name, self._holder, self._seconds = api, name, holder, seconds
+        self._seen = "", 0.0
+
+    async def hold(self) -> bool:
+        """Takes or renews it, and says whether this host has it now."""
+        spec = {
+            "holderIdentity": self._holder,
+            "leaseDurationSeconds": self._seconds,
+            "renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+        }
+        with unless(409):  # another host was quicker
+            try:
+                lease = await self._api.call("GET", f"{_LEASES}/{self._name}")
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                await self._api.raw(
+                    "POST", _LEASES, {"metadata": {"name": self._name}, "spec": spec}
+                )
+                return True
+            version = lease["metadata"]["resourceVersion"]
+            if lease["spec"].get("holderIdentity") == self._holder or self._has_lapsed(version):
+                patch = {"metadata": {"resourceVersion": version}, "spec": spec}
+                await self._api.raw("PATCH", f"{_LEASES}/{self._name}", patch)
+                return True
+        return False
+
+    def _has_lapsed(self, version: str) -> bool:
+        """By this host's own clock, so that the hosts' clocks need not agree."""
+        if version != self._seen[0]:
+            self._seen = version, time.monotonic()
+        return time.monotonic() - self._seen[1] > self._seconds

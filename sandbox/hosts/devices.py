@@ -1,0 +1,38 @@
+"""What an instance type brings with it: GPUs, EFA devices and a local disk."""
+
+import os
+import stat
+from pathlib import Path
+
+from infra.plan.instance_types import look_up
+from sandbox.hosts.instances import Instance
+from sandbox.hosts.volumes import Disk
+
+LOCAL_DISK_GIB = 16
+
+
+def add_accelerators(instance: Instance, dev: Path) -> None:
+    """They can be opened, counted and handed to pods. Each is in truth the null device."""
+    kind = look_up(instance.type)
+    gpus = (f"nvidia{number}" for number in range(kind.gpus if kind else 0))
+    for name in (*gpus, *(f"infiniband/uverbs{number}" for number in range(instance.efa_devices))):
+        (dev / name).parent.mkdir(exist_ok=True)
+        os.mknod(dev / name, stat.S_IFCHR, os.makedev(1, 3))
+        (dev / name).chmod(0o666)
+
+
+def local_disk(instance: Instance, directory: Path, dev: Path) -> Disk | None:
+    """Only one: an array of several would be the real machine's, and outlive the host."""
+    if not ((kind := look_up(instance.type)) and kind.disks):
+        return None
+    (file := _local_file(instance, directory)).touch()
+    os.truncate(file, LOCAL_DISK_GIB << 30)
+    return Disk(file, dev, "Amazon_EC2_NVMe_Instance_Storage")
+
+
+def erase_local_disk(instance: Instance, directory: Path) -> None:
+    _local_file(instance, directory).unlink(missing_ok=True)
+
+
+def _local_file(instance: Instance, directory: Path) -> Path:
+    return directory / f"AWS{instance.id[2:].upper()}"
