@@ -58,7 +58,7 @@ def _tag_plainly(given: Properties, tags: dict[str, str]) -> Properties:
 def _tag_template(given: Properties, tags: dict[str, str]) -> Properties:
     own = {each["resource_type"]: each["tags"] for each in given["tag_specifications"]}
     launched = [
-        {"resource_type": kind, "tags": tags | own.get(kind, given["tags"])}
+        {"resource_type": kind, "tags": {**tags, **(own.get(kind) or given["tags"])}}
         for kind in ("instance", "volume", "network-interface")
     ]
     return _tag_plainly(given, tags) | {"tag_specifications": launched}

@@ -87,7 +87,8 @@ def _place_security_groups(ec2: Any) -> None:
     for (region, id_), name in list(_security_groups.items()):
         if region == ec2.region_name and (vpc := _vpc_named(ec2, name)):
             del _security_groups[region, id_]
-            ec2.groups[vpc].setdefault(id_, SecurityGroup(ec2, id_, id_, "A stand-in", vpc_id=vpc))
+            group = SecurityGroup(ec2, id_, id_, "A stand-in", vpc_id=vpc)  # type: ignore[abstract]
+            ec2.groups[vpc].setdefault(id_, group)
 
 
 @mend(SecurityGroupBackend)

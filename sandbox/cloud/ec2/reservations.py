@@ -1,6 +1,5 @@
 """Capacity reservations and Capacity Blocks, which moto lacks."""
 
-import secrets
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -49,18 +48,6 @@ def reclaim_instances(ec2: Any, now: float) -> bool:
     """Terminates those whose Block is ending, and says whether there were any."""
     ending = (id_ for id_, held in reservations(ec2).items() if now >= _reclaim(held))
     return bool([instance.terminate() for id_ in ending for instance in _instances(ec2, id_)])
-
-
-@supply(EC2Response)
-def create_capacity_reservation(call: Any) -> ActionResult:
-    keys = ("InstanceType", "AvailabilityZone", "PlacementGroupArn")
-    held = {key: call.params[key] for key in keys if key in call.params} | {
-        "CapacityReservationId": f"cr-0{secrets.token_hex(8)}",
-        "TotalInstanceCount": call.params["InstanceCount"],
-        "StartDate": time.time(),
-    }
-    reservations(call.ec2_backend)[held["CapacityReservationId"]] = held
-    return ActionResult({"CapacityReservation": _shown(call.ec2_backend, held)})
 
 
 @supply(EC2Response)

@@ -67,8 +67,8 @@ def _fetch(url: str) -> Any:
     reader, context, (host, _, key) = ANONYMOUS, {}, url.removeprefix("https://").partition("/")
     distribution: Any
     for distribution in cloudfront_backends[ACCOUNT_ID]["aws"].distributions.values():
-        if distribution.domain_name == host and distribution.distribution_config.enabled:
-            [origin] = distribution.distribution_config.origins
+        if distribution.domain_name == host and distribution.distribution_config.Enabled:
+            [origin] = distribution.distribution_config.Origins["Items"]
             host = origin.domain_name
             if origin.origin_access_control_id:
                 reader, context = _CLOUDFRONT, {"aws:sourcearn": distribution.arn}

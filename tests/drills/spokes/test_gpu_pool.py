@@ -102,7 +102,7 @@ def a_pod_has_just_its_own_gpus_and_keeps_its_scratch(sandbox, node):
             "image": BUSYBOX,
             "command": ["sleep", "3600"],
             "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}],
-            "resources": {"limits": {GPU: gpus}},
+            "resources": {"limits": {GPU: gpus} if gpus else {}},
             "volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
         }
         spec = {"nodeName": node, "containers": [container], "terminationGracePeriodSeconds": 1}
