@@ -125,14 +125,14 @@ class Yard:
         return eventually(healthy)
 
     def wait_for_a_leader(self):
-        eventually(lambda: self.do(lambda care: care.look("etcd").has_quorum))
+        eventually(lambda: self.do(lambda care: care.read("etcd").has_quorum))
 
     @contextmanager
     def care(self):
         account, plan = self.cluster.account, self.cluster.plan
         self.said = []
         with operator_lock(account, plan.names, "a test") as lock:
-            parts = {"hardware": self, "channels": self, "reporter": self}
+            parts = {"instances": self, "channels": self, "reporter": self}
             yield EtcdSession(account=account, plan=plan, lock=lock, **parts)
 
     def do(self, command, *arguments, stop_at=None, **options):

@@ -14,7 +14,7 @@ from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.smoke import objects as smoke_objects
 from kubespoke.operations.smoke import smoke_test
 from sandbox.plugins.kubernetes.kubeconfig import log_in
-from spokes.addons import daemonsets, nvidia
+from spokes.addons import daemonsets, device_plugins
 from tests.built import NEWEST
 from tests.component.addons import access_to, apply_all, objects_of, settings_for
 from tests.drills.loopback.stack import Stack
@@ -233,10 +233,11 @@ def test_a_pod_may_mount_its_pools_filesystem(plane):
     assert plane.admin.tries(pod(volume(hostPath={"path": "/mnt/data"}))) == ""
 
 
-def test_the_device_plugin_passes_our_own_guard_rails(plane):
-    [plugin] = nvidia.objects(plane.plan)
-    plugin["metadata"]["name"] = "copy"
-    assert plane.admin.tries(plugin, "kube-system") == ""
+def test_the_device_plugins_pass_our_own_guard_rails(plane):
+    nvidia, efa = device_plugins.objects(plane.plan)
+    for plugin in (nvidia, efa):
+        plugin["metadata"]["name"] = "copy"
+        assert plane.admin.tries(plugin, "kube-system") == ""
 
 
 def test_without_the_legacy_controllers_a_service_has_only_slices(plane):

@@ -102,7 +102,7 @@ def test_a_wiped_member_joins_anew_and_meanwhile_no_other_may_stop(yard):
     before = yard.well()
     with yard.writing():
         yard.wipe("etcd-1")
-        eventually(lambda: yard.do(lambda care: len(care.look("etcd").healthy)) == 2)
+        eventually(lambda: yard.do(lambda care: len(care.read("etcd").healthy)) == 2)
         for command, arguments in ((replace_member, ["etcd-0"]), (defragment, ["etcd"])):
             with pytest.raises(RefusedError, match=r"would cost etcd of alpha its quorum"):
                 yard.do(command, *arguments)

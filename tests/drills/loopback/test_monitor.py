@@ -15,6 +15,7 @@ import pytest
 from agent.channel.routes import Asked
 from agent.etcd.disk import SCRATCH
 from agent.monitor import routes
+from control_plane.daemons import Pools
 from control_plane.monitor.dashboard import dashboard
 from control_plane.monitor.scrapes import kept_series
 from control_plane.monitor.spec import rules
@@ -27,6 +28,7 @@ from infra.release.downloads import unpack
 from kubespoke.operations.clients.prometheus import metrics_of
 from kubespoke.operations.monitor import GRAFANA, silence_labels, write_grafana
 from tests.built import NEWEST
+from tests.component.addons import apply_all
 from tests.component.instances import as_instance, start_issuer
 from tests.component.loopback import request
 from tests.component.monitor import Webhook, certify, new_monitor, start_monitor, subscribe
@@ -39,8 +41,8 @@ SECRET_PATH = "/kept-in-secrets-manager"
 EXPECTED = {"ReceiverLeftOut", "MonitorScrapeFailing"}
 
 
-# They take our own scheduler, which has to be built: see drills/loopback/test_gang_alert.py.
-ELSEWHERE = "kubespoke_gang_"
+# These take gangs or a Capacity Block: see test_gang_alert.py and drills/spokes/test_gpu_pool.py.
+ELSEWHERE = ("kubespoke_gang_", "kubespoke_capacity_block_")
 OWN = {
     f"scrape_{name}"
     for name in (
@@ -126,6 +128,8 @@ def plane(new_cluster):
     api = as_instance(cluster, cluster.machine("api"), "api")
     api.boot_api("kube-controller-manager", "kube-scheduler", "kubespoke-watchers")
     start_issuer(cluster, machine=api)
+    apply_all(cluster, api, Pools(cluster.plan).rbac())
+    api.start_daemon(Pools.name)
     certify(monitor, api)
     cluster.account.prepare_logs(cluster.plan.names, 1, CompanyRules())
     for host in (api, monitor):

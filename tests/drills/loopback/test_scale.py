@@ -156,7 +156,7 @@ def test_an_add_on_that_its_budget_holds_is_asked_about(new_pool, api, monkeypat
     pod = pool.run(node, "kube-system", "ReplicaSet", {"app": "held"})
     with pool.scaler.connect() as reached:  # a budget does not hold a pod that is pending
         running = {"status": {"phase": "Running"}}
-        reached._call("PATCH", f"namespaces/kube-system/pods/{pod}/status", running)
+        reached._api.call("PATCH", f"/api/v1/namespaces/kube-system/pods/{pod}/status", running)
     spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": "held"}}}
     budgets = "/apis/policy/v1/namespaces/kube-system/poddisruptionbudgets"
     api.call(budgets, {"metadata": {"name": "held"}, "spec": spec})
@@ -179,7 +179,7 @@ def test_a_refresh_proves_the_template_on_one_node_and_waits_for_busy_ones(new_p
 
     with pool.scaler.connect() as reached:
         done = {"status": {"phase": "Succeeded"}}
-        reached._call("PATCH", f"namespaces/default/pods/{job}/status", done)
+        reached._api.call("PATCH", f"/api/v1/namespaces/default/pods/{job}/status", done)
     eventually(lambda: pool.scaler.refresh().state == "acted")
     assert busy not in pool.join()
     assert (pool.scaler.refresh().state, pool.desired) == ("done", 4)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from infra.release import catalog
 from infra.release.contents import agent_libraries
+from infra.release.debian import DebianPackage
 from infra.release.downloads import fetch
 from tests.component.loopback import Cluster
 from tests.mirror import serving
@@ -17,8 +18,13 @@ def test_etcd_boots_from_a_mirror_that_lacks_the_pinned_files(account, tmp_path,
 
     programs = catalog.etcd_binaries()
     with serving() as mirror:
-        mirror.supersede(programs, lambda program: program.read(None))
-        for other in (*agent_libraries(), catalog.api_binaries("1.34.3")[0].package):
+        every = (*programs, *catalog.monitor_binaries())
+        mirror.supersede(every, lambda program: program.read(None))
+        packages = {each.package for each in (*every, *catalog.api_binaries("1.34.3"))}
+        for other in (
+            *agent_libraries(),
+            *(p for p in packages if not isinstance(p, DebianPackage)),
+        ):
             mirror.put(other.url, fetch(other).read_bytes())
         mirror.pass_for_debian(monkeypatch, tmp_path)
         monkeypatch.setenv("KUBESPOKE_CACHE", str(tmp_path / "cache"))
