@@ -7,7 +7,7 @@ from infra.release.support import SUPPORTED
 from sandbox.amis import DEBIAN
 from sandbox.registry.images import add_stand_ins
 from sandbox.registry.store import Store
-from sandbox.toolchain import builds, mirror
+from sandbox.toolchain import mirror
 from sandbox.toolchain.binaries import install
 from sandbox.toolchain.images import debian_tree, host_image
 
@@ -16,27 +16,18 @@ def report(line: str) -> None:
     print(line, flush=True)
 
 
-def build() -> None:
-    binaries = (
-        *upstream.api_binaries(SUPPORTED[-1]),
-        *upstream.node_binaries(SUPPORTED[-1]),
-        *upstream.etcd_binaries(upstream.ETCD_VERSION),
-        *upstream.monitor_binaries(),
-    )
-    mirror.publish(binaries, report)
-
-
-def build_pulumi() -> None:
-    for each in (builds.PULUMI, builds.KUBERNETES_PROVIDER):
-        each.make(report)
-
-
 if __name__ == "__main__":
+    version = SUPPORTED[-1]
     with ThreadPoolExecutor() as pool:
         # Two at once, since a build leaves a core idle while it fetches and while it links.
-        running = [pool.submit(build), pool.submit(build_pulumi)]
+        others = (*upstream.etcd_binaries(upstream.ETCD_VERSION), *upstream.monitor_binaries())
+        running = [
+            pool.submit(mirror.publish, binaries, report)
+            for binaries in (upstream.api_binaries(version), others)
+        ]
         install(with_images=True, report=report)
         debian_tree(host_image(DEBIAN[max(DEBIAN)]), report)
         add_stand_ins(Store(), report)
         for each in running:
             each.result()
+    mirror.publish(upstream.node_binaries(version), report)

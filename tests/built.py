@@ -14,7 +14,7 @@ NEWEST = SUPPORTED[-1]
 
 
 def slow(version):
-    """CI builds only the newest minor."""
+    """CI builds only the newest minor, and no Pulumi."""
     return pytest.param(version, marks=pytest.mark.slow)
 
 

@@ -59,6 +59,7 @@ def world(account, new_cluster, tmp_path_factory):
         server=server,
         data=data,
         issuer=issuer,
+        role=role,
         settings=objects(plan, account.id, "aws")[0]["data"],
         token_file=directory / "token",
     )
@@ -137,3 +138,35 @@ def test_the_api_takes_tokens_of_the_old_issuer_and_none_that_is_for_aws(world):
     new = token_of(world, "trainer", ())
     old = reissued(world, new, iss=OLD_ISSUER, aud=[OLD_ISSUER])
     assert [status(token) for token in (new, old, token_of(world, "trainer"))] == [200, 200, 401]
+
+
+def test_sts_reads_a_private_bucket_through_the_distribution_that_its_policy_names(account, world):
+    s3, iam, cloudfront = map(account.session.client, ("s3", "iam", "cloudfront"))
+    origin = {"Id": "oidc", "DomainName": world.issuer.host, "OriginAccessControlId": "E1"}
+    config = {"CallerReference": world.data, "Comment": "", "Enabled": True}
+    config["Origins"] = {"Quantity": 1, "Items": [origin]}
+    config["DefaultCacheBehavior"] = {
+        "TargetOriginId": "oidc",
+        "ViewerProtocolPolicy": "https-only",
+    }
+    made = cloudfront.create_distribution(DistributionConfig=config)["Distribution"]
+    host, url = made["DomainName"], f"https://{made['DomainName']}"
+    iam.create_open_id_connect_provider(Url=url, ClientIDList=[AUDIENCE])
+    trust = trust_policy(world.role, host, account.id, "aws")
+    arn = iam.create_role(RoleName=world.data, AssumeRolePolicyDocument=trust)["Role"]["Arn"]
+    token = reissued(world, token_of(world, "trainer"), iss=url)
+
+    def serve(issuer, distribution=None):
+        policy = bucket_policy(world.issuer, "aws", distribution)
+        s3.put_bucket_policy(Bucket=world.issuer.bucket, Policy=policy)
+        account.publish_oidc(world.issuer.names, issuer)
+
+    try:
+        serve(url, f"{made['ARN']}OTHER")
+        assert "Couldn't retrieve" in refusal(account, world, token)
+        serve(url, made["ARN"])
+        sts = account.session.client("sts")
+        given = {"RoleArn": arn, "RoleSessionName": "pod", "WebIdentityToken": token}
+        assert sts.assume_role_with_web_identity(**given)["Credentials"]["SessionToken"]
+    finally:
+        serve(world.issuer.url)

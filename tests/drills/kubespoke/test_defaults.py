@@ -1,11 +1,20 @@
-"""The project that `init` writes, on built binaries, the current Pulumi and its own provider."""
+"""The project that `init` writes, on upstream's binaries."""
 
 import json
 import subprocess
+from types import SimpleNamespace
 
+import pytest
+
+from infra.fleet import load_fleet
+from infra.release.binaries import upstream_of
+from infra.release.downloads import MIRROR_VARIABLE
+from kubespoke.operations.demo.deploy import stock_cache
 from sandbox.amis import DEBIAN
+from sandbox.toolchain import mirror
 from tests.drills.jobs import IMAGE, build_image, job, jobs, pods_of, state, submit
 from tests.drills.pods import ready_nodes
+from tests.fleets import plan_of
 from tests.waiting import eventually
 
 # It greets from each of the job's pods, and then waits to be told to end.
@@ -25,7 +34,8 @@ if word := pulumi.Config().get("word"):
 """
 
 
-def test_a_new_project_runs_gangs_on_a_supported_kubernetes(empty, tmp_path):
+@pytest.fixture
+def fleet(empty, tmp_path):
     empty.cwd = project = tmp_path / "research"
     subprocess.run([empty.program, "init", project], check=True)
     fleet = project / "fleet.yaml"
@@ -33,17 +43,33 @@ def test_a_new_project_runs_gangs_on_a_supported_kubernetes(empty, tmp_path):
     fleet.write_text(text.replace("min: 0, max: 480", "min: 2, max: 2"))
     checked = subprocess.check_output([empty.program, "check", "--json"], cwd=project)
     assert json.loads(checked)["notes"] == []
+    return fleet
 
-    empty.run("up", "--build")
+
+def test_a_new_project_runs_gangs_on_a_supported_kubernetes(empty, fleet):
+    """From a mirror of the builds. `--build` would compile Pulumi too, for ten minutes more."""
+    plan = plan_of("alpha", fleet)
+    mirror.publish(upstream_of(plan), print)
+    stock_cache(load_fleet(fleet), SimpleNamespace(progress=print), with_upstream=False)
+    empty.environment[MIRROR_VARIABLE] = mirror.mirror_url()
+    empty.run("up")
     build_image(empty)
     runs_what_we_recommend(empty)
     two_jobs_that_want_every_node_take_turns(empty)
-    a_training_job_is_created_changed_and_deleted(empty, tmp_path / "jobs")
     a_failed_boot_says_why_on_the_console(empty)
 
 
+@pytest.mark.slow
+def test_it_does_so_on_the_current_pulumi_with_its_own_provider(empty, fleet, tmp_path):
+    empty.run("up", "--build")
+    build_image(empty)
+    assert empty.operator("pulumi", "version").strip() == "v3.277.0"
+    runs_what_we_recommend(empty)
+    two_jobs_that_want_every_node_take_turns(empty)
+    a_training_job_is_created_changed_and_deleted(empty, tmp_path / "jobs")
+
+
 def runs_what_we_recommend(sandbox):
-    assert sandbox.operator("pulumi", "version").strip() == "v3.277.0"
     assert '"gitVersion": "v1.37.3"' in sandbox.kubectl("alpha", "get", "--raw", "/version")
     for node in ready_nodes(sandbox, "alpha").values():
         about = node["status"]["nodeInfo"]

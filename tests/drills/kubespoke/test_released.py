@@ -27,6 +27,7 @@ FLEET = {
     "defaults.gang_scheduling": True,
     "defaults.image": DEBIAN[12],  # that release runs on no other
 }
+BUILD_SCHEDULER = "from infra.release.scheduler import *; scheduler_for('1.34.3').build()"
 
 
 @pytest.fixture
@@ -38,6 +39,8 @@ def released(tmp_path):
     uv = Path(sys.executable).with_name("uv")
     sync = ("sync", "--frozen", "--no-dev", "--quiet", "--python", sys.executable)
     subprocess.run([uv, *sync], cwd=tree, check=True)
+    # The sandbox has no uplink, and `up` stocks the cache only for this version.
+    subprocess.run([tree / ".venv/bin/python", "-c", BUILD_SCHEDULER], cwd=tree, check=True)
     return tree / ".venv/bin/kubespoke"
 
 
