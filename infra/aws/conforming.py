@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from infra.aws.buckets import encryption
-from infra.aws.ec2 import listed, tagged
+from infra.aws.ec2 import by_key, listed, tagged
 from infra.plan.cluster import ClusterPlan
 from infra.plan.company import CompanyRules
 from infra.plan.names import POOL_TAG
@@ -19,7 +19,7 @@ _INSTANCES_PER_CALL = 20  # each has up to 35 parts, and EC2 takes 1,000 ids
 def conform_bucket(s3: Any, name: str, account: str, rules: CompanyRules) -> None:
     bucket = {"Bucket": name, "ExpectedBucketOwner": account}
     if rules.tags:
-        tags = _as_mapping(s3.get_bucket_tagging(**bucket)["TagSet"])
+        tags = by_key(s3.get_bucket_tagging(**bucket)["TagSet"])
         if _lacks(tags, rules.tags):
             s3.put_bucket_tagging(**bucket, Tagging={"TagSet": listed({**tags, **rules.tags})})
     if rules.kms_key:
@@ -31,7 +31,7 @@ def conform_secret(secrets: Any, name: str, rules: CompanyRules) -> None:
     if not (rules.tags or rules.kms_key):
         return
     secret = secrets.describe_secret(SecretId=name)
-    if _lacks(_as_mapping(secret.get("Tags", ())), rules.tags):
+    if _lacks(by_key(secret.get("Tags", ())), rules.tags):
         secrets.tag_resource(SecretId=name, Tags=listed(rules.tags))
     if rules.kms_key not in (None, secret.get("KmsKeyId")):
         secrets.update_secret(SecretId=name, KmsKeyId=rules.kms_key)
@@ -59,10 +59,6 @@ def _parts(instance: Mapping[str, Any]) -> list[str]:
     volumes = (each["Ebs"]["VolumeId"] for each in instance["BlockDeviceMappings"])
     interfaces = (each["NetworkInterfaceId"] for each in instance["NetworkInterfaces"])
     return [*volumes, *interfaces, instance["Id"]]
-
-
-def _as_mapping(tags: Any) -> dict[str, str]:
-    return {tag["Key"]: tag["Value"] for tag in tags}
 
 
 def _lacks(tags: Mapping[str, str], wanted: Mapping[str, str]) -> bool:

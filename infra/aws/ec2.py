@@ -32,10 +32,15 @@ def tagged(
     )
     id_key = f"{kind.title().replace('_', '')}Id"
     for each in pages.search(_LIVE[kind]):
-        listed = each.get("Tags") or each.get("TagSet", ())
-        yield each | {"Id": each[id_key], "Tags": {tag["Key"]: tag["Value"] for tag in listed}}
+        own = by_key(each.get("Tags") or each.get("TagSet", ()))
+        yield each | {"Id": each[id_key], "Tags": own}
 
 
 def listed(tags: Mapping[str, str]) -> Any:
     """As AWS's calls take them."""
     return [{"Key": key, "Value": value} for key, value in tags.items()]
+
+
+def by_key(tags: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """From the list that AWS's calls give."""
+    return {tag["Key"]: tag["Value"] for tag in tags}

@@ -7,7 +7,7 @@ from typing import get_args
 from botocore.exceptions import ClientError
 
 from infra.aws.account import PATIENT, LiveAccount
-from infra.aws.ec2 import Kind, tagged
+from infra.aws.ec2 import Kind, by_key, tagged
 from infra.aws.failures import plain_errors
 from infra.aws.host_parts import INSTANCE, INTERFACE
 from infra.keys.names import CLUSTER_KEYS, VPN_CA
@@ -61,7 +61,7 @@ def attached_spokes(account: LiveAccount, fleet: str) -> list[str]:
         ec2 = account.session.client("ec2", config=PATIENT)
         pages = ec2.get_paginator("describe_transit_gateway_vpc_attachments").paginate()
         live = "TransitGatewayVpcAttachments[?!contains(['deleted', 'failed'], State)].Tags"
-        tags = [{tag["Key"]: tag["Value"] for tag in each} for each in pages.search(live)]
+        tags = [by_key(each) for each in pages.search(live)]
     return sorted({t[CLUSTER_TAG] for t in tags if t.get(FLEET_TAG) == fleet and CLUSTER_TAG in t})
 
 

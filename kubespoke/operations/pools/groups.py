@@ -8,6 +8,7 @@ from botocore.exceptions import ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as NoConnectionError
 
 from infra.aws.account import PATIENT, LiveAccount
+from infra.aws.ec2 import by_key
 from infra.aws.failures import code_of, plain_errors
 from infra.aws.reservations import find_reservation
 from infra.plan.names import ClusterNames
@@ -46,7 +47,7 @@ class Groups:
             most=group["MaxSize"],
             desired=group["DesiredCapacity"],
             instances=tuple(sorted(instances, key=lambda each: each.id)),
-            block=self._block({tag["Key"]: tag["Value"] for tag in group["Tags"]}.get(BLOCK_TAG)),
+            block=self._block(by_key(group["Tags"]).get(BLOCK_TAG)),
         )
 
     def launches(self, group: str) -> Sequence[Mapping[str, Any]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network, ip_network
 from typing import Any
 
+from infra.aws.ec2 import by_key
 from infra.fleet import Fleet
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG
 from kubespoke.operations.preflight.findings import Finding, failed, passed
@@ -21,7 +22,7 @@ def check_overlap(ec2: Any, fleet: Fleet) -> Iterator[Finding]:
     routed, clashes = _routed(ec2, ids), []
     for attachment in attachments:
         id_ = attachment["TransitGatewayAttachmentId"]
-        tags = {tag["Key"]: tag["Value"] for tag in attachment.get("Tags", ())}
+        tags = by_key(attachment.get("Tags", ()))
         ranges = sorted({*_blocks(ec2, attachment), *(cidr for to, cidr in routed if to == id_)})
         for cluster, cidr in planned.items():
             if (tags.get(FLEET_TAG), tags.get(CLUSTER_TAG)) == (fleet.name, cluster):
