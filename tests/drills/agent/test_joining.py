@@ -1,5 +1,6 @@
 """The issuer and its nodes, as they are deployed."""
 
+from infra.protocol.topology import ZONE_ID_LABEL
 from tests.drills.pods import ready_nodes, servers, start_servers, stop_servers
 from tests.waiting import eventually
 
@@ -9,11 +10,16 @@ def test_a_deleted_node_registers_again_and_its_pod_runs_on(demo):
         [pod] = servers(demo, "alpha")
         return pod["metadata"]["uid"], pod["status"]["containerStatuses"][0]["containerID"]
 
-    name, before = next(iter(ready_nodes(demo, "alpha").items()))
+    def labelled():  # the pool controller adds its label some seconds after a node registers
+        node = ready_nodes(demo, "alpha").get(name)
+        return node and ZONE_ID_LABEL in node["metadata"]["labels"] and node
+
+    name = next(iter(ready_nodes(demo, "alpha")))
+    before = eventually(labelled, seconds=90, interval=1)
     start_servers(demo, "alpha", {"survivor": name})
     pod = running()
     demo.kubectl("alpha", "delete", "node", name)
-    after = eventually(lambda: ready_nodes(demo, "alpha").get(name), seconds=90, interval=1)
+    after = eventually(labelled, seconds=90, interval=1)
     assert after["metadata"]["uid"] != before["metadata"]["uid"]
     assert after["metadata"]["labels"] == before["metadata"]["labels"]
     assert running() == pod
