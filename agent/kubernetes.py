@@ -3,10 +3,12 @@
 import argparse
 import asyncio
 import json
+import random
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
-from typing import Protocol
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 import aiohttp
 
@@ -26,6 +28,7 @@ WATCH_SECONDS = 300
 NODES = "/api/v1/nodes"
 _AT_ONCE = 20
 _MEDIA = {"PATCH": "application/merge-patch+json"}
+_STRATEGIC = "application/strategic-merge-patch+json"
 
 
 class ApiError(KubespokeError):
@@ -53,6 +56,42 @@ class Mirror(Protocol):
     def change(self, changed: Object, /, *, gone: bool) -> None: ...
 
 
+T = TypeVar("T")
+
+
+class Copies(Generic[T]):
+    """A mirror that keeps what `read` makes of each object, unless that is None.
+
+    `key` is a field of their metadata. `on_change` gets that of each whose copy has changed.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[Object], T | None],
+        on_change: Callable[[str], object],
+        key: str = "name",
+    ) -> None:
+        self.items: dict[str, T] = {}
+        self.listed = False
+        self._read, self._on_change, self._key = read, on_change, key
+
+    def reset(self, objects: list[Object]) -> None:
+        for key in self.items.keys() - {each["metadata"][self._key] for each in objects}:
+            del self.items[key]
+            self._on_change(key)
+        for each in objects:
+            self.change(each, gone=False)
+        self.listed = True
+
+    def change(self, changed: Object, *, gone: bool) -> None:
+        key = changed["metadata"][self._key]
+        before = self.items.pop(key, None)
+        if not gone and (copy := self._read(changed)) is not None:
+            self.items[key] = copy
+        if self.items.get(key) != before:
+            self._on_change(key)
+
+
 class ClusterApi:
     """A `timeout` takes the place of the usual limit on each request's total time."""
 
@@ -73,6 +112,23 @@ class ClusterApi:
         async with self._open("GET", path, query=query, accept=accept) as response:
             answer: Object = json.loads(await response.read())
             return answer
+
+    async def if_there(self, path: str) -> Object | None:
+        with unless(404):
+            return await self.call("GET", path)
+        return None
+
+    async def write(self, collection: str, body: Object) -> None:
+        """Merges it into the object of its name, or else creates that."""
+        with unless(404):
+            await self.raw("PATCH", f"{collection}/{body['metadata']['name']}", body)
+            return
+        await self.raw("POST", collection, body)
+
+    async def patch_status(self, path: str, patch: Object) -> None:
+        """A strategic merge, which leaves the conditions that it does not name."""
+        async with self._open("PATCH", f"{path}/status", body=patch, media=_STRATEGIC) as response:
+            await response.read()
 
     async def patch_nodes(self, patches: Mapping[str, Object]) -> None:
         async def patch(name: str) -> None:
@@ -145,7 +201,7 @@ class ClusterApi:
                             version = event["object"]["metadata"]["resourceVersion"]
             except ApiError as error:
                 on_error(error)
-                await asyncio.sleep(2)
+                await asyncio.sleep(random.uniform(1, 3))  # every node may have met this error
 
     @asynccontextmanager
     async def _open(
@@ -156,15 +212,17 @@ class ClusterApi:
         body: Object | None = None,
         query: Mapping[str, str] | None = None,
         accept: str = "*/*",
+        media: str | None = None,
         seconds: int = ANSWER_SECONDS,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        media = media or _MEDIA.get(method, "application/json")
         try:
             async with self._session.request(
                 method,
                 path,
                 params=query,
                 json=body,
-                headers={"Accept": accept, "Content-Type": _MEDIA.get(method, "application/json")},
+                headers={"Accept": accept, "Content-Type": media},
                 timeout=self._timeout or aiohttp.ClientTimeout(total=seconds),
             ) as response:
                 if not response.ok:
@@ -203,6 +261,19 @@ def record_error(error: ApiError) -> None:
 def connect(options: argparse.Namespace, name: str) -> AbstractAsyncContextManager[ClusterApi]:
     tls = from_files(options.trust, options.client_certificate, options.client_key)
     return cluster_api(options.server, tls, name)
+
+
+def connect_by(kubeconfig: Path, name: str) -> AbstractAsyncContextManager[ClusterApi]:
+    """With one that the agent has written."""
+    config = json.loads(kubeconfig.read_bytes())
+    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+    files = cluster["certificate-authority"], user["client-certificate"], user["client-key"]
+    return cluster_api(cluster["server"], from_files(*files), name)
+
+
+def named(name: str) -> dict[str, str]:
+    """The selectors for one object, which is all that a node may list or watch of most kinds."""
+    return {"fieldSelector": f"metadata.name={name}"}
 
 
 @asynccontextmanager

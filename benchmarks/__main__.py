@@ -15,6 +15,7 @@ from benchmarks import (
     gangs,
     healing,
     isolation,
+    restarts,
     rollouts,
 )
 from benchmarks.loadtest.parts import PARTS, Bench
@@ -33,6 +34,9 @@ BENCHMARKS: dict[str, Benchmark] = {
     "preview": commands.preview,
     "unreachable": commands.unreachable,
     "gangs": gangs.gangs,
+    "detection": restarts.detection,
+    "restart": restarts.restart,
+    "replay": restarts.replay,
     **{part: partial(load_test, part) for part in PARTS},
     "backup": backups.backup_and_restore,
     "healing": healing.healing,

@@ -113,12 +113,15 @@ class GangPlane:
         self._simulation = subprocess.Popen(argv, env=environment, stdout=subprocess.PIPE)
         if count not in map(int, self._simulation.stdout or ()):
             raise KubespokeError("the simulated nodes ended; their output says why")
+        self.await_untainted(count)
 
+    def await_untainted(self, count: int) -> None:
         def untainted() -> bool:
             nodes = list(self.objects.each(path("nodes")))
             return len(nodes) == count and not any(node["spec"].get("taints") for node in nodes)
 
-        wait_for(f"{count} nodes without taints", untainted, 120, interval=0.25)
+        pause = 0.25 + count / 500
+        wait_for(f"{count} nodes without taints", untainted, 120 + count / 10, interval=pause)
 
     def _stop_nodes(self) -> None:
         if self._simulation:

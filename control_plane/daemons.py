@@ -38,15 +38,21 @@ from infra.plan.spec import (
     trust_file,
 )
 from infra.plan.timers import TIMERS
-from infra.protocol import access
+from infra.protocol import access, repair
 from infra.protocol.api_host import PROBE_UNIT
 from infra.protocol.capacity_blocks import BLOCK_TAG, FILLED, POOLS_LEASE, WARNING_SECONDS
 from infra.protocol.gangs import COSCHEDULING_API, GANGS_USER, JOBS_USER, NATIVE_API
 from infra.protocol.logs import AUDIT, JOURNALS
-from infra.protocol.node import REGISTRATION_UNIT
+from infra.protocol.node import HEALTH_UNIT, MEMBERS_UNIT, REGISTRATION_UNIT, kubeconfig_file
 
 _API_SERVER = "kube-apiserver"
 _INSTANCE = "{{ $labels.instance }}"
+
+
+def _own(api_group: str, resource: str, name: str) -> Iterator[Manifest]:
+    """RBAC cannot narrow a `create` to one name."""
+    yield rule(api_group, [resource], ["create"])
+    yield rule(api_group, [resource], ["get", "patch"]) | {"resourceNames": [name]}
 
 
 class Probe(Daemon):
@@ -206,6 +212,9 @@ class Jobs(Daemon):
     def runs(self) -> bool:
         return self.plan.gang_scheduling
 
+    def flags(self, host: Host) -> dict[str, str]:
+        return {"node-wait": str(TIMERS[self.plan.timers].repair_timeout)}
+
     def rules(self) -> Iterator[Manifest]:
         if self.runs:
             yield rule("apps", ["statefulsets"], ["list", "watch", "patch"])
@@ -213,7 +222,7 @@ class Jobs(Daemon):
             yield rule("", ["pods/log"], ["get"])
             yield rule("", ["nodes"], ["list", "watch"])
             yield rule("", ["secrets"], ["create"])
-            yield rule("", ["configmaps"], ["create", "patch"])
+            yield rule("", ["configmaps"], ["create", "get", "patch"])
 
 
 class Gangs(Daemon):
@@ -280,9 +289,7 @@ class Pools(Daemon):
     def rules(self) -> Iterator[Manifest]:
         yield rule("", ["nodes"], ["list", "patch"])
         yield rule("", ["pods"], ["list", "delete"])
-        yield rule("coordination.k8s.io", ["leases"], ["create"])
-        own = rule("coordination.k8s.io", ["leases"], ["get", "patch"])
-        yield own | {"resourceNames": [POOLS_LEASE]}
+        yield from _own("coordination.k8s.io", "leases", POOLS_LEASE)
 
     def alerts(self) -> Iterator[Alert]:
         yield Alert(
@@ -298,6 +305,97 @@ class Pools(Daemon):
             f"{self._FAILING} > 0",
             self.plan.monitor.windows.sustained,
             f"{_INSTANCE} cannot follow Capacity Blocks or label nodes",
+        )
+
+
+class Repair(Daemon):
+    """It reads the pools' settings from the add-ons, so that an edit of them rolls no API host."""
+
+    name = repair.REPAIR_LEASE
+    description = "Takes faulty nodes out of service, repairs them, and keeps spares"
+    module = "agent.api.repair"
+    roles = (API,)
+    after = (_API_SERVER,)
+    user = "system:kubespoke-repair"
+    metrics = Metrics(
+        job="repair",
+        port=ports.REPAIR_METRICS,
+        series=[
+            f"kubespoke_{each}"
+            for each in (
+                "nodes",
+                "node_faults",
+                "repair_halted",
+                "repair_failing",
+                "spares_missing",
+                "job_nodes_missing",
+            )
+        ],
+    )
+
+    def flags(self, host: Host) -> dict[str, str]:
+        timers = TIMERS[self.plan.timers]
+        return {
+            "region": self.plan.region,
+            "interval": str(timers.heal_interval),
+            "threshold": str(timers.repair_threshold),
+            "timeout": str(timers.repair_timeout),
+            "notice": str(timers.block_notice),
+        }
+
+    def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
+        nodes = policies.names.own_tags | {ROLE_TAG: NODE.name}
+        own = {f"aws:ResourceTag/{tag}": value for tag, value in nodes.items()}
+        yield policies.in_region("ec2:DescribeInstanceStatus")
+        yield allow("ec2:RebootInstances", [policies.arn("ec2", "instance/*")], StringEquals=own)
+        groups = [policies.arn("autoscaling", "autoScalingGroup:*")]
+        yield allow("autoscaling:TerminateInstanceInAutoScalingGroup", groups, StringEquals=own)
+
+    def rules(self) -> Iterator[Manifest]:
+        yield rule("", ["nodes"], ["list", "watch", "patch"])
+        yield rule("", ["pods"], ["list", "watch", "delete"])
+        yield rule("apps", ["statefulsets"], ["list", "watch"])
+        yield rule("", ["configmaps"], ["list", "watch"]) | {"resourceNames": [repair.POLICIES]}
+        yield from _own("", "configmaps", repair.HISTORY)
+        yield from _own("coordination.k8s.io", "leases", repair.REPAIR_LEASE)
+
+    def alerts(self) -> Iterator[Alert]:
+        windows, timeout = self.plan.monitor.windows, TIMERS[self.plan.timers].repair_timeout
+        pool = "{{ $labels.pool }}"
+        yield Alert(
+            "RepairHalted",
+            "critical",
+            "max by (pool, reason) (kubespoke_repair_halted) > 0",
+            windows.brief,
+            f"Many nodes of {pool} share the fault {{{{ $labels.reason }}}}, so none is repaired",
+        )
+        yield Alert(
+            "RepairFailing",
+            "warning",
+            "kubespoke_repair_failing > 0",
+            windows.sustained,
+            f"{_INSTANCE} cannot repair nodes",
+        )
+        yield Alert(
+            "NodesAwaitRepair",
+            "warning",
+            'max by (pool) (kubespoke_nodes{state="faulty"}) > 0',
+            timeout,
+            f"{{{{ $value }}}} faulty nodes of {pool} are not being repaired",
+        )
+        yield Alert(
+            "SparesMissing",
+            "warning",
+            "max by (pool) (kubespoke_spares_missing) > 0",
+            2 * timeout,
+            f"{pool} lacks {{{{ $value }}}} of its spares",
+        )
+        yield Alert(
+            "JobLacksNodes",
+            "warning",
+            "max by (namespace, name) (kubespoke_job_nodes_missing) > 0",
+            windows.sustained,
+            "{{ $labels.namespace }}/{{ $labels.name }} stands still for {{ $value }} nodes",
         )
 
 
@@ -460,6 +558,43 @@ class Registration(Daemon):
     as_root = True
 
 
+class _AsKubelet(Daemon):
+    """With the kubelet's certificate, it can change only its own Node and that node's pods."""
+
+    roles = (NODE,)
+    after = ("kubelet",)  # and so it never takes a shutdown for a fault
+
+    def unit(self, host: Host) -> Unit:
+        return replace(super().unit(host), privileged=True)
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {"kubeconfig": kubeconfig_file("kubelet"), "root": "/"}
+
+
+class Health(_AsKubelet):
+    name = HEALTH_UNIT
+    description = "Watches this node's health, and tests it"
+    module = "agent.node.health"
+
+    def flags(self, host: Host) -> dict[str, str]:
+        assert host.pool
+        pool, timers = host.pool, TIMERS[self.plan.timers]
+        return super().flags(host) | {
+            # Of a type that is newer than the table, all that is known is that it has some.
+            "gpus": str(pool.facts.gpus if pool.facts else int(pool.gpu)),
+            "efa": str(len(pool.efa_cards)),
+            "kubelet-port": str(pool.kubelet.get("healthzPort", ports.KUBELET_HEALTH)),
+            "interval": str(timers.health_interval),
+            "threshold": str(timers.repair_threshold),
+        }
+
+
+class Members(_AsKubelet):
+    name = MEMBERS_UNIT
+    description = "Starts and stops a job's processes in its pod"
+    module = "agent.node.members"
+
+
 class LogShipper(Daemon):
     name = LOG_SHIPPER
     description = "Ships this host's logs"
@@ -544,9 +679,12 @@ DAEMONS: Sequence[type[Daemon]] = [
     Jobs,
     Gangs,
     Pools,
+    Repair,
     Backups,
     Cache,
     Registration,
+    Health,
+    Members,
     LogShipper,
     Channel,
 ]

@@ -11,7 +11,7 @@ from control_plane.units import Host
 from infra.keys.names import KUBERNETES_CA, OPERATOR_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
-from infra.plan.instance_types import Architecture
+from infra.plan.pool import PoolPlan
 from infra.plan.roles import API, CACHE, MONITOR, ROLES, Role
 from infra.plan.spec import CHANNEL, LOG_SHIPPER, HostSpec
 from infra.release.binaries import binaries_of
@@ -48,12 +48,12 @@ def complete(
     account: str,
     role: Role,
     name: str,
-    architecture: Architecture = "amd64",
+    pool: PoolPlan | None = None,
 ) -> tuple[HostSpec, Objects]:
     """Adds the role's daemons, and the code that the host then runs."""
     own = daemons(plan, role)
     names = [*spec.units, *(daemon.name for daemon in own)]
-    host = Host(account=account, role=role, name=name, spec=spec, units=names)
+    host = Host(account=account, role=role, name=name, spec=spec, units=names, pool=pool)
     units, certificates, files = dict(spec.units), dict(spec.certificates), dict(spec.files)
     for daemon in own:
         units[daemon.name] = daemon.unit(host)
@@ -70,4 +70,4 @@ def complete(
         units=units,
         issuer_port=ports.ISSUER if role.joins or role is API else None,
     )
-    return with_agent(whole, plan.download_mirror, architecture)
+    return with_agent(whole, plan.download_mirror, pool.architecture if pool else "amd64")

@@ -9,6 +9,7 @@ from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import Manifest, binding, cluster_role, user
+from infra.plan.pool import PoolPlan
 from infra.plan.roles import Role
 from infra.plan.signals import Alert
 from infra.plan.spec import (
@@ -68,6 +69,8 @@ class Host:
     """Before any daemon is added."""
     units: Sequence[str]
     """The names of all that it will run."""
+    pool: PoolPlan | None = None
+    """Of a node."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Waiting for a condition, with a timeout."""
 
+import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -25,3 +26,8 @@ def retry(
         with suppress(failure):
             return call()
     return call()
+
+
+def back_off(failures: int) -> None:
+    """At random, or all who were turned away together would come back together."""
+    time.sleep(random.uniform(0, 2 ** (failures - 1)))

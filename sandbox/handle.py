@@ -77,6 +77,10 @@ class Sandbox:
             id_ = self._find(target).id
             control.request(self.state, f"{kind} {id_}", "fault", kind, id_)
 
+    def xid(self, target: str, code: int) -> None:
+        id_ = self._find(target).id
+        control.request(self.state, f"raise Xid {code} on {id_}", "xid", id_, str(code))
+
     def hinder(self, *, throttle: int, iam_delay: int) -> None:
         """Throttles that percentage of hosts' calls, and makes IAM that many seconds late."""
         if not self.has_hosts:

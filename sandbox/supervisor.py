@@ -54,7 +54,7 @@ class Supervisor:
         self._rack = Rack(state, self._account, self._router, cgroup)
         self._metadata = MetadataService((METADATA, 80), self._rack.at, self._account)
         registry.serve(Store())
-        commands = (self.fault, self.zone_fault, self.hinder, self.settle)
+        commands = (self.fault, self.xid, self.zone_fault, self.hinder, self.settle)
         control.serve(state, {command.__name__: command for command in commands})
 
     def run(self) -> None:
@@ -88,6 +88,13 @@ class Supervisor:
                 booted_again, SHUTDOWN_SECONDS + 60
             ):
                 raise KubespokeError("it did not boot again")
+
+    def xid(self, instance_id: str, code: str) -> None:
+        """Without a turn, so that a drill can time what follows."""
+        if not (machine := self._rack.machines.get(instance_id)):
+            raise KubespokeError("it is not running")
+        logging.info("%s: Xid %s", instance_id, code)
+        machine.raise_xid(int(code))
 
     def zone_fault(self, kind: str, zone: str) -> None:
         """A lost zone goes silent. The account still lists all that is in it, as AWS would."""

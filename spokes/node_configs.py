@@ -8,6 +8,7 @@ from infra.plan.cluster import ClusterPlan
 from infra.plan.pool import PoolPlan
 from infra.plan.spec import BINARY_DIRECTORY, certificate_file, key_file, trust_file
 from infra.protocol.node import CNI_DIRECTORY, CRI_PLUGIN, REGISTRIES_DIRECTORY, kubeconfig_file
+from infra.protocol.repair import HELD_TAINT, State
 
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
 HUGE_PAGES = 5128
@@ -20,6 +21,8 @@ _SYSCTLS = {
     "net.ipv4.neigh.default.gc_thresh2": 90_000,
     "net.ipv4.neigh.default.gc_thresh3": 100_000,
 }
+
+_UNTESTED = {"key": HELD_TAINT, "value": str(State.TESTING), "effect": "NoSchedule"}
 
 ECR_PROVIDER = {
     "apiVersion": "kubelet.config.k8s.io/v1",
@@ -61,7 +64,7 @@ def kubelet(plan: ClusterPlan, pool: PoolPlan) -> dict[str, Any]:
         "clusterDNS": [str(plan.dns_address)],
         "clusterDomain": "cluster.local",
         "maxPods": pool.max_pods,
-        "registerWithTaints": [asdict(taint) for taint in pool.taints],
+        "registerWithTaints": [*map(asdict, pool.taints), *([_UNTESTED] if pool.is_tested else [])],
         # One image of many gigabytes must not hold up all others.
         "serializeImagePulls": False,
         "maxParallelImagePulls": 10,

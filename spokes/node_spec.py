@@ -19,6 +19,8 @@ from infra.plan.spec import (
     Unit,
 )
 from infra.protocol import node as settings
+from infra.protocol.health import TEST_FILE
+from infra.protocol.members import IN_PLACE_LABEL
 from infra.release.binaries import binaries_of, tools_of
 from infra.release.catalog import nftables_files
 from infra.release.contents import Binaries
@@ -44,7 +46,7 @@ def node_specs(plan: ClusterPlan, account: str) -> tuple[dict[str, HostSpec], Ob
         binaries = Binaries.of([*wanted.node, *tools_of(pool)], mirror)
         nftables = Binaries.of(nftables_files(architecture), mirror)
         bare = _spec(plan, pool, binaries, nftables)
-        specs[name], needed = complete(bare, plan, account, NODE, name, architecture)
+        specs[name], needed = complete(bare, plan, account, NODE, name, pool)
         objects |= {**binaries.objects, **nftables.objects, **needed}
         listing = {
             "format": settings.FORMAT,
@@ -109,6 +111,8 @@ def _files(plan: ClusterPlan, pool: PoolPlan, nftables: Binaries) -> dict[str, s
         f"{_PROVIDERS}/ecr": _ECR,
         f"{BINARY_DIRECTORY}/nft": _NFT,
     }
+    if test := pool.repair.test:
+        files[TEST_FILE] = settings.with_interpreter(test)
     if plan.image_mirror:
         every_registry = f"{settings.REGISTRIES_DIRECTORY}/_default/hosts.toml"
         files[every_registry] = node_configs.mirror(plan.image_mirror)
@@ -116,6 +120,7 @@ def _files(plan: ClusterPlan, pool: PoolPlan, nftables: Binaries) -> dict[str, s
 
 
 def _units(pool: PoolPlan) -> dict[str, Unit]:
+    labels = {**pool.labels, IN_PLACE_LABEL: "true"}
     return {
         "containerd": Unit(
             description="Container runtime",
@@ -129,7 +134,7 @@ def _units(pool: PoolPlan) -> dict[str, Unit]:
             flags={
                 "config": settings.KUBELET_CONFIG,
                 "kubeconfig": settings.kubeconfig_file("kubelet"),
-                "node-labels": ",".join(f"{key}={value}" for key, value in pool.labels.items()),
+                "node-labels": ",".join(f"{key}={value}" for key, value in labels.items()),
                 "image-credential-provider-config": f"{_PROVIDERS}.json",
                 "image-credential-provider-bin-dir": _PROVIDERS,
             },
@@ -152,10 +157,12 @@ def _units(pool: PoolPlan) -> dict[str, Unit]:
             flags={
                 "web.listen-address": f":{ports.NODE_EXPORTER}",
                 # Each pod would bring series of its own, which never come back.
-                "collector.netdev.device-exclude": "^veth",
+                "collector.netdev.device-exclude": "^(veth|lo$)",
                 "collector.netclass.ignored-devices": "^veth",
+                # Nor shared filesystems, which every node would report, and may hang on.
                 "collector.filesystem.mount-points-exclude": (
-                    "^/(dev|proc|run|sys|var/lib/kubelet/.+)($|/)"
+                    "^/(boot|dev|mnt|proc|run|snap|sys|var/lib/(containerd|kubelet)|var/log/pods)"
+                    "($|/)"
                 ),
             },
         ),

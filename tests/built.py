@@ -1,14 +1,8 @@
-"""Upstream's binaries as `kubespoke sandbox up --build` makes them, for tests on loopback."""
-
-from dataclasses import replace
+"""The versions of upstream's binaries that tests build."""
 
 import pytest
 
-from infra.release import upstream
-from infra.release.contents import agent_libraries
-from infra.release.downloads import fetch
 from infra.release.support import SUPPORTED
-from sandbox.toolchain import mirror
 
 NEWEST = SUPPORTED[-1]
 
@@ -16,18 +10,3 @@ NEWEST = SUPPORTED[-1]
 def slow(version):
     """CI builds only the newest minor, and no Pulumi."""
     return pytest.param(version, marks=pytest.mark.slow)
-
-
-def from_built(plan, kubernetes):
-    """The plan on that version, and on the etcd that `init` writes."""
-    etcd = upstream.ETCD_VERSION
-    binaries = (
-        *upstream.api_binaries(kubernetes),
-        *upstream.etcd_binaries(etcd),
-        *upstream.monitor_binaries(),
-    )
-    mirror.publish(binaries, print)
-    for wheel in agent_libraries():
-        fetch(wheel)
-    chosen = {"binaries": "upstream", "download_mirror": mirror.mirror_url()}
-    return replace(plan, kubernetes=kubernetes, etcd_version=etcd, **chosen)

@@ -1,13 +1,11 @@
 """How a host calls AWS, which may throttle it, and may not know its role yet."""
 
-import random
-import time
-
 import boto3
 import botocore.session
 from botocore.config import Config
 
 from infra.errors import KubespokeError
+from infra.waiting import back_off
 
 MANY_RETRIES = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=10)
 FEW_RETRIES = Config(
@@ -34,8 +32,3 @@ def sign_in(region: str) -> boto3.Session:
         "this instance has no AWS credentials; a new role takes some seconds, "
         "and after that, check its instance profile"
     )
-
-
-def back_off(failures: int) -> None:
-    """At random, or all who were turned away together would come back together."""
-    time.sleep(random.uniform(0, 2 ** (failures - 1)))

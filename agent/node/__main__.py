@@ -14,7 +14,7 @@ from agent.node.pod_network import set_up_pod_network
 from agent.node.preload import preload
 from agent.node.skew import allowed_binaries
 from infra.plan.spec import HostSpec
-from infra.protocol.node import REGISTRATION_UNIT, SETTINGS_FILE, NodeSettings
+from infra.protocol.node import HEALTH_UNIT, REGISTRATION_UNIT, SETTINGS_FILE, NodeSettings
 
 
 def converge(host: Host) -> None:
@@ -43,13 +43,15 @@ def _own_spec(host: Host, settings: NodeSettings) -> HostSpec:
     """The pool's spec, with what only this host knows."""
     spec, kubelet = host.spec, host.spec.units["kubelet"]
     named = replace(kubelet, flags=kubelet.flags | {"hostname-override": host.instance_id})
-    registration = spec.units[REGISTRATION_UNIT]
-    registration = replace(registration, command=[*registration.command, host.instance_id])
+    told = {
+        name: replace(spec.units[name], command=[*spec.units[name].command, host.instance_id])
+        for name in (REGISTRATION_UNIT, HEALTH_UNIT)
+    }
     return replace(
         spec,
         programs=spec.programs | allowed_binaries(host, settings.kubernetes, settings.architecture),
         files=spec.files | config_files(host, settings),
-        units=spec.units | {"kubelet": named, REGISTRATION_UNIT: registration},
+        units=spec.units | {"kubelet": named} | told,
     )
 
 

@@ -5,8 +5,8 @@ import urllib.error
 import urllib.request
 from http.client import HTTPException
 
-from agent.boot.aws import back_off
 from infra.errors import KubespokeError
+from infra.waiting import back_off
 
 ATTEMPTS = 6
 

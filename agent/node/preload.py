@@ -1,8 +1,9 @@
-"""Pulls a pool's images before a pod asks for them."""
+"""Pulls images before a pod asks for them: a pool's at boot, and on a spare those of its jobs."""
 
 import base64
 import shutil
 import subprocess
+import sys
 import tempfile
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -15,14 +16,14 @@ from agent.boot.host import Host, wait_for
 from agent.node import ecr
 from agent.node.configs import as_toml
 from infra.errors import KubespokeError
+from infra.image_names import full_name
 from infra.plan.spec import BINARY_DIRECTORY
 from infra.protocol.node import REGISTRIES_DIRECTORY
 
 _SOCKET = "/run/containerd/containerd.sock"
-_PULL = (
-    *("--namespace=k8s.io", "images", "pull"),
-    "--label=io.cri-containerd.pinned=pinned",  # or the kubelet would collect it as unused
-)
+_FAILURES = (KubespokeError, BotoCoreError, ClientError, tomllib.TOMLDecodeError)
+_PINNED = "--label=io.cri-containerd.pinned=pinned"
+"""Without it, the kubelet may collect an image as unused."""
 
 
 def preload(host: Host, images: Iterable[str]) -> None:
@@ -30,16 +31,24 @@ def preload(host: Host, images: Iterable[str]) -> None:
     for image in images:
         wait_for(host.path(_SOCKET), 60)
         try:
-            _pull(host, image)
+            _pull(host, image, _PINNED)
             print(f"preloaded {image}")
-        except (KubespokeError, BotoCoreError, ClientError, tomllib.TOMLDecodeError) as error:
+        except _FAILURES as error:
             print(f"cannot preload {image}: {error}")
 
 
-def _pull(host: Host, image: str) -> None:
+def _pull(host: Host, image: str, *flags: str) -> None:
     ctr = (str(host.path(f"{BINARY_DIRECTORY}/ctr")), f"--address={host.path(_SOCKET)}")
     with _hosts_directory(host, image) as directory:
-        command = [*ctr, *_PULL, f"--hosts-dir={directory}", image]
+        command = [
+            *ctr,
+            "--namespace=k8s.io",
+            "images",
+            "pull",
+            *flags,
+            f"--hosts-dir={directory}",
+            image,
+        ]
         pull = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if pull.returncode:
         raise KubespokeError(pull.stderr.strip().rpartition("\n")[2])
@@ -70,3 +79,10 @@ def _hosts_directory(host: Host, image: str) -> Iterator[Path]:
         config.setdefault("header", {})["authorization"] = basic
         file.write_text(as_toml(config))
         yield Path(private)
+
+
+if __name__ == "__main__":
+    try:
+        _pull(Host.on_disk(Path("/"), ""), full_name(sys.argv[1]))
+    except _FAILURES as error:
+        sys.exit(str(error))

@@ -4,7 +4,6 @@ The kubelet already watches its Node, and logs every 10 s that it is missing. So
 journal, and calls the API only after such a line.
 """
 
-import json
 import os
 import random
 import re
@@ -15,7 +14,6 @@ from argparse import Namespace
 from pathlib import Path
 
 from agent.daemon import flags, record, run_daemon
-from infra.client_tls import from_files
 from infra.errors import KubespokeError
 from infra.protocol.node import REGISTRATION_UNIT, kubeconfig_file
 
@@ -61,16 +59,10 @@ def _await_complaint() -> None:
 
 
 async def _exists(node: str, kubeconfig: Path) -> bool:
-    from agent.kubernetes import cluster_api, unless
+    from agent.kubernetes import NODES, connect_by
 
-    config = json.loads(kubeconfig.read_bytes())
-    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-    files = cluster["certificate-authority"], user["client-certificate"], user["client-key"]
-    async with cluster_api(cluster["server"], from_files(*files), REGISTRATION_UNIT) as api:
-        with unless(404):
-            await api.raw("GET", f"/api/v1/nodes/{node}")
-            return True
-    return False
+    async with connect_by(kubeconfig, REGISTRATION_UNIT) as api:
+        return await api.if_there(f"{NODES}/{node}") is not None
 
 
 def main(options: Namespace) -> None:

@@ -11,6 +11,9 @@ STALLED = "MonitorStalled"
 HEAP = 'go_gc_heap_live_bytes{job="api"} / go_gc_gomemlimit_bytes{job="api"}'
 QUOTA = "etcd_mvcc_db_total_size_in_bytes / etcd_server_quota_backend_bytes"
 READY_SERVERS = '(sum(up{job="api-ready"}) or vector(0))'
+DISK_USED = (
+    '1 - node_filesystem_avail_bytes{fstype!="tmpfs"} / node_filesystem_size_bytes{fstype!="tmpfs"}'
+)
 NODES = 'count(up{job="node"})'
 # Not by instance, so that a change of leader does not start the wait anew.
 PARTLY_BOUND = " and ".join(
@@ -22,13 +25,18 @@ _HOST = "{{ $labels.instance }}"
 
 
 def alerts(plan: ClusterPlan) -> list[Alert]:
-    parts = (_requests, _servers, _etcd, _work, _daemons, _delivery, _monitor)
+    parts = (_requests, _servers, _etcd, _work, _nodes, _daemons, _delivery, _monitor)
     return [alert for part in parts for alert in part(plan)]
 
 
 def fsync_seconds(window: int) -> str:
     buckets = f"rate(etcd_disk_wal_fsync_duration_seconds_bucket[{window}s])"
     return f"histogram_quantile(0.99, {buckets})"
+
+
+def network_errors(window: int) -> str:
+    ways = (f"rate(node_network_{way}_errs_total[{window}s])" for way in ("receive", "transmit"))
+    return f"sum by (instance, pool) ({' + '.join(ways)})"
 
 
 def _requests(plan: ClusterPlan) -> Iterator[Alert]:
@@ -182,6 +190,26 @@ def _work(plan: ClusterPlan) -> Iterator[Alert]:
         windows.sustained // 2,
         "{{ $labels.namespace }}/{{ $labels.gang }} holds nodes for {{ $value }} pods, "
         "while its others wait",
+    )
+
+
+def _nodes(plan: ClusterPlan) -> Iterator[Alert]:
+    """For each pool, so that thousands of nodes make one alert."""
+    windows, pool = plan.monitor.windows, "{{ $labels.pool }}"
+    # The kubelet evicts pods at 90%, so a disk that is fuller holds what it cannot free.
+    yield Alert(
+        "NodeDiskFilling",
+        "warning",
+        f"count by (pool) (max by (instance, pool) ({DISK_USED}) > 0.95)",
+        windows.sustained,
+        f"{{{{ $value }}}} nodes of {pool} have a disk that is over 95% full",
+    )
+    yield Alert(
+        "NodeNetworkErrors",
+        "warning",
+        f"count by (pool) ({network_errors(signals.FRESH_SCRAPES * windows.slow_scrape)} > 1)",
+        windows.sustained,
+        f"{{{{ $value }}}} nodes of {pool} have more than one network error a second",
     )
 
 

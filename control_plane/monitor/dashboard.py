@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 from control_plane.monitor.alerts import (
+    DISK_USED,
     HEAP,
     NODES,
     PARTLY_BOUND,
     QUOTA,
     READY_SERVERS,
     fsync_seconds,
+    network_errors,
 )
 from infra.plan import signals
 from infra.plan.signals import BACKUP_AGE
@@ -84,6 +86,29 @@ ROWS = {
             {_HOST: "etcd_mvcc_db_total_size_in_bytes - etcd_mvcc_db_total_size_in_use_in_bytes"},
         ),
         Panel("Age of the newest backup", "s", {"age": BACKUP_AGE}),
+    ),
+    "Nodes' health": (
+        Panel("States", "short", {"{{pool}} {{state}}": "max by (pool, state) (kubespoke_nodes)"}),
+        Panel("Faults", "short", {"{{reason}}": "sum by (reason) (kubespoke_node_faults)"}),
+        Panel(
+            "Nodes that are missing",
+            "short",
+            {
+                "spares of {{pool}}": "max by (pool) (kubespoke_spares_missing)",
+                "{{namespace}}/{{name}}": "max by (namespace, name) (kubespoke_job_nodes_missing)",
+            },
+        ),
+        Panel(
+            "Fullest disks",
+            "percentunit",
+            {"{{instance}} {{mountpoint}}": f"topk(10, {DISK_USED})"},
+        ),
+        Panel("Network errors", "pps", {_HOST: f"topk(10, {network_errors(300)})"}),
+        Panel(
+            "Received, without EFA",
+            "Bps",
+            {"{{pool}}": "sum by (pool) (rate(node_network_receive_bytes_total[5m]))"},
+        ),
     ),
     "Nodes and work": (
         Panel("Nodes", "short", {"running": NODES, "{{pool}}": 'sum by (pool) (up{job="node"})'}),

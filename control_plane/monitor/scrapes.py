@@ -51,6 +51,11 @@ _KEPT = {
     "node": (
         "node_memory_MemAvailable_bytes",
         "node_memory_MemTotal_bytes",
+        "node_filesystem_avail_bytes",
+        "node_filesystem_size_bytes",
+        "node_network_receive_bytes_total",
+        "node_network_receive_errs_total",
+        "node_network_transmit_errs_total",
     ),
     "certificate": ("probe_ssl_earliest_cert_expiry",),
     "alertmanager": ("alertmanager_receivers", "alertmanager_notifications_failed_total"),
@@ -81,7 +86,7 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
         "etcd": {"static_configs": _members(stores, ports.ETCD_METRICS)},
         "node": _found(nodes, ports.NODE_EXPORTER)
         | slowly
-        | {"params": {"collect[]": ["meminfo"]}},
+        | {"params": {"collect[]": ["meminfo", "filesystem", "netdev"]}},
         "certificate": _certificates(plan, api, nodes),
         "alertmanager": {"static_configs": [{"targets": [ALERTMANAGER]}]},
         "prometheus": {"static_configs": [_itself(plan)]} | secured,

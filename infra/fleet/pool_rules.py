@@ -23,6 +23,8 @@ _Problems = Iterator[tuple[FieldPath, str]]
 def _bounds(pool: Pool, _: Cluster) -> _Problems:
     if pool.min > pool.max:
         yield ("min",), f"is above max ({pool.max}); lower it"
+    if pool.spares and pool.spares >= pool.max:
+        yield ("spares",), f"leaves no node of max ({pool.max}) for jobs; lower it, or raise max"
     if pool.min and pool.capacity_block:
         yield (
             ("min",),

@@ -114,6 +114,10 @@ _security_group = like(
     "sg-[0-9a-f]{8}([0-9a-f]{9})?",
     "is not a security group's id; write one such as sg-0123456789abcdef0",
 )
+_condition = like(
+    f"(?!(Ready|Healthy)$){_KEY}",
+    "is not a Node condition that is true on a fault; write one such as KernelDeadlock",
+)
 _mirror = like(
     f"https?://{_HOST}(:[0-9]{{1,5}})?",
     "is not a registry's address; write one such as https://mirror.example.com, with no path",
@@ -134,7 +138,25 @@ Kubelet = Annotated[
     dict[str, Any],
     PlainValidator(kubelet_settings, json_schema_input_type=dict[str, Any]),
 ]
+Condition = Annotated[str, PlainValidator(_condition)]
 _InstanceStore = Literal["raid0", "none"]
+_Remedy = Literal["reboot", "replace", "ignore"]
+
+
+class Repair(Section):
+    automatic: values.Switch = True
+    """Without it, a faulty node is cordoned and its jobs move, and the rest is left to you."""
+    at_once: Annotated[int, number(1, MAX_NODES)] | None = None
+    """How many nodes may be in repair together. By default 1% of the pool, and at least 2."""
+    test: Annotated[str, PlainValidator(_script)] | None = None
+    """A script that [a node must pass](repair.md#the-node-test). It runs as root."""
+    retest_hours: Annotated[int, number(0, 8760)] = 24
+    """How often an idle node is tested again. 0 is never."""
+    conditions: MayBeBlank[dict[Condition, Annotated[_Remedy, values.choice(_Remedy)]]] = Field(
+        default_factory=dict
+    )
+    """[Node conditions](repair.md#node-problem-detector) that count as faults, each with `reboot`,
+    `replace` or `ignore`."""
 
 
 class Pool(Section):
@@ -150,6 +172,10 @@ class Pool(Section):
     """The fewest nodes."""
     max: Annotated[int, number(0, MAX_NODES)]
     """The most nodes."""
+    spares: Annotated[int, number(0, MAX_NODES)] = 0
+    """How many of its nodes are [kept free for jobs that lose one](repair.md#spares)."""
+    repair: Repair = Repair()
+    """[How its nodes are tested and repaired](repair.md)."""
     image: values.Image | None = None
     """An AMI id in place of the cluster's, such as [one with drivers](gpus.md#the-image)."""
     prefixes: Annotated[int, number(1, 49)] = 1

@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 from typing import Any
 
 from infra.fleet.filesystems import parse_filesystem
-from infra.fleet.pools import Pool
+from infra.fleet.pools import Pool, Repair
 from infra.plan.addresses import pool_subnets
 from infra.plan.instance_types import (
     Architecture,
@@ -45,6 +45,8 @@ class PoolPlan:
     cidr: IPv4Network
     min: int
     max: int
+    spares: int
+    repair: Repair
     image: str
     prefixes: int
     gpu: bool
@@ -64,6 +66,8 @@ class PoolPlan:
     preload: tuple[str, ...]
     mounts: Mapping[str, str]
     """Each directory's source, as `mount` takes it."""
+    first_mount: str | None
+    """As the fleet file has them, so that one more at the end moves no job's checkpoints."""
     efs: tuple[str, ...]
     """The ids of the EFS filesystems among them."""
     lustre: tuple[str, ...]
@@ -77,6 +81,11 @@ class PoolPlan:
     @property
     def max_pods(self) -> int:
         return _PODS_PER_PREFIX * self.prefixes
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether there is anything to test before a node takes work."""
+        return bool(self.gpu or self.efa_cards or self.repair.test)
 
     @property
     def subnets(self) -> tuple[IPv4Network, ...]:
@@ -112,6 +121,8 @@ def plan_pool(name: str, pool: Pool, cluster_image: str) -> PoolPlan:
         cidr=pool.cidr,
         min=pool.min,
         max=pool.max,
+        spares=pool.spares,
+        repair=pool.repair,
         image=pool.image or cluster_image,
         prefixes=pool.prefixes,
         gpu=gpu,
@@ -127,6 +138,7 @@ def plan_pool(name: str, pool: Pool, cluster_image: str) -> PoolPlan:
         efa_cards=efa_cards,
         preload=tuple(sorted(set(pool.preload))),
         mounts={path: filesystem.source(region) for path, filesystem in mounts.items()},
+        first_mount=next(iter(pool.mounts), None),
         efs=mounted("efs"),
         lustre=mounted("lustre"),
         security_groups=tuple(sorted(set(pool.security_groups))),

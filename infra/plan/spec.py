@@ -179,7 +179,8 @@ def read_versioned(
     content: bytes | str, supported: int, what: str, *, oldest: int | None = None
 ) -> dict[str, Any]:
     """A stored JSON document without its `format`, which must be one that we know."""
-    data: dict[str, Any] = json.loads(content)
+    if not isinstance(data := json.loads(content), dict):
+        raise ValueError(f"{what} is no JSON object")
     if (found := data.pop("format", None)) not in range(oldest or supported, supported + 1):
         raise KubespokeError(
             f"{what} has format {found}, and this kubespoke reads format {supported}; "

@@ -32,7 +32,14 @@ class Timers:
     ship_interval: int
     """Between uploads of logs, and so the most that a host which crashes takes with it."""
     block_notice: int
-    """From the signal to a Capacity Block's pods until AWS begins to terminate their nodes."""
+    """From the signal to a Capacity Block's pods until AWS begins to terminate their nodes. A job
+    gets as much before planned maintenance."""
+    health_interval: int
+    """Between a node's checks of itself."""
+    repair_threshold: int
+    """How long a node may be not ready, or its kubelet, containerd or disk give no answer."""
+    repair_timeout: int
+    """For a reboot and for a test. A job waits as long for a node in place of a lost one."""
 
     @property
     def probe_detection(self) -> int:
@@ -61,6 +68,9 @@ TIMERS = {
         heal_threshold=300,
         ship_interval=30,
         block_notice=600,
+        health_interval=10,
+        repair_threshold=60,
+        repair_timeout=1200,
     ),
     "fast": Timers(
         # 5 s and 2 probes are the least that a Network Load Balancer accepts.
@@ -76,5 +86,8 @@ TIMERS = {
         heal_threshold=40,
         ship_interval=10,
         block_notice=30,
+        health_interval=2,
+        repair_threshold=20,
+        repair_timeout=240,
     ),
 }

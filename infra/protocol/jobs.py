@@ -2,35 +2,55 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
 from infra.errors import KubespokeError
+from infra.plan.names import POOL_LABEL
 from infra.plan.spec import read_versioned
 from infra.protocol.gangs import ROUND_LABEL
+from infra.protocol.members import PROGRESS_CONDITION, Progress
 from infra.protocol.objects import Object
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 counts no attempts and no time, and knows no restart in place."""
 
 RETRIES_ANNOTATION = "kubespoke.io/retries"
+MAX_TIME_ANNOTATION = "kubespoke.io/max-seconds"
+HANG_ANNOTATION = "kubespoke.io/hang-seconds"
+OWNER_ANNOTATION = "kubespoke.io/owner"
 STATUS_ANNOTATION = "kubespoke.io/status"
 HOSTS_ANNOTATION = "kubespoke.io/hosts"
-"""On the first pod: the address of each member, in order. It is the signal to start."""
+"""On the first pod of a job with no launcher: each member's address. It is the signal to start."""
+LAUNCHER_VARIABLE = "KUBESPOKE_LAUNCHER"
+GRACE_SECONDS = 30
+
+# What Kubernetes says of a pod whose node was lost, or has rebooted under it.
+_NODE_FAULTS = {
+    "DeletionByTaintManager",
+    "DeletionByPodGC",
+    "UnexpectedAdmissionError",
+    "ContainerStatusUnknown",
+    "Unknown",
+}
 
 
 def keys_name(job: str) -> str:
     return f"{job}-ssh"
 
 
-def logs_name(job: str) -> str:
-    return f"{job}-logs"
+class Launcher(StrEnum):
+    MPI = "mpi"
+    TORCHRUN = "torchrun"
 
 
 class State(StrEnum):
     WAITING = "Waiting"
     RUNNING = "Running"
+    RESTARTING = "Restarting"
+    """It keeps its healthy pods, while their processes stop and the others are replaced."""
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
 
@@ -42,15 +62,35 @@ class Status:
     state: State = State.WAITING
     round: int = 1
     """Rises whenever all pods are replaced."""
+    attempt: int = 0
+    """How often the command has been started."""
     failures: int = 0
+    """The restarts that count against its retries."""
     reason: str = ""
-    """Why the last round ended."""
+    """Why the last attempt or round ended."""
     members: str = ""
     """While it runs, a hash of the pods that it started with."""
+    lost: tuple[str, ...] = ()
+    """While it restarts, the uids of the pods that are to go."""
+    roll_call: bool = False
+    """The attempt may have failed by its own fault, or by a node's that nobody knows of yet."""
+    hurry: bool = False
+    """A node has broken, so no checkpoint could be written in a grace period."""
+    serial: int = 0
+    started: float = 0
+    """When it first ran. Like `since`, in seconds since the epoch, and 0 if unknown."""
+    since: float = 0
+    """When it entered this state."""
+    ran: float = 0
+    """Seconds in all attempts that have ended."""
 
     @property
     def ended(self) -> bool:
         return self.state in (State.SUCCEEDED, State.FAILED)
+
+    def run_time(self, now: float) -> float:
+        running = self.state == State.RUNNING and self.since
+        return self.ran + (max(0, now - self.since) if running else 0)
 
     def encode(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})
@@ -61,13 +101,24 @@ class Status:
             return cls()
         what = f"the annotation {STATUS_ANNOTATION}"
         try:
-            data = read_versioned(annotations[STATUS_ANNOTATION], FORMAT, what)
+            data = read_versioned(annotations[STATUS_ANNOTATION], FORMAT, what, oldest=1)
+            state, failures = State(data["state"]), int(data["failures"])
+            attempts = failures + (state in (State.RUNNING, State.SUCCEEDED))
+            data = asdict(cls(attempt=attempts)) | data
             return cls(
-                state=State(data["state"]),
+                state=state,
                 round=int(data["round"]),
-                failures=int(data["failures"]),
+                attempt=int(data["attempt"]),
+                failures=failures,
                 reason=str(data["reason"]),
                 members=str(data["members"]),
+                lost=tuple(map(str, data["lost"])),
+                roll_call=bool(data["roll_call"]),
+                hurry=bool(data["hurry"]),
+                serial=int(data["serial"]),
+                started=float(data["started"]),
+                since=float(data["since"]),
+                ran=float(data["ran"]),
             )
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
             raise KubespokeError(
@@ -84,10 +135,17 @@ class Job:
     size: int
     retries: int
     status: Status
+    launcher: str | None = None
+    """None for pods from before format 2. They take no signals, so all restart together."""
+    pool: str = ""
+    image: str = ""
+    grace: int = GRACE_SECONDS
+    max_seconds: int | None = None
+    hang_seconds: int | None = None
 
     @classmethod
     def read(cls, stateful_set: Object) -> Self:
-        about = stateful_set["metadata"]
+        about, pod = stateful_set["metadata"], stateful_set["spec"]["template"]["spec"]
         annotations = about.get("annotations", {})
         return cls(
             namespace=about["namespace"],
@@ -97,6 +155,12 @@ class Job:
             size=stateful_set["spec"]["replicas"],
             retries=_number(annotations.get(RETRIES_ANNOTATION), 0),
             status=Status.read(annotations),
+            launcher=variables_of(pod).get(LAUNCHER_VARIABLE),
+            pool=pod.get("nodeSelector", {}).get(POOL_LABEL, ""),
+            image=pod["containers"][0].get("image", ""),
+            grace=pod.get("terminationGracePeriodSeconds", GRACE_SECONDS),
+            max_seconds=_number(annotations.get(MAX_TIME_ANNOTATION), 0) or None,
+            hang_seconds=_number(annotations.get(HANG_ANNOTATION), 0) or None,
         )
 
 
@@ -115,12 +179,13 @@ class Member:
     """Of its container, which the kubelet has restarted, or will."""
     detail: str = ""
     """The kubelet's last word on it."""
+    lost_with_node: bool = False
+    progress: Progress = field(default_factory=Progress)
     has_hosts: bool = False
 
     @property
-    def has_succeeded(self) -> bool:
-        """The job's command runs in the first pod."""
-        return (self.rank, self.exit_code) == (0, 0)
+    def is_dead(self) -> bool:
+        return self.leaving or self.exit_code is not None
 
     @classmethod
     def read(cls, pod: Object) -> Self:
@@ -133,6 +198,9 @@ class Member:
         ended = before.get("terminated") or now.get("terminated") or {}
         bound = true.get("PodScheduled", {}).get("lastTransitionTime") or about["creationTimestamp"]
         said = ended or now.get("waiting") or status
+        causes = (each.get("reason") for each in (true.get("DisruptionTarget", {}), status, ended))
+        # The kubelet also calls a container unknown that it has evicted for its own excess.
+        evicted = status.get("reason") == "Evicted"
         return cls(
             name=about["name"],
             uid=about["uid"],
@@ -146,14 +214,29 @@ class Member:
             leaving="deletionTimestamp" in about or status["phase"] == "Failed",
             exit_code=ended.get("exitCode"),
             detail=_detail(said.get("reason", ""), said.get("message", "")),
+            lost_with_node=not evicted and not _NODE_FAULTS.isdisjoint(causes),
+            progress=_progress(true.get(PROGRESS_CONDITION)),
             has_hosts=HOSTS_ANNOTATION in about.get("annotations", {}),
         )
+
+
+def variables_of(pod_spec: Object) -> dict[str, str]:
+    """Those that are written out."""
+    listed = pod_spec["containers"][0].get("env", ())
+    return {each["name"]: each["value"] for each in listed if "value" in each}
 
 
 def owner_of(pod: Object) -> str | None:
     """The uid of its StatefulSet, which a later job of the same name does not share."""
     owners = pod["metadata"].get("ownerReferences", ())
     return next((owner["uid"] for owner in owners if owner.get("controller")), None)
+
+
+def _progress(condition: Object | None) -> Progress:
+    try:
+        return Progress.read(condition["message"]) if condition else Progress()
+    except (KubespokeError, ValueError, LookupError, TypeError, OverflowError):
+        return Progress()  # one node's nonsense must not stop the controller of all jobs
 
 
 def _detail(reason: str, message: str) -> str:

@@ -20,12 +20,18 @@ NFTABLES_DIRECTORY = "/opt/kubespoke/nftables"
 
 CRI_PLUGIN = "io.containerd.grpc.v1.cri"
 REGISTRATION_UNIT = "kubespoke-registration"
+HEALTH_UNIT = "kubespoke-health"
+MEMBERS_UNIT = "kubespoke-members"
 
 REFRESH_TOKENS = "refresh-tokens"
 
 
 def kubeconfig_file(certificate: str) -> str:
     return f"{CONFIG_DIRECTORY}/{certificate}.kubeconfig"
+
+
+def with_interpreter(script: str) -> str:
+    return script if script.startswith("#!") else f"#!/bin/bash -e\n{script}"
 
 
 def binaries_key(kubernetes: str, architecture: str) -> str:

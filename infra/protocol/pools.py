@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from infra.protocol.health import Fault
+from infra.protocol.repair import State
+
 if TYPE_CHECKING:
     from infra.protocol.capacity_blocks import Block
 
@@ -49,6 +52,9 @@ class Node:
     cordoned: bool = False
     cordoned_until: int | None = None
     """In seconds since the epoch, if the cordon is one of `kubespoke scale`'s."""
+    state: State = State.READY
+    """Repair's word for it."""
+    fault: Fault | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,3 +73,8 @@ class Pod:
 def outdated(group: PoolGroup, nodes: Mapping[str, Node]) -> list[Instance]:
     lagging = {node.name for node in nodes.values() if node.lags}
     return [each for each in group.instances if not each.current or each.id in lagging]
+
+
+def is_stranded(pod: Pod, nodes: Mapping[str, Node]) -> bool:
+    """It is no work: a pod on a dead node never finishes ending."""
+    return pod.ending and not (pod.node in nodes and nodes[pod.node].ready)

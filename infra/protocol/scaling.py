@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
-from infra.protocol.pools import Instance, Node, Pod, PoolGroup, outdated
+from infra.protocol.pools import Instance, Node, Pod, PoolGroup, is_stranded, outdated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,7 @@ def _cheapest_first(
     for pod in pods:
         if pod.movable:
             hosting.add(pod.node)
-        else:
+        elif not is_stranded(pod, pool.nodes):
             work[pod.node].append(pod)
 
     def cost(each: Instance) -> tuple[int, bool, bool, bool, bool]:

@@ -20,6 +20,7 @@ from kubespoke.cli import (
     kubeconfig,
     logs,
     monitor,
+    node,
     sandbox,
     verify,
     vpn,
@@ -59,6 +60,7 @@ app.command()(audit.audit)
 app.add_typer(monitor.app, name="monitor")
 app.add_typer(etcd.app, name="etcd")
 app.add_typer(certs.app, name="certs")
+app.add_typer(node.app, name="node")
 app.add_typer(job.app, name="job")
 app.add_typer(vpn.app, name="vpn")
 app.add_typer(sandbox.app, name="sandbox")

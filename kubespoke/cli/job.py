@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from infra.errors import BadInputError
 from kubespoke.cli.escaping import escaped, escaped_output
-from kubespoke.cli.options import ClusterArgument, FleetOption, JsonOption, YesOption
+from kubespoke.cli.options import (
+    ClusterArgument,
+    FleetOption,
+    JsonOption,
+    YesOption,
+    parse_duration,
+)
 from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
@@ -29,15 +37,20 @@ JobName = Annotated[str, typer.Argument(help="The job's name.")]
 Context = Annotated[
     str | None, typer.Option(help="Of your kubeconfig. Default: the cluster's name.")
 ]
+Rank = Annotated[int, typer.Option(min=0, help="Which of its pods, from 0.")]
 Pairs = list[str] | None
 
 _COLUMNS = {
     "NAMESPACE": "{namespace}",
     "NAME": "{name}",
+    "OWNER": "{owner}",
     "STATE": "{state}",
     "POOL": "{pool}",
     "NODES": "{up}/{nodes}",
     "GPUS": "{gpus}",
+    "RUN TIME": "{run_time}",
+    "RUNNING": "{running}",
+    "RESTARTS": "{restarts}",
     "FAILURES": "{failures}",
     "SUBMITTED": "{submitted}",
 }
@@ -52,10 +65,13 @@ def submit(
     command: Annotated[
         list[str], typer.Argument(metavar="COMMAND", help="What to run. Put `--` before it.")
     ],
-    image: Annotated[str, typer.Option(help="It must hold sh, ssh and sshd.")],
+    image: Annotated[str, typer.Option(help="It must hold sh, and for MPI also ssh and sshd.")],
     nodes: Annotated[int, typer.Option(help="How many whole nodes.")],
     gpus: Annotated[int | None, typer.Option(help="On each node.")] = None,
     pool: Annotated[str | None, typer.Option(help="Default: the only one that suits.")] = None,
+    launcher: Annotated[
+        str, typer.Option(help="mpi runs COMMAND in the first pod, and torchrun in every pod.")
+    ] = "mpi",
     checkpoint: Annotated[
         str | None, typer.Option(help="An s3:// URL, or a directory on the pool's filesystem.")
     ] = None,
@@ -66,12 +82,29 @@ def submit(
         Pairs, typer.Option(metavar="NAME[=VALUE]", help="A variable. Default value: your own.")
     ] = None,
     resource: Annotated[Pairs, typer.Option(metavar="NAME=AMOUNT", help="For each pod.")] = None,
+    secret: Annotated[
+        Pairs,
+        typer.Option(metavar="NAME[:/PATH]", help="A Secret, as variables, or as files there."),
+    ] = None,
+    max_time: Annotated[
+        str | None, typer.Option(metavar="TIME", help="It fails after running this long, as 12h.")
+    ] = None,
+    hang_timeout: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="It restarts when no rank has printed for this long."),
+    ] = None,
+    grace_period: Annotated[
+        str, typer.Option(metavar="TIME", help="From SIGTERM to SIGKILL, to write a checkpoint.")
+    ] = "30s",
     namespace: Namespace = "default",
     context: Context = None,
     file: FleetOption = None,
 ) -> None:
-    """Queue a job. COMMAND runs in its first pod once all are up."""
+    """Queue a job. COMMAND runs once all of its pods are up."""
     from spokes.jobs.plan import JobSpec, plan_job
+
+    def seconds(option: str, given: str | None, least: str, most: str) -> int | None:
+        return None if given is None else parse_duration(option, given, least=least, most=most)
 
     spec = JobSpec(
         name=name,
@@ -87,6 +120,11 @@ def submit(
         priority=priority,
         secret_env=_pairs("--env", [_exported(each) for each in env or ()]),
         resources=_pairs("--resource", resource),
+        launcher=launcher,
+        secrets=tuple(secret or ()),
+        grace_seconds=parse_duration("--grace-period", grace_period, least="1s", most="1h"),
+        max_seconds=seconds("--max-time", max_time, "1s", "365d"),
+        hang_seconds=seconds("--hang-timeout", hang_timeout, "10s", "7d"),
     )
     plan = plan_job(_cluster(file, cluster), spec)
     if invocation.info_name == "render":
@@ -119,7 +157,16 @@ def list_jobs(
 
     with _api(context or cluster, namespace) as objects:
         jobs = list(summaries(objects, None if everywhere else namespace))
-    print(json.dumps(jobs, indent=2) if as_json else table(_COLUMNS, jobs) or "No jobs.")
+    print(json.dumps(jobs, indent=2) if as_json else table(_COLUMNS, map(_row, jobs)) or "No jobs.")
+
+
+def _row(job: dict[str, Any]) -> dict[str, Any]:
+    share = job["running_share"]
+    return job | {
+        "owner": job["owner"] or "-",
+        "run_time": timedelta(seconds=job["run_seconds"]),
+        "running": "-" if share is None else f"{share:.1%}",
+    }
 
 
 @app.command()
@@ -150,6 +197,7 @@ def logs(
     follow: Annotated[
         bool, typer.Option("--follow", help="Go on until it ends, and exit 1 if it fails.")
     ] = False,
+    rank: Rank = 0,
     namespace: Namespace = "default",
     context: Context = None,
 ) -> None:
@@ -160,7 +208,7 @@ def logs(
 
     with _api(context or cluster, namespace, name) as objects:
         shown = None
-        for attempt, line in lines(objects, namespace, name, follow=follow):
+        for attempt, line in lines(objects, namespace, name, rank, follow=follow):
             if attempt != shown:
                 print(f"--- attempt {(shown := attempt)}", file=sys.stderr)
             print(escaped_output(line), flush=True)
@@ -168,6 +216,30 @@ def logs(
     reason = status.reason and f"; {escaped(status.reason)}"
     print(f"--- {name}: {status.state}{reason}", file=sys.stderr)
     raise typer.Exit(int(follow and status.state == State.FAILED))
+
+
+@app.command("exec")
+def execute(
+    cluster: ClusterArgument,
+    name: JobName,
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="COMMAND", help="Put `--` before it. Default: a shell."),
+    ] = None,
+    rank: Rank = 0,
+    namespace: Namespace = "default",
+    context: Context = None,
+) -> None:
+    """Run a command in one of a job's pods, through kubectl."""
+    from kubespoke.operations.jobs.lifecycle import live_pod
+
+    with _api(context or cluster, namespace, name) as objects:
+        pod = live_pod(objects, namespace, name, rank)
+    if not (kubectl := shutil.which("kubectl")):
+        raise BadInputError("`job exec` needs kubectl, which is not on your PATH; install it")
+    where = (f"--context={context or cluster}", f"--namespace={namespace}", pod)
+    streams = "-it" if sys.stdin.isatty() and sys.stdout.isatty() else "-i"
+    os.execv(kubectl, [kubectl, "exec", streams, *where, "--", *(command or ["sh"])])
 
 
 @app.command()

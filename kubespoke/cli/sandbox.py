@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from infra.errors import KubespokeError
+from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import CLUSTER_TAG, ROLE_TAG
 from infra.plan.sizing import MAX_NODES
 from kubespoke.cli.bench import bench
@@ -45,6 +45,7 @@ class Fault(StrEnum):
     thaw = "thaw"
     wipe = "wipe"
     reboot = "reboot"
+    xid = "xid"
     lose_zone = "lose-zone"
     restore_zone = "restore-zone"
 
@@ -129,9 +130,17 @@ def hosts(_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) ->
 def fault(
     kind: Annotated[Fault, typer.Argument(help=f"One of {', '.join(Fault)}.")],
     target: Annotated[str, typer.Argument(metavar="HOST|ZONE", help=f"{HOST_HELP} Or a zone.")],
+    code: Annotated[
+        int | None, typer.Option(min=1, max=999, metavar="N", help="Which Xid, such as 79.")
+    ] = None,
 ) -> None:
-    """Kill, freeze, thaw or reboot a host, or wipe its data disk. Or lose or restore a zone."""
-    _running().fault(kind.value, target)
+    """Kill, freeze, thaw or reboot a host, wipe its disk or fail a GPU. Lose or restore a zone."""
+    if (kind == Fault.xid) != (code is not None):
+        raise BadInputError("xid and --code go together, as in: fault xid HOST --code 79")
+    if code is None:
+        _running().fault(kind.value, target)
+    else:
+        _running().xid(target, code)
 
 
 @app.command()
@@ -203,11 +212,12 @@ def network() -> None:
 def image(
     name: Annotated[str, typer.Argument(help="What pods call it, such as example.com/trainer:1.")],
     package: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A Debian 12 package to install.")
+        list[str] | None, typer.Option(metavar="NAME", help="A Debian package to install.")
     ] = None,
     copy: Annotated[
         list[str] | None, typer.Option(metavar="SOURCE:TARGET", help="A file or folder to add.")
     ] = None,
+    debian: Annotated[int, typer.Option(min=12, max=13, help="Which release.")] = 12,
 ) -> None:
     """Build a Debian image for the sandbox's registry, which is all that its nodes can reach."""
     import sandbox
@@ -218,7 +228,8 @@ def image(
         raise KubespokeError(reason)
     pairs = (each.rpartition(":") for each in copy or ())
     copies = {target: Path(source or target) for source, _, target in pairs}
-    print(f"Nodes can pull {add_debian_image(Store(), name, package or (), copies, print)}")
+    added = add_debian_image(Store(), name, package or (), copies, print, debian=debian)
+    print(f"Nodes can pull {added}")
 
 
 def _running() -> Sandbox:

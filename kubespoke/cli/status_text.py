@@ -103,7 +103,7 @@ def _members(report: Report) -> Iterator[dict[str, object]]:
 
 
 def _pools(report: Report) -> Iterator[dict[str, object]]:
-    listed = ("not_ready", "not_joined", "cordoned", "outdated")
+    listed = ("spares", "faulty", "not_ready", "not_joined", "cordoned", "outdated")
     for name, pool in report["pools"].items():
         if pool:
             yield {

@@ -22,7 +22,6 @@ CHARACTER_DEVICES = {
     "random": (1, 8),
     "urandom": (1, 9),
     "tty": (5, 0),
-    "kmsg": (1, 3),  # the real one is the real machine's log
 }
 DEVICE_LINKS = {
     "fd": "/proc/self/fd",
@@ -89,6 +88,7 @@ def _mount_devices(console: str) -> None:
         Path("dev", name).chmod(0o666)
     for name, target in DEVICE_LINKS.items():
         Path("dev", name).symlink_to(target)
+    Path("dev/kmsg").touch(0o644)  # a plain file, since the real one is the real machine's log
     Path("dev/console").touch()
     mount(console, "dev/console", flags=Mount.BIND)
     _mount_new("devpts", "dev/pts", "newinstance,ptmxmode=0666,mode=620,gid=5")

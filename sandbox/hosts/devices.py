@@ -4,11 +4,13 @@ import os
 import stat
 from pathlib import Path
 
+from infra.errors import KubespokeError
 from infra.plan.instance_types import look_up
 from sandbox.hosts.instances import Instance
 from sandbox.hosts.volumes import Disk
 
 LOCAL_DISK_GIB = 16
+FALLEN_OFF = 79
 
 
 def add_accelerators(instance: Instance, dev: Path) -> None:
@@ -19,6 +21,24 @@ def add_accelerators(instance: Instance, dev: Path) -> None:
         (dev / name).parent.mkdir(exist_ok=True)
         os.mknod(dev / name, stat.S_IFCHR, os.makedev(1, 3))
         (dev / name).chmod(0o666)
+
+
+def driver_files(instance: Instance) -> dict[str, str]:
+    """What an image for that type has of NVIDIA's driver."""
+    script = Path(__file__).with_name("nvidia_smi.sh").read_text(encoding="utf-8")
+    return {"usr/bin/nvidia-smi": script} if (kind := look_up(instance.type)) and kind.gpus else {}
+
+
+def raise_xid(dev: Path, code: int) -> None:
+    """On the host's last GPU, in the driver's words. It lasts until the host reboots."""
+    if not (gpus := sorted(dev.glob("nvidia[0-9]*"))):
+        raise KubespokeError("it has no GPUs")
+    address = f"0000:{0x53 + len(gpus) - 1:02x}:00"
+    said = "GPU has fallen off the bus." if code == FALLEN_OFF else "a stand-in's error"
+    with (dev / "kmsg").open("a", encoding="utf-8") as log:
+        log.write(f"4,0,0,-;NVRM: Xid (PCI:{address}): {code}, pid=1, name=python3, {said}\n")
+    if code == FALLEN_OFF:
+        gpus[-1].unlink()
 
 
 def local_disk(instance: Instance, directory: Path, dev: Path) -> Disk | None:

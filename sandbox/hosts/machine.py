@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from sandbox.hosts.console import Console
-from sandbox.hosts.devices import add_accelerators, local_disk
+from sandbox.hosts.devices import add_accelerators, local_disk, raise_xid
 from sandbox.hosts.instances import Instance
 from sandbox.hosts.volumes import Disk
 from sandbox.kernel import syscalls
@@ -99,6 +99,9 @@ class Machine:
 
     def route(self, prefixes: Collection[str]) -> None:
         self._router.route(self._link, prefixes)
+
+    def raise_xid(self, code: int) -> None:
+        raise_xid(self._dev, code)
 
     def freeze(self) -> None:
         self._cgroup.freeze()

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
+from sandbox.hosts.devices import driver_files
 from sandbox.hosts.instances import Instance
 from sandbox.network.addresses import RESOLVER_FILES
 from sandbox.registry.server import HOST_FILES
@@ -76,6 +77,7 @@ def create(disk: Path, instance: Instance, environment: Mapping[str, str]) -> No
     files = {
         **{f"etc/{name}": text for name, text in RESOLVER_FILES.items()},
         **HOST_FILES,
+        **driver_files(instance),
         **{f"etc/kubespoke/overrides/{k}.json": json.dumps(v) for k, v in NODE_OVERRIDES.items()},
         "etc/hostname": f"{instance.hostname}\n",
         "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {instance.hostname}\n",
@@ -94,6 +96,7 @@ def create(disk: Path, instance: Instance, environment: Mapping[str, str]) -> No
     for name, text in files.items():
         (partial / name).parent.mkdir(parents=True, exist_ok=True)
         (partial / name).write_text(text)
+        (partial / name).chmod(0o755 if text.startswith("#!") else 0o644)
     for name, target in links.items():
         link = partial / "etc/systemd/system" / name
         link.parent.mkdir(exist_ok=True)

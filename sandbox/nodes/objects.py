@@ -1,8 +1,11 @@
 """What a simulated node tells the API."""
 
+import time
 from datetime import UTC, datetime
 
 from infra.plan.names import POOL_LABEL
+from infra.protocol.health import Report
+from infra.protocol.members import IN_PLACE_LABEL
 from infra.protocol.objects import Object
 
 PREFIX = "simulated-"
@@ -30,14 +33,21 @@ def node_name(number: int) -> str:
     return f"{PREFIX}{number:05}"
 
 
-def node(name: str, pool: str | None) -> Object:
+def node(name: str, pool: str | None, boot: str = "first") -> Object:
     """With no address, nothing calls it. With no kubernetes.io/os, the add-ons keep off it."""
-    labels = {LABEL: "true", "kubernetes.io/hostname": name} | ({POOL_LABEL: pool} if pool else {})
+    labels = {LABEL: "true", IN_PLACE_LABEL: "true", "kubernetes.io/hostname": name}
     times = dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), _now())
     conditions = [{"type": kind, "status": status, **times} for kind, status in _CONDITIONS.items()]
+    health = Report(boot=boot, tested=boot, tested_at=time.time()).as_status()
+    labels |= {POOL_LABEL: pool} if pool else {}
     return {
-        "metadata": {"name": name, "labels": labels},
-        "status": {"capacity": _CAPACITY, "allocatable": _CAPACITY, "conditions": conditions},
+        "metadata": {"name": name, "labels": labels, **health["metadata"]},
+        "status": {
+            "capacity": _CAPACITY,
+            "allocatable": _CAPACITY,
+            "conditions": conditions + health["status"]["conditions"],
+            "nodeInfo": {"bootID": boot},
+        },
     }
 
 

@@ -1,18 +1,27 @@
-"""Keeps any number of simulated nodes alive, from one process and with two watches."""
+"""Keeps any number of simulated nodes alive, from one process and with two watches.
+
+Each pod of a job adds one more, on its job's signal, as it does on a real node.
+"""
 
 import asyncio
 import itertools
 import random
 import sys
+import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Network
 
 from agent.kubernetes import ApiError, ClusterApi
+from agent.node.members.follower import Follower
 from infra.plan.names import POOL_LABEL
+from infra.protocol.health import REPORT_ANNOTATION, Report
+from infra.protocol.members import RUN_VOLUME
 from infra.protocol.objects import Object
+from infra.protocol.repair import annotation, record_of
 from sandbox.nodes import objects
+from sandbox.nodes.members import SimulatedMember
 
 NODES = "/api/v1/nodes"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
@@ -50,13 +59,22 @@ class Simulation:
     ) -> None:
         """With `own`, each node writes through its own client there, and waits for no other."""
         self._api, self._own, self._pool, self._renew_seconds = api, own, pool, renew_seconds
-        self._names = dict.fromkeys(map(objects.node_name, range(count)))
+        self._names = dict.fromkeys(map(self.name_of, range(count)))
         self._joins = asyncio.Semaphore(_AT_ONCE)
         self._renewals, self._reports = (
             asyncio.Semaphore(_AT_ONCE) if own is None else nullcontext() for _ in range(2)
         )
         self._tasks = asyncio.TaskGroup()
         self._joined, self._addresses = itertools.count(1), itertools.count()
+        self._boots: dict[str, str] = {}
+        self._followers: dict[str, tuple[Follower, asyncio.Task[None]]] = {}
+        self.members: dict[str, SimulatedMember] = {}
+        """By their pods' uids."""
+        self.dark: set[str] = set()
+        """These nodes say nothing to the API."""
+
+    def name_of(self, number: int) -> str:
+        return objects.node_name(number)
 
     async def run(self, progress: Callable[[int], None]) -> None:
         """Runs until it is cancelled, if there are nodes. `progress` is told how many joined."""
@@ -75,7 +93,7 @@ class Simulation:
 
     def grow(self, count: int) -> None:
         """While they are being kept alive."""
-        for name in map(objects.node_name, range(count)):
+        for name in map(self.name_of, range(count)):
             if name not in self._names:
                 self._names[name] = None
                 self._tasks.create_task(self._live(name, None))
@@ -112,7 +130,9 @@ class Simulation:
             pause = asyncio.ensure_future(asyncio.sleep(self._renew_seconds))
             try:
                 async with self._renewals:
-                    version = await self._renew(name, uid, version)
+                    version = (
+                        version if name in self.dark else await self._renew(name, uid, version)
+                    )
             except ApiError as error:
                 _complain(error)
                 version = ""
@@ -132,14 +152,41 @@ class Simulation:
         name = node["metadata"]["name"]
         if gone:
             self._names.pop(name, None)
-        elif name in self._names and not objects.is_ready(node):
+        elif name not in self._names or name in self.dark:
+            return
+        elif not objects.is_ready(node):
             # After late heartbeats it was marked as lost, which only its own report undoes.
-            status = {"status": objects.node(name, self._pool)["status"]}
-            self._tasks.create_task(self._report(name, "PATCH", f"{NODES}/{name}/status", status))
+            self._tell(name)
+        elif test := record_of(node["metadata"]).test:
+            before = annotation(node["metadata"], REPORT_ANNOTATION, Report.read)
+            if before and before.tested != test:
+                self._tasks.create_task(
+                    self.say(name, replace(before, tested=test, tested_at=time.time()))
+                )
+
+    async def say(self, name: str, report: Report) -> None:
+        try:
+            await self._as(name).patch_status(f"{NODES}/{name}", report.as_status())
+        except ApiError as error:
+            _complain(error)
+
+    def _boot_of(self, name: str) -> str:
+        return self._boots.get(name, "first")
+
+    def _tell(self, name: str) -> None:
+        """Its whole status, as after a boot."""
+        node = objects.node(name, self._pool, self._boot_of(name))
+        patch = {
+            "metadata": {"annotations": node["metadata"]["annotations"]},
+            "status": node["status"],
+        }
+        self._tasks.create_task(self._report(name, "PATCH", f"{NODES}/{name}/status", patch))
 
     def _pod(self, pod: Object, gone: bool) -> None:
         about, status, node = pod["metadata"], pod["status"], pod["spec"]["nodeName"]
-        if gone or node not in self._names:
+        if gone:
+            self._forget(about["uid"])
+        if gone or node not in self._names or node in self.dark:
             return
         path = f"/api/v1/namespaces/{about['namespace']}/pods/{about['name']}"
         if "deletionTimestamp" in about:
@@ -149,6 +196,18 @@ class Simulation:
             fresh = POD_ADDRESSES[next(self._addresses) % POD_ADDRESSES.num_addresses]
             running = objects.running(pod, status.get("podIP") or str(fresh))
             self._tasks.create_task(self._report(node, "PATCH", f"{path}/status", running))
+        elif "podIP" in status and about["uid"] not in self.members and _is_member(pod):
+            names = {key: about[key] for key in ("namespace", "name", "uid")}
+            self._follow(SimulatedMember(node=node, address=status["podIP"], **names))
+
+    def _follow(self, member: SimulatedMember) -> None:
+        follower = Follower(self._as(member.node), member)
+        self.members[member.uid] = member
+        self._followers[member.uid] = follower, self._tasks.create_task(follower.run())
+
+    def _forget(self, uid: str) -> None:
+        if self.members.pop(uid, None):
+            self._followers.pop(uid)[1].cancel()
 
     async def _report(self, node: str, method: str, path: str, body: Object) -> None:
         while True:
@@ -161,6 +220,10 @@ class Simulation:
                     return  # the object has gone, or is another by now
                 _complain(error)
                 await asyncio.sleep(1)
+
+
+def _is_member(pod: Object) -> bool:
+    return any(each["name"] == RUN_VOLUME for each in pod["spec"].get("volumes", ()))
 
 
 def _complain(error: ApiError) -> None:

@@ -7,6 +7,7 @@ but no compiler for its definitions.
 import json
 import os
 import re
+import signal
 import sys
 import threading
 import time
@@ -90,4 +91,5 @@ def serve(resource: str) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     serve(sys.argv[1])

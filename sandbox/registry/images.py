@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from infra.errors import BadInputError
+from infra.image_names import full_name
 from infra.release.downloads import Download, unpack
-from sandbox.registry.store import Store, full_name
+from sandbox.registry.store import Store
 from sandbox.toolchain.images import Tree, debian_tree
 
 COREDNS = Download(
@@ -41,7 +42,9 @@ def add_stand_ins(store: Store, report: Callable[[str], None]) -> None:
     def dns(layer: tarfile.TarFile) -> None:
         layer.add(coredns, "coredns")
 
-    pause = {"Entrypoint": ["/bin/sleep", str(2**31 - 1)], "User": "65535:65535"}
+    # Like the real one, it ends on SIGTERM, which a process 1 does only if it catches that.
+    waits = f"trap exit TERM; sleep {2**31 - 1} & wait"
+    pause = {"Entrypoint": ["/bin/sh", "-c", waits], "User": "65535:65535"}
     store.add("registry.k8s.io/pause:3.10", busybox, shell, pause)
     store.add("docker.io/library/busybox:1.37.0", busybox, shell, {"Cmd": ["sh"]})
     server = {"Entrypoint": ["/coredns"], "User": "65532:65532"}
@@ -63,8 +66,10 @@ def add_debian_image(
     copies: Mapping[str, Path],
     report: Callable[[str], None],
     config: Mapping[str, object] | None = None,
+    *,
+    debian: int = 12,
 ) -> str:
-    """Debian 12 with these packages, and with files or folders copied to paths in it."""
+    """Debian with these packages, and with files or folders copied to paths in it."""
     name, packages = full_name(name), tuple(sorted({"ca-certificates", *packages}))
     for package in packages:
         if not _PACKAGE.fullmatch(package):
@@ -74,7 +79,7 @@ def add_debian_image(
             raise BadInputError(f"{source} does not exist; name a file or folder to copy")
         if not target.startswith("/") or ".." in PurePosixPath(target).parts:
             raise BadInputError(f"{target!r} is no path in an image; give one such as /app")
-    tree = debian_tree(Tree("container", "minbase", packages), report)
+    tree = debian_tree(Tree("container", "minbase", packages, debian), report)
 
     def fill(layer: tarfile.TarFile) -> None:
         for top in sorted(tree.iterdir()):

@@ -11,33 +11,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from infra.errors import BadInputError
 from infra.files import write_file
+from infra.image_names import full_name
 from infra.release.downloads import cache_directory
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 _CONFIG_TYPE = "application/vnd.oci.image.config.v1+json"
 _LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar"
 
-_PART = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
-_NAME = re.compile(rf"(?P<path>{_PART}(:[0-9]+(?=/))?(/{_PART})*)(:(?P<tag>\w[\w.-]*))?", re.ASCII)
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
-_MAX_NAME = 200
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-
-def full_name(name: str) -> str:
-    """As a container runtime reads it: `busybox` is docker.io/library/busybox:latest."""
-    if len(name) > _MAX_NAME or not (parts := _NAME.fullmatch(name)):
-        raise BadInputError(
-            f"{name[:_MAX_NAME]!r} is no image's name; give one such as example.com/trainer:1"
-        )
-    registry, slash, path = parts["path"].partition("/")
-    if not (slash and (registry == "localhost" or "." in registry or ":" in registry)):
-        registry, path = "docker.io", parts["path"]
-    if registry == "docker.io" and "/" not in path:
-        path = f"library/{path}"
-    return f"{registry}/{path}:{parts['tag'] or 'latest'}"
 
 
 @dataclass(frozen=True)

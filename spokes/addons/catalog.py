@@ -15,6 +15,7 @@ from spokes.addons import (
     pod_roles,
     priorities,
     rbac,
+    repair,
 )
 
 FOUNDATIONS = ("Namespace", "CustomResourceDefinition")
@@ -37,6 +38,7 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
         *pod_roles.objects(plan, account_id, partition),
         *coredns.objects(plan),
         *device_plugins.objects(plan),
+        *repair.objects(plan),
     ]
     used = {SMOKE_NAMESPACE, *(each["metadata"].get("namespace") for each in objects)}
     namespaces = [manifest("v1", "Namespace", name) for name in sorted(used - _BUILT_IN)]

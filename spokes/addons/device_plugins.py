@@ -7,13 +7,11 @@ from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import DO_NOT_WAIT, Manifest, manifest
 from infra.plan.names import partition_of
 from infra.plan.pool import GPU_LABEL
+from infra.protocol.health import RECOVERY_XID, XID_REMEDIES
 from infra.protocol.topology import EFA_LABEL
 
 NVIDIA_IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.19.3"
-FATAL_XIDS = {
-    *(64, 74, 79, 142, 151),  # AWS replaces the instance
-    *(46, 48, 54, 62, 95, 109, 110, 119, 120, 136, 140, 143, 154, 155, 156, 158),  # or reboots it
-}
+FATAL_XIDS = {*XID_REMEDIES, RECOVERY_XID}
 
 _EKS_REGISTRIES = {
     "aws": "602401143452.dkr.ecr.us-west-2.amazonaws.com",

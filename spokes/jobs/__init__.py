@@ -1,1 +1,1 @@
-"""Training jobs: gangs of whole-node pods that reach each other over SSH."""
+"""Training jobs: gangs of whole-node pods, under MPI or torchrun."""

@@ -14,12 +14,15 @@ from infra.fleet import load_fleet
 from infra.fleet.file import FleetSource
 from infra.plan.cluster import plan_cluster
 from infra.plan.manifests import Manifest
+from infra.protocol.jobs import GRACE_SECONDS, LAUNCHER_VARIABLE, Launcher
 from spokes.addons.stack import register
 from spokes.jobs.manifests import render
 from spokes.jobs.plan import GPU, JobSpec, plan_job
 
 _ARGUMENTS_ANNOTATION = "kubespoke.io/arguments"
 _VARIABLES_ANNOTATION = "kubespoke.io/variables"
+_LIMITS = ("retries", "max_seconds", "hang_seconds")
+"""They change while the job runs on."""
 
 
 class TrainingJob(Component):
@@ -88,7 +91,7 @@ class TrainingJob(Component):
 
 def _digest(arguments: Mapping[str, Any]) -> str:
     """Of those that the pods follow from."""
-    of_pods = {key: value for key, value in arguments.items() if key != "retries"}
+    of_pods = {key: value for key, value in arguments.items() if key not in _LIMITS}
     return hashlib.sha256(json.dumps(of_pods, sort_keys=True, default=dict).encode()).hexdigest()
 
 
@@ -103,14 +106,19 @@ def _is_deployed(members: Manifest, spec: JobSpec) -> bool:
     limits = {**spec.resources, **({GPU: str(spec.gpus)} if spec.gpus else {})}
     [container] = old["spec"]["template"]["spec"]["containers"]
     had = (container.get("resources") or {}).get("limits") or {}
-    return _asked(old) == _asked(members) and _amounts(had) == _amounts(limits)
+    # Nor could it have had any of these.
+    plain = (spec.launcher, spec.secrets, spec.grace_seconds) == (Launcher.MPI, (), GRACE_SECONDS)
+    same = _asked(old, spec) == _asked(members, spec) and _amounts(had) == _amounts(limits)
+    return plain and same
 
 
-def _asked(members: Mapping[str, Any]) -> list[object]:
+def _asked(members: Mapping[str, Any], spec: JobSpec) -> list[object]:
     """What a job's arguments decide of its pods, but for their resources."""
     pod = members["spec"]["template"]["spec"]
     [container] = pod["containers"]
-    env = [(each["name"], each.get("value") or "") for each in container["env"]]
+    ours = {"KUBESPOKE_ADDRESS", "KUBESPOKE_CHECKPOINT_PLACES", LAUNCHER_VARIABLE}
+    ours |= set() if spec.checkpoint else {"KUBESPOKE_CHECKPOINT"}
+    env = {e["name"]: e.get("value") or "" for e in container["env"] if e["name"] not in ours}
     keys = ("nodeSelector", "serviceAccountName", "priorityClassName")
     return [container["image"], container["args"], env, *map(pod.get, keys)]
 

@@ -1,19 +1,23 @@
-"""A job as Kubernetes objects. The job controller adds its SSH keys and its host list."""
+"""A job as Kubernetes objects. The job controller adds its SSH keys, its signal and its roster."""
 
 from dataclasses import asdict
 from pathlib import Path
 
 from infra.plan.manifests import DO_NOT_WAIT, Manifest, manifest
 from infra.plan.names import POOL_LABEL
+from infra.protocol import jobs
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, JOB_LABEL, wait_seconds
-from infra.protocol.jobs import HOSTS_ANNOTATION, RETRIES_ANNOTATION, keys_name
+from infra.protocol.jobs import Launcher
+from infra.protocol.members import IN_PLACE_LABEL, RUN_VOLUME, roster_name, signal_name
+from infra.protocol.repair import HELD_TAINT, reservation
 from spokes.addons.pod_roles import with_pod_role
-from spokes.jobs.plan import EFA, GPU, JobPlan
+from spokes.jobs.plan import EFA, GIVEN, GPU, RUN, SHARED_MEMORY, SSH_CONFIG, JobPlan
 from spokes.node_configs import HUGE_PAGES
 
-# member.sh knows these two.
-_GIVEN, _RUN = "/etc/kubespoke-job", "/run/kubespoke-job"
-_HOSTFILE = f"{_RUN}/hostfile"
+_HOSTFILE = f"{RUN}/hostfile"
+_SSH = f"Include {RUN}/ssh_config\nInclude {SSH_CONFIG}.d/*.conf\n"
+_MASTER_PORT = "29500"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 _OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -35,6 +39,12 @@ def render(plan: JobPlan) -> list[Manifest]:
     """The StatefulSet is last."""
     spec, labels = plan.spec, {JOB_LABEL: plan.spec.name}
     script = {"member.sh": Path(__file__).with_name("member.sh").read_text(encoding="utf-8")}
+    script["ssh_config"] = _SSH
+    limits = {
+        jobs.RETRIES_ANNOTATION: spec.retries,
+        jobs.MAX_TIME_ANNOTATION: spec.max_seconds,
+        jobs.HANG_ANNOTATION: spec.hang_seconds,
+    }
     # No minResources: the scheduler would count what is free in all pools, for every attempt.
     gang = {"minMember": spec.nodes, "scheduleTimeoutSeconds": wait_seconds(spec.nodes)}
     members = {
@@ -77,7 +87,7 @@ def render(plan: JobPlan) -> list[Manifest]:
             spec.name,
             spec.namespace,
             labels=labels,
-            annotations={RETRIES_ANNOTATION: str(spec.retries), **DO_NOT_WAIT},
+            annotations={k: str(v) for k, v in limits.items() if v is not None} | DO_NOT_WAIT,
             spec=members,
         ),
     ]
@@ -90,76 +100,104 @@ def _pod(plan: JobPlan) -> Manifest:
         "namespaceSelector": {},
         "topologyKey": "kubernetes.io/hostname",
     }
-    hosts = {"fieldPath": f"metadata.annotations['{HOSTS_ANNOTATION}']"}
-    given = [
-        {"configMap": {"name": script_name(spec.name)}},
-        {"secret": {"name": keys_name(spec.name)}},
-        {"downwardAPI": {"items": [{"path": "hosts", "fieldRef": hosts}]}},
-    ]
-    volumes: dict[str, Manifest] = {
-        _GIVEN: {"name": "given", "projected": {"sources": given}},
-        _RUN: {"name": "run", "emptyDir": {}},
-        # A container's own is 64 MiB, too little for NCCL and for data loaders.
-        "/dev/shm": {"name": "shm", "emptyDir": {"medium": "Memory"}},
-    } | {
-        path: {"name": f"shared-{number}", "hostPath": {"path": path, "type": "Directory"}}
-        for number, path in enumerate(pool.mounts)
+    able = {"matchExpressions": [{"key": IN_PLACE_LABEL, "operator": "Exists"}]}
+    kept_for_it = {
+        "key": HELD_TAINT,
+        "value": reservation(spec.namespace, spec.name),
+        "effect": "NoSchedule",
     }
+    volumes = _volumes(plan)
     mounts = [{"name": volume["name"], "mountPath": path} for path, volume in volumes.items()]
+    if spec.launcher == Launcher.MPI:  # in the system's file, so that it serves `kubectl exec` too
+        mounts.append({"name": "given", "mountPath": SSH_CONFIG, "subPath": "ssh_config"})
+    # No container mounts these. A node may read only the ConfigMaps that its pods name.
+    names = (signal_name(spec.name), roster_name(spec.name))
+    signals = {"sources": [{"configMap": {"name": name, "optional": True}} for name in names]}
     return {
         "nodeSelector": {POOL_LABEL: pool.name},
-        "tolerations": [asdict(taint) for taint in pool.taints],
+        "tolerations": [*map(asdict, pool.taints), kept_for_it],
         "affinity": {
-            "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [alone]}
+            "nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [able]}},
+            "podAntiAffinity": {_REQUIRED: [alone]},
         },
         "serviceAccountName": spec.service_account,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": spec.grace_seconds,
         **({"priorityClassName": spec.priority} if spec.priority else {}),
         "containers": [{**_container(plan), "volumeMounts": mounts}],
-        "volumes": list(volumes.values()),
+        "volumes": [*volumes.values(), {"name": "signals", "projected": signals}],
     }
+
+
+def _volumes(plan: JobPlan) -> dict[str, Manifest]:
+    """By where they are mounted."""
+    spec = plan.spec
+    given = [{"configMap": {"name": script_name(spec.name)}}]
+    if spec.launcher == Launcher.MPI:
+        given.append({"secret": {"name": jobs.keys_name(spec.name)}})
+    volumes: dict[str, Manifest] = {
+        GIVEN: {"name": "given", "projected": {"sources": given}},
+        # In memory, so that a node whose disk has failed can still stop its member.
+        RUN: {"name": RUN_VOLUME, "emptyDir": {"medium": "Memory"}},
+        # A container's own is 64 MiB, too little for NCCL and for data loaders.
+        SHARED_MEMORY: {"name": "shm", "emptyDir": {"medium": "Memory"}},
+    }
+    for number, path in enumerate(plan.pool.mounts):
+        volumes[path] = {
+            "name": f"shared-{number}",
+            "hostPath": {"path": path, "type": "Directory"},
+        }
+    for number, (name, _, path) in enumerate(each.partition(":") for each in spec.secrets):
+        if path:
+            volumes[path] = {"name": f"secret-{number}", "secret": {"secretName": name}}
+    return volumes
 
 
 def _container(plan: JobPlan) -> Manifest:
     spec = plan.spec
-    variables = {
-        "KUBESPOKE_JOB": spec.name,
-        "KUBESPOKE_NODES": str(spec.nodes),
-        "KUBESPOKE_SLOTS": str(spec.gpus or 1),
-        "KUBESPOKE_HOSTFILE": _HOSTFILE,
-        **({"KUBESPOKE_CHECKPOINT": spec.checkpoint} if spec.checkpoint else {}),
-        **_OPEN_MPI,
-        **spec.env,
-    }
     secret = variables_name(spec.name)
-    rank = {"fieldRef": {"fieldPath": "metadata.labels['apps.kubernetes.io/pod-index']"}}
+    rank = "metadata.labels['apps.kubernetes.io/pod-index']"
+    fields = {"KUBESPOKE_NODE_RANK": rank, "KUBESPOKE_ADDRESS": "status.podIP"}
+    if spec.launcher == Launcher.TORCHRUN:
+        fields |= dict.fromkeys(("PET_NODE_RANK", "NODE_RANK"), rank)
+    sources = {name: {"fieldRef": {"fieldPath": path}} for name, path in fields.items()}
+    env = {name: {"valueFrom": source} for name, source in sources.items()}
+    given = {name: {"secretKeyRef": {"name": secret, "key": name}} for name in spec.secret_env}
+    every: dict[str, Manifest] = {
+        **env,
+        **{name: {"value": _literal(value)} for name, value in _variables(plan).items()},
+        **{name: {"valueFrom": source} for name, source in given.items()},
+    }
+    whole = [{"secretRef": {"name": name}} for name in spec.secrets if ":" not in name]
     return {
         "name": "member",
         "image": spec.image,
-        "command": ["/bin/sh", f"{_GIVEN}/member.sh"],
+        "command": ["/bin/sh", f"{GIVEN}/member.sh"],
         "args": list(map(_literal, spec.command)),
-        "env": [
-            {"name": "KUBESPOKE_NODE_RANK", "valueFrom": rank},
-            *(
-                {"name": name, "value": _literal(value)}
-                for name, value in variables.items()
-                if name not in spec.secret_env
-            ),
-            *(
-                {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": name}}}
-                for name in spec.secret_env
-            ),
-        ],
+        "env": [{"name": name, **value} for name, value in every.items()],
+        **({"envFrom": whole} if whole else {}),
         "resources": _resources(plan),
-        # No later probe: one that a busy node failed would only make a healthy job look ill.
-        "startupProbe": {
-            "exec": {"command": ["/bin/sh", "-c", f"test -e {_RUN}/sshd.pid"]},
-            "periodSeconds": 1,
-            "timeoutSeconds": 10,
-            "failureThreshold": 120,
-        },
     }
+
+
+def _variables(plan: JobPlan) -> dict[str, str]:
+    spec, slots = plan.spec, str(plan.spec.gpus or 1)
+    variables = {
+        "KUBESPOKE_JOB": spec.name,
+        "KUBESPOKE_NODES": str(spec.nodes),
+        "KUBESPOKE_SLOTS": slots,
+        jobs.LAUNCHER_VARIABLE: str(spec.launcher),
+    }
+    if spec.checkpoint:
+        variables["KUBESPOKE_CHECKPOINT"] = spec.checkpoint
+        if others := plan.earlier_checkpoints:
+            variables["KUBESPOKE_CHECKPOINT_PLACES"] = " ".join([spec.checkpoint, *others])
+    if spec.launcher == Launcher.MPI:
+        return variables | {"KUBESPOKE_HOSTFILE": _HOSTFILE, **_OPEN_MPI, **spec.env}
+    master = {"MASTER_ADDR": f"{spec.name}-0", "MASTER_PORT": _MASTER_PORT}
+    torchrun = {"NNODES": str(spec.nodes), "NPROC_PER_NODE": slots, **master}
+    return variables | master | {f"PET_{k}": v for k, v in torchrun.items()} | dict(spec.env)
 
 
 def _resources(plan: JobPlan) -> Manifest:

@@ -9,6 +9,7 @@ from infra.errors import BadInputError
 from infra.fleet.problems import shown
 from infra.plan.cluster import ClusterPlan
 from infra.plan.pool import PoolPlan
+from infra.protocol.jobs import GRACE_SECONDS, Launcher
 
 GPU = "nvidia.com/gpu"
 EFA = "vpc.amazonaws.com/efa"
@@ -18,6 +19,16 @@ MAX_RETRIES = 1000
 MAX_TEXT_BYTES = 64 * 1024
 """Of the command and the environment, which every pod repeats."""
 
+SECONDS = {
+    "grace_seconds": (1, 3600),
+    "max_seconds": (1, 365 * 86400),
+    "hang_seconds": (10, 7 * 86400),
+}
+# member.sh knows these two.
+GIVEN, RUN = "/etc/kubespoke-job", "/run/kubespoke-job"
+SSH_CONFIG, SHARED_MEMORY = "/etc/ssh/ssh_config", "/dev/shm"
+
+_OWN_MOUNTS = (GIVEN, RUN, SSH_CONFIG, SHARED_MEMORY)
 _LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _QUANTITY = r"[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?"
 
@@ -43,12 +54,21 @@ class JobSpec:
     """Their values are in a Secret."""
     resources: Mapping[str, str] = field(default_factory=dict)
     """What each pod takes besides GPUs, in place of its share of the node."""
+    launcher: str = Launcher.MPI
+    secrets: Sequence[str] = ()
+    """Of the namespace. `NAME` gives its keys as variables, and `NAME:/PATH` as files."""
+    grace_seconds: int = GRACE_SECONDS
+    max_seconds: int | None = None
+    """Of running, in all attempts together."""
+    hang_seconds: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class JobPlan:
     spec: JobSpec
     pool: PoolPlan
+    earlier_checkpoints: Sequence[str] = ()
+    """Where its default checkpoint may have been before the pool's filesystems changed."""
 
 
 def plan_job(cluster: ClusterPlan, spec: JobSpec) -> JobPlan:
@@ -59,10 +79,12 @@ def plan_job(cluster: ClusterPlan, spec: JobSpec) -> JobPlan:
         )
     _check_values(spec)
     pool = _pool(cluster, spec)
-    if spec.nodes > pool.max:
+    if spec.nodes > pool.max - pool.spares:
+        spares = f", of which {pool.spares} are spares" if pool.spares else ""
         raise BadInputError(
             f"a job of {spec.nodes} nodes could never start, as pool {pool.name} has at most "
-            f"{pool.max}; ask for fewer, or raise clusters.{cluster.name}.pools.{pool.name}.max"
+            f"{pool.max}{spares}; ask for fewer, "
+            f"or raise clusters.{cluster.name}.pools.{pool.name}.max"
         )
     if spec.gpus and not pool.gpu:
         raise BadInputError(
@@ -70,7 +92,13 @@ def plan_job(cluster: ClusterPlan, spec: JobSpec) -> JobPlan:
         )
     if spec.gpus is None and pool.gpu:
         raise BadInputError(f"pool {pool.name} has GPUs; say how many each node needs with --gpus")
-    return JobPlan(spec=replace(spec, checkpoint=_checkpoint(cluster, spec, pool)), pool=pool)
+    _check_secrets(spec, pool)
+    if spec.checkpoint is not None:
+        return JobPlan(spec=replace(spec, checkpoint=_checked(spec.checkpoint, pool)), pool=pool)
+    first_written = sorted(pool.mounts, key=lambda mount: mount != pool.first_mount)
+    places = [f"{mount}/checkpoints/{spec.namespace}/{spec.name}" for mount in first_written]
+    spec = replace(spec, checkpoint=next(iter(places), None))
+    return JobPlan(spec=spec, pool=pool, earlier_checkpoints=places[1:])
 
 
 def check_name(what: str, name: str, longest: int = 63) -> str:
@@ -95,6 +123,11 @@ def _check_values(spec: JobSpec) -> None:
         raise BadInputError(
             f"a job has 1 or more nodes, 0 or more GPUs and 0 to {MAX_RETRIES} retries"
         )
+    if spec.launcher not in list(Launcher):
+        raise BadInputError(f"{shown(spec.launcher)} is no launcher; write {' or '.join(Launcher)}")
+    for name, (least, most) in SECONDS.items():
+        if (seconds := getattr(spec, name)) is not None and seconds not in range(least, most + 1):
+            raise BadInputError(f"a job's {name} are {least} to {most}, not {seconds}")
     env = {**spec.env, **spec.secret_env}
     for name in env:
         if not re.fullmatch(r"(?!KUBESPOKE_)[A-Za-z_][A-Za-z0-9_]*", name):
@@ -129,17 +162,29 @@ def _pool(cluster: ClusterPlan, spec: JobSpec) -> PoolPlan:
     raise BadInputError(f"{cluster.name} {cause}; choose from {', '.join(pools)} with --pool")
 
 
-def _checkpoint(cluster: ClusterPlan, spec: JobSpec, pool: PoolPlan) -> str | None:
-    if spec.checkpoint is None:
-        first = next(iter(pool.mounts), None)
-        return first and f"{first}/checkpoints/{spec.namespace}/{spec.name}"
-    if re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]+(/.*)?", spec.checkpoint):
-        return spec.checkpoint
-    path = PurePosixPath(spec.checkpoint)
+def _check_secrets(spec: JobSpec, pool: PoolPlan) -> None:
+    taken = [PurePosixPath(each) for each in (*_OWN_MOUNTS, *pool.mounts)]
+    for secret in spec.secrets:
+        found = re.fullmatch(rf"{_LABEL}(\.{_LABEL})*(:(?P<path>(/[\w][\w.-]*)+))?", secret)
+        if isinstance(spec.secrets, str) or not found:
+            raise BadInputError(
+                f"{shown(secret)} names no Secret; write NAME, or NAME:/PATH for files"
+            )
+        if found["path"]:
+            path = PurePosixPath(found["path"])
+            if any(path.is_relative_to(each) or each.is_relative_to(path) for each in taken):
+                raise BadInputError(f"the job already has a volume at {path}; choose another path")
+            taken.append(path)
+
+
+def _checked(checkpoint: str, pool: PoolPlan) -> str:
+    if re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]+(/.*)?", checkpoint):
+        return checkpoint
+    path = PurePosixPath(checkpoint)
     if ".." in path.parts or not any(map(path.is_relative_to, pool.mounts)):
         places = " or ".join((*(f"under {each}" for each in pool.mounts), "as s3://BUCKET/PATH"))
         raise BadInputError(
-            f"checkpoints in {shown(spec.checkpoint)} would be lost with the pods; "
+            f"checkpoints in {shown(checkpoint)} would be lost with the pods; "
             f"for pool {pool.name}, give a place {places}"
         )
     return str(path)

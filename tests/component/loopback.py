@@ -7,10 +7,10 @@ import subprocess
 import urllib.error
 import urllib.request
 
+from benchmarks.built import from_built
 from benchmarks.loadtest import cluster, machine
 from infra.client_tls import present
 from infra.release.catalog import PACKAGED_KUBERNETES
-from tests.built import from_built
 from tests.fleets import edited, plan_of
 
 

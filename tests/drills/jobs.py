@@ -6,7 +6,10 @@ IMAGE = "example.com/ssh:1"
 
 
 def build_image(sandbox):
-    sandbox.run("image", IMAGE, "--package=openssh-client", "--package=openssh-server")
+    """Root's password is locked in it, as in many images."""
+    (shadow := sandbox.directory / "shadow").write_text("root:!:20000:0:99999:7:::\n")
+    packages = ("--package=openssh-client", "--package=openssh-server")
+    sandbox.run("image", IMAGE, *packages, f"--copy={shadow}:/etc/shadow")
 
 
 def job(sandbox, verb, *arguments, **options):

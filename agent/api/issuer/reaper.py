@@ -20,7 +20,8 @@ from infra.protocol.pools import CORDON_LABEL, LIFTED
 
 # EC2 forgets an instance about an hour after its end, but may also be late to list a new one.
 UNLISTED_SECONDS = 600
-_ENDED = ("shutting-down", "terminated")
+# Not while it shuts down: without its Node, Kubernetes would replace pods that may still run.
+_ENDED = "terminated"
 # From the watch cache, and a line for each Node: 7,500 whole objects are tens of megabytes.
 _LINES = {"resourceVersion": "0", "includeObject": "None"}
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
@@ -31,7 +32,7 @@ def gone(
 ) -> tuple[list[str], dict[str, float]]:
     """The Nodes to remove, and since when EC2 has not listed each suspect that it leaves out."""
     since = {name: unlisted.get(name, now) for name in suspects if name not in listed}
-    ended = [name for name in suspects if name in listed and listed[name].state in _ENDED]
+    ended = [name for name in suspects if name in listed and listed[name].state == _ENDED]
     return ended + [name for name in since if now - since[name] >= UNLISTED_SECONDS], since
 
 

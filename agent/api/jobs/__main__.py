@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 
-from agent.api.jobs.controller import control
+from agent.api.jobs.controller import Controller
 from agent.daemon import flags, run_daemon
 from agent.kubernetes import CLIENT_FLAGS, connect
 
 
 async def main(options: Namespace) -> None:
     async with connect(options, "kubespoke-jobs") as api:
-        await control(api)
+        await Controller(api, options.node_wait).run()
 
 
-run_daemon(main, flags(__doc__, **CLIENT_FLAGS))
+run_daemon(main, flags(__doc__, **CLIENT_FLAGS, node_wait=int))

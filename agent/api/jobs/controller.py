@@ -1,4 +1,4 @@
-"""Follows jobs and their pods, and acts on those that changed.
+"""Follows jobs, their pods and the nodes that they must leave, and acts on those that changed.
 
 It runs on every API host with no election: of two hosts that decide the same, one's write fails.
 """
@@ -7,41 +7,41 @@ import asyncio
 import itertools
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field
 
-from agent.api.jobs import actions, occupancy
-from agent.api.jobs.decision import Reclaims, current, decide, first_reclaim
+from agent.api.jobs import actions, occupancy, signals
+from agent.api.jobs.decision import Scene, current, decide, fingerprint, progress
+from agent.api.jobs.logs import Logs, keep_logs, read_logs
 from agent.daemon import record
-from agent.kubernetes import NODES, ApiError, ClusterApi, record_error
+from agent.kubernetes import NODES, ApiError, ClusterApi, Copies, record_error
 from infra.errors import KubespokeError
 from infra.protocol.capacity_blocks import RECLAIM_LABEL, grace_seconds
 from infra.protocol.gangs import JOB_LABEL
-from infra.protocol.jobs import Job, Member, State, owner_of
+from infra.protocol.health import Fault
+from infra.protocol.jobs import Job, Launcher, Member, State, Status, owner_of
+from infra.protocol.members import Signal
 from infra.protocol.objects import Object
+from infra.protocol.repair import STATE_LABEL, VACATED, record_of
 
-TICK_SECONDS = 0.25
-SWEEP_TICKS = 40
+TICK_SECONDS = 0.05
+SWEEP_TICKS = 200
 """Every job is checked this often, for its deadlines and to retry what failed."""
+MEMBERS_A_SECOND = 100_000
+"""A decision reads all of a job's members, so a large job rests between two."""
+KEYS_SECONDS = 15
+"""A job's pods that take longer to start may lack their keys."""
+
+STATEFUL_SETS = "/apis/apps/v1/statefulsets"
+JOBS = {"labelSelector": JOB_LABEL}
 
 
-class _Jobs:
-    def __init__(self, changed: set[str]) -> None:
-        self.by_uid: dict[str, Job] = {}
-        self._changed = changed
-
-    def reset(self, stateful_sets: list[Object]) -> None:
-        self.by_uid.clear()
-        for each in stateful_sets:
-            self.change(each, gone=False)
-
-    def change(self, stateful_set: Object, *, gone: bool) -> None:
-        about = stateful_set["metadata"]
-        self.by_uid.pop(about["uid"], None)
-        if not gone and "deletionTimestamp" not in about:
-            try:
-                self.by_uid[about["uid"]] = Job.read(stateful_set)
-                self._changed.add(about["uid"])
-            except KubespokeError as error:
-                record("unreadable", job=f"{about['namespace']}/{about['name']}", why=str(error))
+def read_job(stateful_set: Object) -> Job | None:
+    about = stateful_set["metadata"]
+    try:
+        return None if "deletionTimestamp" in about else Job.read(stateful_set)
+    except KubespokeError as error:
+        record("unreadable", job=f"{about['namespace']}/{about['name']}", why=str(error))
+        return None
 
 
 class _Pods:
@@ -67,87 +67,160 @@ class _Pods:
                 del self.by_owner[owner]
 
 
-class _Reclaims:
-    def __init__(self, changed: set[str], jobs: _Jobs) -> None:
-        self.by_node: dict[str | None, float] = {}
-        self._changed, self._jobs = changed, jobs
+@dataclass
+class _Done:
+    """What this host need not do again for a job."""
 
-    def reset(self, nodes: list[Object]) -> None:
-        self.by_node.clear()
-        for node in nodes:
-            self.change(node, gone=False)
-
-    def change(self, node: Object, *, gone: bool) -> None:
-        name, labels = node["metadata"]["name"], node["metadata"].get("labels", {})
-        self.by_node.pop(name, None)
-        if not gone and labels.get(RECLAIM_LABEL, "").isdecimal():
-            self.by_node[name] = int(labels[RECLAIM_LABEL])
-            self._changed.update(self._jobs.by_uid)
+    keys: set[int] = field(default_factory=set)
+    signal: Signal | None = None
 
 
-async def control(api: ClusterApi) -> None:
-    changed, busy, keyed = set[str](), set[str](), set[str]()
-    moved = asyncio.Event()
-    ours, others = occupancy.Occupants(moved), occupancy.Occupants(moved)
-    jobs, pods = _Jobs(changed), _Pods(changed, ours)
-    reclaims = _Reclaims(changed, jobs)
+class Controller:
+    def __init__(self, api: ClusterApi, node_wait: float) -> None:
+        self._api, self._node_wait = api, node_wait
+        self._changed, self._busy = set[str](), set[str]()
+        self._done = defaultdict[str, _Done](_Done)
+        self._moved = asyncio.Event()
+        self._ours, self._others = (occupancy.Occupants(self._moved) for _ in range(2))
+        self._jobs = Copies(read_job, self._changed.add, key="uid")
+        self._pods = _Pods(self._changed, self._ours)
+        self._reclaims = Copies(_reclaim, self._change_all)
+        self._faults = Copies(_fault, self._change_all)
+        self._tasks = asyncio.TaskGroup()
 
-    async def attend(job: Job) -> None:
-        members = list(pods.by_owner.get(job.uid, {}).values())
+    async def run(self) -> None:
+        vacated = {"labelSelector": f"{STATE_LABEL} in ({','.join(sorted(VACATED))})"}
+        async with self._tasks as tasks:
+            for path, selectors, mirror in (
+                (STATEFUL_SETS, JOBS, self._jobs),
+                ("/api/v1/pods", JOBS, self._pods),
+                ("/api/v1/pods", occupancy.OTHER_PODS, self._others),
+                (NODES, {"labelSelector": RECLAIM_LABEL}, self._reclaims),
+                (NODES, vacated, self._faults),
+            ):
+                tasks.create_task(self._api.follow(path, selectors, mirror, record_error))
+            tasks.create_task(occupancy.publish(self._api, self._moved, self._ours, self._others))
+            for tick in itertools.count():
+                if tick % SWEEP_TICKS == 0:
+                    self._change_all()
+                    for uid in self._done.keys() - self._jobs.items.keys():
+                        del self._done[uid]
+                for uid in self._changed - self._busy:
+                    self._changed.discard(uid)
+                    if uid in self._jobs.items:
+                        self._busy.add(uid)
+                        tasks.create_task(self._attend(self._jobs.items[uid]))
+                await asyncio.sleep(TICK_SECONDS)
+
+    def _change_all(self, _: object = None) -> None:
+        self._changed.update(self._jobs.items)
+
+    def _scene(self) -> Scene:
+        return Scene(
+            now=time.time(),
+            node_wait=self._node_wait,
+            reclaims=self._reclaims.items,
+            faults=self._faults.items,
+        )
+
+    async def _attend(self, job: Job) -> None:
         try:
-            if job.status.state == State.WAITING and job.uid not in keyed:
-                await actions.create_keys(api, job)
-                keyed.add(job.uid)
-            await _step(api, job, members, reclaims.by_node)
-        except ApiError as error:
-            if error.status not in (404, 409):  # a change that is yet to be seen
-                record_error(error)
+            await self._step(job, list(self._pods.by_owner.get(job.uid, {}).values()))
+        except KubespokeError as error:
+            # These two mean a change that is yet to be seen.
+            if not (isinstance(error, ApiError) and error.status in (404, 409)):
+                record("failed", job=f"{job.namespace}/{job.name}", why=str(error))
         finally:
-            busy.discard(job.uid)
+            await asyncio.sleep(job.size / MEMBERS_A_SECOND)
+            self._busy.discard(job.uid)
 
-    async with asyncio.TaskGroup() as tasks:
-        for path, mirror in (("/apis/apps/v1/statefulsets", jobs), ("/api/v1/pods", pods)):
-            tasks.create_task(api.follow(path, {"labelSelector": JOB_LABEL}, mirror, record_error))
-        tasks.create_task(api.follow("/api/v1/pods", occupancy.OTHER_PODS, others, record_error))
-        ending = {"labelSelector": RECLAIM_LABEL}
-        tasks.create_task(api.follow(NODES, ending, reclaims, record_error))
-        tasks.create_task(occupancy.publish(api, moved, ours, others))
-        for tick in itertools.count():
-            if tick % SWEEP_TICKS == 0:
-                changed.update(jobs.by_uid)
-                keyed.clear()  # the keys that were there may have been a deleted namesake's
-            for uid in changed - busy:
-                changed.discard(uid)
-                if uid in jobs.by_uid:
-                    busy.add(uid)
-                    tasks.create_task(attend(jobs.by_uid[uid]))
-            await asyncio.sleep(TICK_SECONDS)
+    async def _step(self, job: Job, pods: list[Member]) -> None:
+        status = decide(job, pods, self._scene())
+        if status != job.status and _may_lag(job, pods, status):
+            pods = await actions.read_pods(self._api, job)
+            status = decide(job, pods, self._scene())
+        if status != job.status:
+            await self._advance(job, current(job, pods), status)
+        elif job.status.ended:
+            if job.size:  # someone applied its manifest again
+                await actions.record_status(self._api, job, job.status)
+        else:
+            await self._converge(job, pods)
 
+    async def _advance(self, job: Job, members: list[Member], status: Status) -> None:
+        over = job.status.state == State.RUNNING or status.ended
+        logs: Logs = {}
+        if over and job.status.attempt and job.status.state != State.WAITING:
+            logs = await read_logs(self._api, job, members, set(status.lost))
+        await actions.record_status(self._api, job, status)
+        record("job", job=f"{job.namespace}/{job.name}", state=status.state, reason=status.reason)
+        if job.status.state == State.RESTARTING and job.status.attempt:
+            # What the members printed as they stopped. A successor has nothing to add.
+            logs = {rank: log for rank, log in logs.items() if log and log.lines}
+            if status.state == State.RUNNING:
+                self._tasks.create_task(self._keep_last_words(job, members))
+        if logs:
+            await keep_logs(self._api, job, logs, last=status.ended)
 
-async def _step(api: ClusterApi, job: Job, pods: list[Member], reclaims: Reclaims) -> None:
-    if decide(job, pods, time.time(), reclaims) != job.status:
-        # A watch that lags must not cost a job its run, so a change is decided on a fresh list.
-        await _advance(api, job, await actions.read_pods(api, job), reclaims)
-    elif job.status.ended:
-        if job.size:  # someone applied its manifest again
-            await actions.record_status(api, job, job.status)
-    elif job.status.state == State.RUNNING:
-        members = current(job, pods)
-        if not members[0].has_hosts and all(member.address for member in members):
-            await actions.publish_hosts(api, job, members)
-    else:
-        old = [pod for pod in pods if pod.round < job.status.round and not pod.leaving]
-        reclaim = first_reclaim([pod for pod in pods if pod.round < job.status.round], reclaims)
+    async def _keep_last_words(self, job: Job, members: list[Member]) -> None:
+        await asyncio.sleep(signals.HURRIED_SECONDS)
+        logs = await read_logs(self._api, job, members, set())
+        if logs := {rank: log for rank, log in logs.items() if log and log.lines}:
+            try:
+                await keep_logs(self._api, job, logs, last=False)
+            except ApiError as error:
+                record_error(error)
+
+    async def _converge(self, job: Job, pods: list[Member]) -> None:
+        """Makes the pods and their processes what the job's status says."""
+        members, done = current(job, pods), self._done[job.uid]
+        if job.status.state == State.WAITING and job.launcher != Launcher.TORCHRUN:
+            await self._create_keys(job, members, done)
+        if job.status.state == State.RUNNING and not all(each.address for each in members):
+            return
+        if not job.launcher:
+            if job.status.state == State.RUNNING and not members[0].has_hosts:
+                await actions.publish_hosts(self._api, job, members)
+        elif job.status.serial and done.signal != (signal := signals.signal_of(job)):
+            await signals.publish(self._api, job, members)
+            done.signal = signal
+
+        old = [pod for pod in pods if pod.round < job.status.round]
+        reclaim = self._scene().first_reclaim(old)
         grace = grace_seconds(reclaim, time.time()) if reclaim else None
-        await actions.delete_pods(api, job, old, grace)
+        await actions.delete_pods(self._api, job, [pod for pod in old if not pod.leaving], grace)
+        lost = [member for member in members if member.uid in job.status.lost]
+        # The StatefulSet makes a successor only when the pod is gone. Without the member's own
+        # word, that takes its kubelet's, or repair's once EC2 has ended the instance.
+        fenced = [member for member in lost if progress(job, member).stopped]
+        await actions.delete_pods(self._api, job, fenced, 0)
+        others = [each for each in lost if not each.leaving and each not in fenced]
+        await actions.delete_pods(self._api, job, others, None)
+
+    async def _create_keys(self, job: Job, members: list[Member], done: _Done) -> None:
+        """Once, and again if no pod starts: those that were there may have been a namesake's."""
+        bound = min((each.bound_at for each in members if each.bound_at), default=time.time())
+        stuck = time.time() - bound > KEYS_SECONDS and not any(each.address for each in members)
+        if (occasion := job.status.round if stuck else 0) not in done.keys:
+            await actions.create_keys(self._api, job)
+            done.keys.add(occasion)
 
 
-async def _advance(api: ClusterApi, job: Job, pods: list[Member], reclaims: Reclaims) -> None:
-    if (status := decide(job, pods, time.time(), reclaims)) == job.status:
-        return
-    attempt_over = status.ended or status.failures > job.status.failures
-    log = await actions.read_log(api, job) if attempt_over else b""
-    await actions.record_status(api, job, status)
-    record("job", job=f"{job.namespace}/{job.name}", state=status.state, reason=status.reason)
-    if log:
-        await actions.keep_log(api, job, log)
+def _may_lag(job: Job, pods: list[Member], status: Status) -> bool:
+    """Whether the decision must rest on a fresh list, which takes seconds for a large job.
+
+    A watch that lags must cost no job its run. But what it says of the very pods that an attempt
+    started with stays true, and a restart in place goes by that alone.
+    """
+    if job.status.state == State.RUNNING and fingerprint(current(job, pods)) != job.status.members:
+        return True
+    return status.round != job.status.round or status.state == State.FAILED
+
+
+def _reclaim(node: Object) -> float | None:
+    time = node["metadata"].get("labels", {}).get(RECLAIM_LABEL, "")
+    return int(time) if time.isdecimal() else None
+
+
+def _fault(node: Object) -> Fault | None:
+    return record_of(node["metadata"]).fault

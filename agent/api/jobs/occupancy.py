@@ -22,6 +22,7 @@ OTHER_PODS = {
     "labelSelector": f"!{JOB_LABEL},!pod-template-generation",
     "fieldSelector": "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
 }
+_CONFIG_MAPS = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
 BYTES_A_SECOND = 10_000
 """What one API host may write, on average. The names of 7,500 nodes take about 100 kB."""
 REFRESH_SECONDS = 60
@@ -60,18 +61,8 @@ async def publish(api: ClusterApi, changed: asyncio.Event, *watches: Occupants) 
         if all(watch.listed for watch in watches):
             data = encode(each for watch in watches for each in watch.by_uid.values())
             try:
-                await _write(api, data)
+                await api.write(_CONFIG_MAPS, {"metadata": {"name": OCCUPANCY}, "binaryData": data})
             except ApiError as error:
                 record_error(error)
                 changed.set()
             await asyncio.sleep(1 + len(data[KEY]) / BYTES_A_SECOND)
-
-
-async def _write(api: ClusterApi, data: dict[str, str]) -> None:
-    where = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
-    try:
-        await api.raw("PATCH", f"{where}/{OCCUPANCY}", {"binaryData": data})
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        await api.raw("POST", where, {"metadata": {"name": OCCUPANCY}, "binaryData": data})

@@ -3,44 +3,20 @@
 import asyncio
 import json
 from argparse import Namespace
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 
-from botocore.exceptions import BotoCoreError, ClientError
 from prometheus_client.core import GaugeMetricFamily
 
+from agent.api.attempts import Attempts
 from agent.api.lease import Lease
 from agent.api.pools.blocks import Blocks
 from agent.api.pools.topology import Topology
 from agent.boot.aws import FEW_RETRIES, sign_in
-from agent.daemon import LISTEN_FLAGS, flags, record, run_daemon
-from agent.kubernetes import CLIENT_FLAGS, ApiError, connect
+from agent.daemon import LISTEN_FLAGS, flags, run_daemon
+from agent.kubernetes import CLIENT_FLAGS, connect
 from agent.metrics import serve_metrics
-from infra.errors import KubespokeError
 from infra.protocol.capacity_blocks import POOLS_LEASE
 from infra.release.bucket import Bucket
-
-
-class Attempts:
-    """One part's failure stops no other, and is logged once for as long as it lasts."""
-
-    def __init__(self) -> None:
-        self.failing: dict[str, Exception] = {}
-
-    async def of(self, part: str, step: Callable[[], Awaitable[object]]) -> object:
-        try:
-            result = await step()
-        except (KubespokeError, BotoCoreError, ClientError) as error:
-            if str(self.failing.get(part)) != str(error):
-                record("failed", part=part, why=str(error))
-            self.failing[part] = error
-            return None
-        self.failing.pop(part, None)
-        return result
-
-    def count(self) -> int:
-        """Without those that an outage of the API causes, which has alerts of its own."""
-        errors = list(self.failing.values())
-        return sum(not (isinstance(each, ApiError) and each.passing) for each in errors)
 
 
 async def main(options: Namespace) -> None:
@@ -70,7 +46,7 @@ async def main(options: Namespace) -> None:
                 await attempts.of("topology", topology.step)
             else:
                 blocks.in_use = []
-                attempts.failing = {k: v for k, v in attempts.failing.items() if k == "lease"}
+                attempts.keep_only("lease")
             await asyncio.sleep(options.interval)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from infra.protocol.capacity_blocks import RECLAIM_LABEL, Block
 from infra.protocol.objects import Object
 
+_THEIRS = "kubespoke.io/cordoned-before"
+
 
 @dataclass(frozen=True, kw_only=True)
 class BlockGroup:
@@ -37,7 +39,12 @@ def node_patch(node: Object, block: Block | None, now: float, notice: float) -> 
     reclaim = str(int(block.reclaim)) if block.is_ending(now, notice) else None
     if marked == reclaim and (not reclaim or node["spec"].get("unschedulable")):
         return None
+    # A cordon that was there before is someone else's to lift.
+    labels, cordoned = node["metadata"]["labels"], bool(node["spec"].get("unschedulable"))
+    theirs = cordoned and (not marked or _THEIRS in labels)
     return {
-        "metadata": {"labels": {RECLAIM_LABEL: reclaim}},
-        "spec": {"unschedulable": bool(reclaim) or None},
+        "metadata": {
+            "labels": {RECLAIM_LABEL: reclaim, _THEIRS: "" if reclaim and theirs else None}
+        },
+        "spec": {"unschedulable": bool(reclaim or theirs) or None},
     }

@@ -1,5 +1,6 @@
 """Submitting, finding and deleting jobs."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,10 +10,10 @@ from kubernetes.client import ApiException
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import POOL_LABEL
 from infra.protocol.gangs import JOB_LABEL
-from infra.protocol.jobs import Job, Status, keys_name, logs_name
+from infra.protocol.jobs import OWNER_ANNOTATION, Job, Status, keys_name, owner_of, variables_of
 from infra.protocol.objects import Object
 from kubespoke.operations.clients.kubernetes import Kubernetes, api_errors, path
-from spokes.jobs.manifests import render, script_name, variables_name
+from spokes.jobs.manifests import render, variables_name
 from spokes.jobs.plan import GPU, JobPlan
 
 
@@ -31,6 +32,13 @@ def submit(api: Kubernetes, plan: JobPlan, cluster: str) -> None:
                 f"{name} exists in {namespace}; choose another name, or first run "
                 f"`kubespoke job delete {cluster} {name} -n {namespace}`"
             )
+        for secret in (each.partition(":")[0] for each in plan.spec.secrets):
+            if api.if_there("GET", path("secrets", namespace, secret)) is None:
+                raise BadInputError(
+                    f"there is no Secret {secret} in {namespace}; make it with "
+                    f"`kubectl create secret generic {secret} -n {namespace} --from-file=KEY=FILE`"
+                )
+        members["metadata"]["annotations"][OWNER_ANNOTATION] = _who_am_i(api)
         # A StatefulSet is admitted even if its pods will not be.
         pod = members["spec"]["template"]
         trial = pod | {"metadata": pod["metadata"] | {"generateName": f"{name}-"}}
@@ -47,6 +55,11 @@ def submit(api: Kubernetes, plan: JobPlan, cluster: str) -> None:
             with suppress(ApiException):
                 api.call("DELETE", path("statefulsets", namespace, name))
             raise
+
+
+def _who_am_i(api: Kubernetes) -> str:
+    review = api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {"status": {}})
+    return str(review["status"]["userInfo"]["username"])
 
 
 def find(api: Kubernetes, namespace: str, name: str) -> Object:
@@ -66,13 +79,26 @@ def find_job(api: Kubernetes, namespace: str, name: str) -> Job:
     return Job.read(require_job(api, namespace, name))
 
 
+def check_rank(stateful_set: Object, rank: int) -> None:
+    if rank >= (size := _size(stateful_set)):
+        name = stateful_set["metadata"]["name"]
+        raise BadInputError(f"{name} has no rank {rank}; its pods are 0 to {size - 1}")
+
+
+def live_pod(api: Kubernetes, namespace: str, name: str, rank: int) -> str:
+    check_rank(found := require_job(api, namespace, name), rank)
+    with api_errors(f"read the pods of {name}"):
+        pod = api.if_there("GET", path("pods", namespace, f"{name}-{rank}"))
+    if not pod or owner_of(pod) != found["metadata"]["uid"] or pod["status"]["phase"] != "Running":
+        raise KubespokeError(f"{name}-{rank} is not running; `kubespoke job why` says why")
+    return f"{name}-{rank}"
+
+
 def delete(api: Kubernetes, namespace: str, name: str) -> None:
     """Its parts are deleted here and now, so that the name is free at once. Checkpoints stay."""
     parts = (
         ("statefulsets", name),
         ("podgroups", name),
-        ("configmaps", script_name(name)),
-        ("configmaps", logs_name(name)),
         ("secrets", keys_name(name)),
         ("secrets", variables_name(name)),
     )
@@ -81,6 +107,7 @@ def delete(api: Kubernetes, namespace: str, name: str) -> None:
             found = api.if_there("GET", where := path(kind, namespace, part))
             if found and found["metadata"].get("labels", {}).get(JOB_LABEL) == name:
                 api.if_there("DELETE", where)
+        api.raw("DELETE", path("configmaps", namespace), labelSelector=f"{JOB_LABEL}={name}")
 
 
 def summaries(api: Kubernetes, namespace: str | None) -> Iterator[dict[str, Any]]:
@@ -91,21 +118,36 @@ def summaries(api: Kubernetes, namespace: str | None) -> Iterator[dict[str, Any]
 
 def _summary(stateful_set: Object) -> dict[str, Any]:
     about, pod = stateful_set["metadata"], stateful_set["spec"]["template"]["spec"]
-    container = pod["containers"][0]
-    variables = {each["name"]: each.get("value") for each in container.get("env", ())}
+    annotations, now = about.get("annotations", {}), time.time()
     try:
-        status = Status.read(about.get("annotations", {}))
-        progress = {"state": status.state, "failures": status.failures, "reason": status.reason}
+        status = Status.read(annotations)
+        state, reason = str(status.state), status.reason
     except KubespokeError as error:
-        progress = {"state": "Unknown", "failures": 0, "reason": str(error)}
+        status, state, reason = Status(), "Unknown", str(error)
+    since_start = (status.since if status.ended else now) - status.started
+    share = (
+        min(1, status.run_time(now) / since_start) if status.started and since_start > 0 else None
+    )
     return {
         "namespace": about["namespace"],
         "name": about["name"],
-        **progress,
+        "owner": annotations.get(OWNER_ANNOTATION),
+        "state": state,
+        "reason": reason,
+        "restarts": max(0, status.attempt - 1),
+        "failures": status.failures,
+        "run_seconds": round(status.run_time(now)),
+        "running_share": share,
         "pool": pod.get("nodeSelector", {}).get(POOL_LABEL),
-        "nodes": int(variables.get("KUBESPOKE_NODES") or stateful_set["spec"]["replicas"]),
+        "nodes": _size(stateful_set),
         "up": stateful_set["status"].get("readyReplicas", 0),
-        "gpus": int(container["resources"].get("limits", {}).get(GPU, 0)),
-        "checkpoint": variables.get("KUBESPOKE_CHECKPOINT"),
+        "gpus": int(pod["containers"][0]["resources"].get("limits", {}).get(GPU, 0)),
+        "checkpoint": variables_of(pod).get("KUBESPOKE_CHECKPOINT"),
         "submitted": about["creationTimestamp"],
     }
+
+
+def _size(stateful_set: Object) -> int:
+    """Also after its end, when it has no replicas."""
+    spec = stateful_set["spec"]
+    return int(variables_of(spec["template"]["spec"]).get("KUBESPOKE_NODES") or spec["replicas"])

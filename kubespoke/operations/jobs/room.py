@@ -8,8 +8,11 @@ from decimal import Decimal
 from kubernetes.utils.quantity import parse_quantity
 
 from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.jobs import LAUNCHER_VARIABLE, variables_of
+from infra.protocol.members import IN_PLACE_LABEL
 from infra.protocol.objects import Object
 from infra.protocol.occupancy import Occupant, requests_of
+from infra.protocol.repair import State, record_of
 
 FREE = "free"
 
@@ -29,7 +32,7 @@ class BoundPod:
 @dataclass(frozen=True)
 class Verdict:
     cause: str
-    """free, held, taint, cordoned, not-ready or too-small."""
+    """`free`, or one of the words that docs/jobs.md lists."""
     words: str
 
 
@@ -65,6 +68,14 @@ def _verdict(template: Object, node: Object, bound_pods: list[BoundPod]) -> Verd
     conditions = {each["type"]: each["status"] for each in node["status"].get("conditions", ())}
     if conditions.get("Ready") != "True":
         return Verdict("not-ready", "not ready")
+    record = record_of(node["metadata"])
+    if record.state in (State.SPARE, State.RESERVED):
+        return Verdict("spare", "kept for jobs that lose a node")
+    if record.state != State.READY:
+        return Verdict("repair", "in repair" if record.fault else "being tested")
+    in_place = LAUNCHER_VARIABLE in variables_of(template["spec"])
+    if in_place and IN_PLACE_LABEL not in node["metadata"].get("labels", {}):
+        return Verdict("out-of-date", "too old for this job, until `kubespoke scale --refresh`")
     if node["spec"].get("unschedulable"):
         return Verdict("cordoned", "cordoned")
     for taint in node["spec"].get("taints", ()):

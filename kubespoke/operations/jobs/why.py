@@ -37,7 +37,10 @@ def why(api: Kubernetes, cluster: ClusterPlan, namespace: str, name: str) -> Ans
     found = find(api, namespace, name)
     with api_errors(f"find out why {name} waits"):
         job = Job.read(found)
-        answer = _by_status(job) or _by_pods(api, cluster, job, found["spec"])
+        answer = _by_status(job)
+        if job.status.state == State.RESTARTING:
+            answer = _restarting(api, job)
+        answer = answer or _by_pods(api, cluster, job, found["spec"])
     earlier = f"; it was restarted because {job.status.reason}"
     earlier = earlier if job.status.reason and not job.status.ended else ""
     return Answer(answer.cause, f"{name} {answer.message}{earlier}", answer.command)
@@ -50,8 +53,23 @@ def _by_status(job: Job) -> Answer | None:
         case State.SUCCEEDED:
             return Answer("succeeded", "has succeeded, and given its nodes back")
         case State.FAILED:
-            return Answer("failed", f"failed in attempt {job.status.failures}: {job.status.reason}")
+            when = f" in attempt {job.status.attempt}" if job.status.attempt else ""
+            return Answer("failed", f"failed{when}: {job.status.reason}")
     return None
+
+
+def _restarting(api: Kubernetes, job: Job) -> Answer:
+    if job.status.roll_call:
+        return Answer("restarting", "waits for all of its ranks to stop")
+    pods = path("pods", job.namespace)
+    rows = list(api.rows(pods, labelSelector=f"{JOB_LABEL}={job.name}"))
+    if lost := next((row for row in rows if row["metadata"]["uid"] in job.status.lost), None):
+        until = f"{lost['Name']} has surely stopped on {lost['Node']}"
+        return Answer("fencing", f"keeps its other nodes, and waits until {until}")
+    if missing := job.size - sum(row["Node"] != "<none>" for row in rows):
+        kept = f"keeps {_nodes(job.size - missing)}, and waits for {missing} more"
+        return Answer("node-missing", f"{kept}, as pool {job.pool} has no spare or free one")
+    return Answer("restarting", "has its nodes, and waits for its new pods to be up")
 
 
 def _by_pods(api: Kubernetes, cluster: ClusterPlan, job: Job, spec: Object) -> Answer:

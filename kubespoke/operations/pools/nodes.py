@@ -7,6 +7,7 @@ from typing import Any
 from infra.aws.account import LiveAccount
 from infra.plan.names import POOL_LABEL, ClusterNames
 from infra.protocol.pools import CORDON_LABEL, LIFTED, Node, Pod
+from infra.protocol.repair import STATE_LABEL, Record, record_of
 from infra.release.support import version_of
 from kubespoke.operations.clients.kubernetes import Kubernetes, api_errors, operator_api, path
 
@@ -24,6 +25,8 @@ class Nodes:
             until: dict[str, str] = {
                 row["Name"]: row["metadata"]["labels"][CORDON_LABEL] for row in marked
             }
+            held = self._api.rows(path("nodes"), labelSelector=",".join([*chosen, STATE_LABEL]))
+            records = {row["Name"]: record_of(row["metadata"]) for row in held}
             rows = list(
                 self._api.rows(path("nodes"), labelSelector=",".join(chosen), includeObject="None")
             )
@@ -31,12 +34,15 @@ class Nodes:
 
         def node(row: Mapping[str, Any]) -> Node:
             state, mark = row["Status"].split(","), until.get(row["Name"], "")
+            record = records.get(row["Name"], Record())
             return Node(
                 name=row["Name"],
                 ready="Ready" in state,
                 lags=() < version_of(row["Version"]) < served,
                 cordoned="SchedulingDisabled" in state,
                 cordoned_until=int(mark) if mark.isdecimal() else None,
+                state=record.state,
+                fault=record.fault,
             )
 
         return {row["Name"]: node(row) for row in rows}

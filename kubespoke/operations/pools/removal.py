@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 
 from infra.errors import KubespokeError
-from infra.protocol.pools import Node, Pod
+from infra.protocol.pools import Node, Pod, is_stranded
 from infra.waiting import poll
 from kubespoke.operations.pools.nodes import Nodes
 
@@ -34,7 +34,7 @@ def remove(
                 ours.add(node.name)  # first, since a write that fails may still have landed
                 objects.cordon(node.name, until)
         time.sleep(SETTLE_SECONDS)
-        obstacles = _drain(objects, chosen, may_end)
+        obstacles = _drain(objects, chosen, nodes, may_end)
         spared = {pod.node for pod in obstacles}
         for name in chosen:
             # By the wall clock, which also counts the time that a laptop slept.
@@ -49,14 +49,16 @@ def remove(
                 objects.uncordon(name)
 
 
-def _drain(objects: Nodes, chosen: Sequence[str], may_end: Set[str]) -> list[Pod]:
+def _drain(
+    objects: Nodes, chosen: Sequence[str], nodes: Mapping[str, Node], may_end: Set[str]
+) -> list[Pod]:
     """Pods get their grace period, in which a job can write a checkpoint."""
     obstacles: list[Pod] = []
     leaving: list[Pod] = []
     for _ in poll(DRAIN_SECONDS, SETTLE_SECONDS):
         leaving = []
         for name in chosen:
-            pods = objects.pods(name)
+            pods = [pod for pod in objects.pods(name) if not is_stranded(pod, nodes)]
             work = [pod for pod in pods if not pod.movable and pod.uid not in may_end]
             obstacles += work
             leaving += [] if work else pods
@@ -68,5 +70,4 @@ def _drain(objects: Nodes, chosen: Sequence[str], may_end: Set[str]) -> list[Pod
             else:
                 objects.evict(pod)
         chosen = sorted({pod.node for pod in leaving})
-    # A pod on a dead node never finishes ending.
     return obstacles + [pod for pod in leaving if not (pod.ending or pod.uid in may_end)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from infra.plan.timers import TIMERS
 from infra.protocol.capacity_blocks import WARNING_SECONDS, shown_time
 from infra.protocol.pools import Node, PoolGroup, outdated
+from infra.protocol.repair import REQUESTED, State
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.finding import Finding, counted, some
 from kubespoke.operations.status.snapshot import Snapshot, UnjoinedInstance
@@ -86,9 +87,27 @@ def _nodes(seen: Snapshot, group: PoolGroup, nodes: Mapping[str, Node]) -> Itera
         message = f"pool {group.pool} has {counted(len(unready), 'node')} not ready"
         message += f": {some(unready)}{why}"
         yield Finding("problem" if many else "notice", "nodes", "nodes-unready", message)
+    yield from _faults(seen, group, joined)
     if held := [node.name for node in joined if node.cordoned_until is not None]:
         message = f"`kubespoke scale` has cordoned {some(held)}, for a few minutes at most"
         yield Finding("notice", "nodes", "nodes-cordoned", message)
+
+
+def _faults(seen: Snapshot, group: PoolGroup, joined: list[Node]) -> Iterator[Finding]:
+    """A fault that repair has in hand is routine, and one that waits for a person is not."""
+    fix = f"kubespoke node list {seen.plan.name}"
+    faulty = {node.name: node for node in joined if node.fault}
+    if faulty:
+        first = max(faulty.values(), key=lambda node: node.state == State.FAULTY)
+        message = f"pool {group.pool} has {counted(len(faulty), 'node')} out of service: "
+        message += f"{some(faulty)}. {first.name} is {first.state}, for {first.fault}"
+        unasked = [n for n in faulty.values() if n.fault and n.fault.reason != REQUESTED]
+        grave = first.state == State.FAULTY or len(unasked) > TOLERATED * len(joined)
+        yield Finding("problem" if grave else "notice", "nodes", "nodes-faulty", message, fix)
+    wanted = next(pool.spares for pool in seen.plan.pools if pool.name == group.pool)
+    if joined and (spares := sum(node.state == State.SPARE for node in joined)) < wanted:
+        message = f"pool {group.pool} has {spares} of its {counted(wanted, 'spare')}"
+        yield Finding("notice", "nodes", "spares-missing", message, fix)
 
 
 def _unjoined(seen: Snapshot) -> Iterator[Finding]:

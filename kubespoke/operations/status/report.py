@@ -9,6 +9,7 @@ from infra.plan.cluster import EtcdPlan
 from infra.plan.roles import API
 from infra.protocol.capacity_blocks import Block
 from infra.protocol.pools import PoolGroup
+from infra.protocol.repair import State
 from kubespoke.operations.status.asking import Unknown
 from kubespoke.operations.status.etcd_rules import problem_of
 from kubespoke.operations.status.judgement import Health
@@ -114,11 +115,15 @@ def _pool(seen: Snapshot, group: PoolGroup) -> dict[str, Any]:
         "capacity_block": group.block and _block(group.block),
     }
     if isinstance(nodes := seen.pools.nodes, Unknown):
-        return counts | dict.fromkeys(("ready", "not_ready", "cordoned", "not_joined"))
+        return counts | dict.fromkeys(
+            ("ready", "not_ready", "faulty", "spares", "cordoned", "not_joined")
+        )
     joined = [nodes[each.id] for each in group.instances if each.id in nodes]
     return counts | {
         "ready": sum(node.ready for node in joined),
         "not_ready": [node.name for node in joined if not node.ready],
+        "faulty": [node.name for node in joined if node.fault],
+        "spares": [node.name for node in joined if node.state == State.SPARE],
         "cordoned": [node.name for node in joined if node.cordoned],
         "not_joined": [
             {

@@ -72,7 +72,8 @@ def test_every_process_of_its_own_cluster_is_scraped(demo, cluster):
             for host in found
         }
 
-    on_api = ("api", "api-ready", "api-watchers", "pools", "scheduler", "controller-manager")
+    on_api = ("api", "api-ready", "api-watchers", "scheduler", "controller-manager")
+    on_api += ("pools", "repair")
     expected = dict.fromkeys(on_api, hosts("api")) | {
         "etcd": hosts("etcd", "events-etcd"),
         "etcd-backup": hosts("etcd"),

@@ -56,6 +56,7 @@ def test_a_new_project_runs_gangs_on_a_supported_kubernetes(empty, fleet):
     build_image(empty)
     runs_what_we_recommend(empty)
     two_jobs_that_want_every_node_take_turns(empty)
+    a_job_restarts_in_place_around_a_hung_kubelet(empty)
     a_failed_boot_says_why_on_the_console(empty)
 
 
@@ -106,6 +107,30 @@ def two_jobs_that_want_every_node_take_turns(sandbox):
     eventually(lambda: running() == [second], seconds=120, interval=1)
     finish(second)
     assert {each["failures"] for each in jobs(sandbox).values()} == {0}
+
+
+def a_job_restarts_in_place_around_a_hung_kubelet(sandbox):
+    def greeted(attempts):
+        eventually(
+            lambda: job(sandbox, "logs", "c").count("from c-1") == attempts, seconds=240, interval=2
+        )
+
+    submit(sandbox, "c", 2, GREET)
+    greeted(1)
+    first, second = pods_of(sandbox, "c")
+    assert (
+        job(sandbox, "exec", "c", "--rank=1", "--", "ssh", "c-0", "cat", "/etc/hostname") == "c-0\n"
+    )
+    sandbox.on(node := second["spec"]["nodeName"], "systemctl", "stop", "kubelet")
+    greeted(2)  # on the same node, after its reboot, as this pool has no other
+    assert (
+        pods_of(sandbox, "c")[0]["status"]["containerStatuses"]
+        == first["status"]["containerStatuses"]
+    )
+    assert f"c-1 lost its node {node} (KubeletHung" in job(sandbox, "why", "c")
+    assert "rebooting" in sandbox.operator("kubespoke", "node", "history", "alpha", node)
+    assert jobs(sandbox)["c"]["failures"] == 0
+    job(sandbox, "delete", "c", "--yes")
 
 
 def a_training_job_is_created_changed_and_deleted(sandbox, project):

@@ -10,7 +10,9 @@ from kubernetes.client import ApiException
 from typer.testing import CliRunner
 
 from infra.errors import BadInputError, KubespokeError
-from infra.protocol.jobs import HOSTS_ANNOTATION
+from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.jobs import HOSTS_ANNOTATION, RETRIES_ANNOTATION
+from infra.protocol.members import Progress, Roster, roster_name
 from kubespoke.cli import app
 from kubespoke.operations.clients.kubernetes import api_through, path
 from sandbox.nodes.objects import is_ready
@@ -18,6 +20,7 @@ from tests.built import NEWEST, slow
 from tests.component.addons import access_to
 from tests.component.gangs import gang_plane
 from tests.drills.loopback.stack import Stack
+from tests.fleets import ROOT
 from tests.waiting import eventually
 
 
@@ -70,6 +73,11 @@ def why(name, cause):
     return eventually(answered)
 
 
+def says_why(name, cause, message, command):
+    """Who holds each node is published a moment late."""
+    eventually(lambda: why(name, cause) == (message, command))
+
+
 def change(plane, kind, name, edit, *, namespace="default", part=""):
     def attempt():
         found = plane.objects.call("GET", where := path(kind, namespace, name))
@@ -96,31 +104,34 @@ def uids(plane):
     return {pod["metadata"]["uid"] for pod in plane.pods()}
 
 
-def test_a_job_starts_whole_starts_again_whole_and_gives_its_nodes_back(plane):
+def says(plane, pod, **progress):
+    """As a node reports its member."""
+
+    def edit(found):
+        [condition] = Progress(**progress).as_status("")["status"]["conditions"]
+        others = [c for c in found["status"]["conditions"] if c["type"] != condition["type"]]
+        found["status"]["conditions"] = [*others, condition]
+
+    change(plane, "pods", pod, edit, part="/status")
+
+
+def test_a_job_starts_whole_starts_again_in_place_and_gives_its_nodes_back(plane):
     submit("train", 3)
-    reaches("train", state="Running", up=3, nodes=3, gpus=8, pool="gpu")
+    reaches("train", state="Running", up=3, nodes=3, gpus=8, pool="gpu", owner="ada")
     assert reaches("train")["checkpoint"] == "/mnt/shared/checkpoints/default/train"
-    hosts = eventually(
-        lambda: (
-            plane.get("pods", "train-0")["metadata"].get("annotations", {}).get(HOSTS_ANNOTATION)
-        )
-    )
-    assert hosts.split() == [pod["status"]["podIP"] for pod in plane.pods()]
-    assert plane.get("secrets", "train-ssh")["data"].keys() == {
-        "host",
-        "host.pub",
-        "user",
-        "user.pub",
-    }
+    roster = Roster.read(eventually(lambda: plane.get("configmaps", roster_name("train"))))
+    assert roster.addresses == [pod["status"]["podIP"] for pod in plane.pods()]
+    keys = plane.get("secrets", "train-ssh")["data"].keys()
+    assert keys == {"host", "host.pub", "user", "user.pub"}
 
     first = uids(plane)
     plane.delete("pods", "train-2")
-    reaches("train", state="Running", failures=1)
-    assert uids(plane).isdisjoint(first)
+    reaches("train", state="Running", failures=1, restarts=1)
+    assert len(uids(plane) & first) == 2
     assert "it was restarted because" in why("train", "running")[0]
 
-    exits(plane, "train-0", 0)
-    reaches("train", state="Succeeded", failures=1, nodes=3)
+    says(plane, "train-0", attempt=2, exit_code=0)
+    assert 0 < reaches("train", state="Succeeded", failures=1, nodes=3)["running_share"] < 1
     eventually(lambda: not plane.pods())
 
     with pytest.raises(BadInputError, match="train exists in default; choose another name"):
@@ -128,8 +139,23 @@ def test_a_job_starts_whole_starts_again_whole_and_gives_its_nodes_back(plane):
     assert job("delete", "train").exit_code == 1  # it asked, and got no yes
     assert job("delete", "train", "--yes").exit_code == 0
     assert not plane.get("secrets", "train-ssh")
+    assert not plane.get("configmaps", roster_name("train"))
     submit("train", 1, "--priority=high")
     reaches("train", state="Running", failures=0)
+
+
+def test_a_job_of_the_first_release_gets_its_hosts_and_starts_again_whole(plane):
+    spec, _ = json.loads((ROOT / "tests/unit/spokes/deployed_job.json").read_text())
+    about = {"name": "j", "labels": {JOB_LABEL: "j"}, "annotations": {RETRIES_ANNOTATION: "1"}}
+    plane.group("j", 2)
+    plane.create("statefulsets", {"metadata": about, "spec": spec})
+    eventually(lambda: HOSTS_ANNOTATION in str(plane.get("pods", "j-0")))
+    first = uids(plane)
+    plane.delete("pods", "j-1")
+    reaches("j", state="Running", failures=1)
+    assert uids(plane).isdisjoint(first)
+    exits(plane, "j-0", 0)
+    reaches("j", state="Succeeded")
 
 
 def test_a_job_that_keeps_failing_ends_at_its_retry_limit_and_stays_ended(plane):
@@ -157,7 +183,9 @@ def test_why_names_the_job_that_fills_the_pool_and_how_to_grow_it(plane):
     submit("x", 3)
     reaches("x", state="Running")
     submit("y", 4)
-    assert why("y", "held") == (
+    says_why(
+        "y",
+        "held",
         "y needs 4 nodes of pool gpu; 1 is free, 3 are held by job x",
         "kubespoke scale alpha gpu 7",
     )
@@ -238,7 +266,9 @@ def test_a_pods_last_words_do_not_steer_the_terminal(plane):
 
 def test_why_names_a_pool_that_is_scaled_too_low(plane):
     submit("wide", 6)
-    assert why("wide", "pool-too-small") == (
+    says_why(
+        "wide",
+        "pool-too-small",
         "wide needs 6 nodes of pool gpu, which has only 4; 4 are free",
         "kubespoke scale alpha gpu 6",
     )
@@ -254,7 +284,8 @@ def test_why_names_a_taint(plane):
     taint({"key": "repair", "value": "gpu3", "effect": "NoSchedule"})
     try:
         submit("whole", 4)
-        assert why("whole", "taint")[0].endswith("3 are free, 1 is tainted repair=gpu3:NoSchedule")
+        said = "3 are free, 1 is tainted repair=gpu3:NoSchedule"
+        eventually(lambda: why("whole", "taint")[0].endswith(said))
     finally:
         taint()
 
@@ -272,6 +303,7 @@ def test_why_names_a_missing_group_and_pods_that_are_refused(plane):
         ("--service-account=nobody", '"nobody" not found'),
         ("--priority=urgent", "no PriorityClass with name urgent"),
         ("--namespace=kube-system", "is forbidden"),
+        ("--secret=token", "there is no Secret token in default"),
     ],
 )
 def test_a_job_whose_pods_would_be_refused_is_not_created(plane, option, message):

@@ -15,7 +15,7 @@ import pytest
 from agent.channel.routes import Asked
 from agent.etcd.disk import SCRATCH
 from agent.monitor import routes
-from control_plane.daemons import Pools
+from control_plane.daemons import Pools, Repair
 from control_plane.monitor.dashboard import dashboard
 from control_plane.monitor.scrapes import kept_series
 from control_plane.monitor.spec import rules
@@ -41,8 +41,12 @@ SECRET_PATH = "/kept-in-secrets-manager"
 EXPECTED = {"ReceiverLeftOut", "MonitorScrapeFailing"}
 
 
-# These take gangs or a Capacity Block: see test_gang_alert.py and drills/spokes/test_gpu_pool.py.
-ELSEWHERE = ("kubespoke_gang_", "kubespoke_capacity_block_")
+# These take gangs, a Capacity Block or faulty nodes: see test_gang_alert.py, test_repair.py and
+# drills/spokes/test_gpu_pool.py.
+ELSEWHERE = tuple(
+    f"kubespoke_{start}"
+    for start in ("gang_", "capacity_block_", "node", "repair_halted", "spares_", "job_")
+)
 OWN = {
     f"scrape_{name}"
     for name in (
@@ -128,8 +132,9 @@ def plane(new_cluster):
     api = as_instance(cluster, cluster.machine("api"), "api")
     api.boot_api("kube-controller-manager", "kube-scheduler", "kubespoke-watchers")
     start_issuer(cluster, machine=api)
-    apply_all(cluster, api, Pools(cluster.plan).rbac())
-    api.start_daemon(Pools.name)
+    for daemon in (Pools, Repair):
+        apply_all(cluster, api, daemon(cluster.plan).rbac())
+        api.start_daemon(daemon.name)
     certify(monitor, api)
     cluster.account.prepare_logs(cluster.plan.names, 1, CompanyRules())
     for host in (api, monitor):

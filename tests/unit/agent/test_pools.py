@@ -39,19 +39,23 @@ def test_aws_takes_a_blocks_nodes_before_its_end(kind, minutes):
     assert block.end - block.reclaim == 60 * minutes
 
 
-def test_a_node_is_cordoned_for_its_blocks_end_and_freed_by_an_extension():
-    fresh = {"metadata": {"labels": {}}, "spec": {}}
+def patched(node, patch):
+    def present(values):
+        return {key: value for key, value in values.items() if value is not None}
+
+    labels = present(node["metadata"]["labels"] | patch["metadata"]["labels"])
+    return {"metadata": {"labels": labels}, "spec": present(node["spec"] | patch["spec"])}
+
+
+@pytest.mark.parametrize("spec", [{}, {"unschedulable": True}], ids=["free", "cordoned by hand"])
+def test_a_node_is_cordoned_for_its_blocks_end_and_an_extension_leaves_it_as_it_was(spec):
+    fresh = {"metadata": {"labels": {}}, "spec": spec}
     assert node_patch(fresh, BLOCK, 399, 600) is None
-    marked = node_patch(fresh, BLOCK, 400, 600)
-    assert marked == {
-        "metadata": {"labels": {RECLAIM_LABEL: "1000"}},
-        "spec": {"unschedulable": True},
-    }
+    marked = patched(fresh, node_patch(fresh, BLOCK, 400, 600))
+    assert marked["metadata"]["labels"][RECLAIM_LABEL] == "1000"
+    assert marked["spec"] == {"unschedulable": True}
     assert node_patch(marked, BLOCK, 500, 600) is node_patch(marked, None, 500, 600) is None
-    assert node_patch(marked, replace(BLOCK, reclaim=9000), 500, 600) == {
-        "metadata": {"labels": {RECLAIM_LABEL: None}},
-        "spec": {"unschedulable": None},
-    }
+    assert patched(marked, node_patch(marked, replace(BLOCK, reclaim=9000), 500, 600)) == fresh
 
 
 def test_places_are_asked_for_a_hundred_at_a_time_and_a_late_one_is_waited_for():

@@ -15,7 +15,7 @@ from infra.release.downloads import unpack
 from tests.fleets import ROOT, edited, plan_of
 
 RUNBOOKS = ROOT / "docs/runbooks.md"
-MINUTES, DAY = 25, 86400
+MINUTES, DAY = 45, 86400
 MAIN = [f'instance="etcd-{i}",store="etcd"' for i in range(3)]
 EVENTS = [f'instance="events-etcd-{i}",store="events-etcd"' for i in range(3)]
 SERVERS = "abc"
@@ -79,6 +79,12 @@ def expires(days):
     return gauge("probe_ssl_earliest_cert_expiry", days * DAY, 'instance="a"')
 
 
+def disk(percent):
+    about = 'instance="1",pool="gpu",fstype="ext4"'
+    size = gauge("node_filesystem_size_bytes", 100, about)
+    return size | gauge("node_filesystem_avail_bytes", 100 - percent, about)
+
+
 def backup(at):
     return gauge("kubespoke_etcd_backup_timestamp_seconds", at)
 
@@ -130,7 +136,7 @@ CASES = {
     "clients' own mistakes": (requests(404, 50) | requests(409, 50), ""),
     "errors below the floor": (requests(200, 0.1) | requests(429, 0.1) | requests(500, 0.1), ""),
     "a burst that passes": (
-        {'apiserver_request_total{job="api",instance="a",code="429"}': "0x24 9000 9000"},
+        {'apiserver_request_total{job="api",instance="a",code="429"}': "0x44 9000 9000"},
         "",
     ),
     "no server can be scraped": (NO_SCRAPE, "ApiNoData ApiServerNoData"),
@@ -180,6 +186,30 @@ CASES = {
         gauge("kubespoke_pool_controller_failing", 1, *hosts("a")),
         "PoolControllerFailing",
     ),
+    "many nodes share a fault": (
+        gauge("kubespoke_repair_halted", 9, 'pool="gpu",reason="Xid79"'),
+        "RepairHalted",
+    ),
+    "repair fails": (gauge("kubespoke_repair_failing", 1, *hosts("a")), "RepairFailing"),
+    "nodes are always in repair": (gauge("kubespoke_nodes", 2, 'pool="gpu",state="rebooting"'), ""),
+    "nobody repairs one": (
+        gauge("kubespoke_nodes", 1, 'pool="gpu",state="faulty"'),
+        "NodesAwaitRepair",
+    ),
+    "no spare": (gauge("kubespoke_spares_missing", 1, 'pool="gpu"'), "SparesMissing"),
+    "a job stands still": (
+        gauge("kubespoke_job_nodes_missing", 1, 'namespace="ml",name="big"'),
+        "JobLacksNodes",
+    ),
+    "a full disk": (disk(96), "NodeDiskFilling"),
+    "a disk at which the kubelet evicts": (disk(90), ""),
+    "network errors": (
+        {
+            f'node_network_{way}_errs_total{{instance="1"}}': growing(1)
+            for way in ("receive", "transmit")
+        },
+        "NodeNetworkErrors",
+    ),
     "a cache is unready": (gauge("kubespoke_cache_ready", 0, *hosts("x")), "CacheReplicasTooFew"),
     "no cache runs": (gauge("kubespoke_cache_ready", None, *hosts("xy")), "CacheReplicasTooFew"),
     "a cache is stale": (gauge("kubespoke_cache_stale_seconds", 600, *hosts("x")), "CacheStale"),
@@ -198,7 +228,7 @@ CASES = {
     ),
     "Alertmanager is down": (up("alertmanager", 0, *hosts("m")), ""),
     "no sample is stored": (
-        dict.fromkeys(up("alertmanager", 1, *hosts("m")), "1x19"),
+        dict.fromkeys(up("alertmanager", 1, *hosts("m")), f"1x{MINUTES - 6}"),
         "MonitorStalled",
     ),
     "a rule fails": (

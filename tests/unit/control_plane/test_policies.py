@@ -66,7 +66,7 @@ def test_every_hosts_channel_trusts_only_an_authority_that_no_host_may_read(alph
         assert [arn for arn in secrets if "operator-ca" in arn or "*" in arn] == []
 
 
-def test_an_api_host_changes_nothing_but_its_own_groups_hosts_and_the_size_of_a_blocks_pool(alpha):
+def test_an_api_host_changes_nothing_but_its_own_groups_hosts_its_nodes_and_a_blocks_size(alpha):
     name = alpha.one("autoscaling.Group", "alpha-api")["name"]
     own = (
         f"arn:aws:autoscaling:us-east-1:012345678901:autoScalingGroup:*:autoScalingGroupName/{name}"
@@ -76,6 +76,12 @@ def test_an_api_host_changes_nothing_but_its_own_groups_hosts_and_the_size_of_a_
         granted.setdefault(each["Action"], []).extend(each["Resource"])
         if each["Action"] == "autoscaling:SetDesiredCapacity":
             conditions = each["Condition"]
+        if "Reboot" in each["Action"] or "Terminate" in each["Action"]:
+            tags = each["Condition"]["StringEquals"]
+            assert [tags[f"aws:ResourceTag/kubespoke:{k}"] for k in ("cluster", "role")] == [
+                "alpha",
+                "node",
+            ]
     for reading in ("s3:GetObject", "secretsmanager:GetSecretValue", *STORAGE_KEY_ACTIONS):
         del granted[reading]
     assert conditions["Null"] == {"aws:ResourceTag/kubespoke:capacity-block": "false"}
@@ -91,6 +97,9 @@ def test_an_api_host_changes_nothing_but_its_own_groups_hosts_and_the_size_of_a_
         "ec2:DescribeAvailabilityZones": ["*"],
         "ec2:DescribeCapacityReservations": ["*"],
         "ec2:DescribeInstances": ["*"],
+        "ec2:DescribeInstanceStatus": ["*"],
+        "ec2:RebootInstances": ["arn:aws:ec2:us-east-1:012345678901:instance/*"],
+        "autoscaling:TerminateInstanceInAutoScalingGroup": [own.rpartition(":")[0]],
         "ec2:DescribeInstanceTopology": ["*"],
         "s3:ListBucket": [bucket],
     }

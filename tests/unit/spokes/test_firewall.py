@@ -2,7 +2,7 @@ from tests.fleets import edited
 from tests.unit.mocks import deploy
 
 FROM_MONITOR = {
-    *(("alpha-api", port) for port in (6080, 6443, 9441, 9443, 9444, 10257, 10259)),
+    *(("alpha-api", port) for port in (6080, 6443, 9441, 9443, 9444, 9445, 10257, 10259)),
     *(("alpha-etcd", port) for port in (2379, 2381, 9441, 9443)),
     *(("alpha-events-etcd", port) for port in (2379, 2381, 9443)),
     *(("alpha-node", port) for port in (9100, 10250)),

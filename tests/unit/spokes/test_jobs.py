@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import spokes
 from infra.errors import BadInputError
+from infra.protocol.jobs import variables_of
 from kubespoke.cli import app
 from spokes.jobs.manifests import render
 from spokes.jobs.plan import EFA, JobSpec, plan_job
@@ -39,7 +40,7 @@ def test_a_job_gets_its_pools_taints_and_filesystem(cluster):
     plan = plan_job(cluster, JOB)
     pod = pod_of(render(plan))
     assert plan.spec.checkpoint == "/mnt/shared/checkpoints/default/j"
-    assert pod["tolerations"] == [{"key": "gpu", "value": "h100", "effect": "NoSchedule"}]
+    assert pod["tolerations"][0] == {"key": "gpu", "value": "h100", "effect": "NoSchedule"}
     assert [v["hostPath"]["path"] for v in pod["volumes"] if "hostPath" in v] == ["/mnt/shared"]
     assert pod["automountServiceAccountToken"] is False
 
@@ -77,12 +78,46 @@ def test_a_member_asks_for_its_nodes_efa_devices_cpu_and_memory_unless_told_othe
         ({"checkpoint": "/tmp/c"}, "would be lost with the pods.*under /mnt/shared or as s3://"),
         ({"checkpoint": "/mnt/shared/../c"}, "would be lost"),
         ({"env": {"KUBESPOKE_NODES": "1"}}, "leave KUBESPOKE_ to kubespoke"),
+        ({"launcher": "slurm"}, "slurm is no launcher; write mpi or torchrun"),
+        ({"secrets": ["a b"]}, "names no Secret"),
+        ({"secrets": ["a:/mnt"]}, "already has a volume at /mnt"),
+        ({"hang_seconds": 1}, "hang_seconds are 10 to"),
         ({"resources": {"memory": "lots"}}, "memory=lots is no resource"),
     ],
 )
 def test_a_job_that_could_never_run_is_refused(cluster, changes, message):
     with pytest.raises(BadInputError, match=message):
         plan_job(cluster, replace(JOB, **changes))
+
+
+def test_one_more_filesystem_moves_no_checkpoint(tmp_path):
+    def places(*mounts):
+        written = json.dumps(dict.fromkeys(mounts, "filer.example.com:/a"))
+        text = TRAINING.read_text().replace("max: 500}", f"max: 500, mounts: {written}}}")
+        (tmp_path / "fleet.yaml").write_text(text)
+        plan = plan_job(plan_of("alpha", tmp_path / "fleet.yaml"), JOB)
+        return variables_of(pod_of(render(plan)))
+
+    first = places("/mnt/z")["KUBESPOKE_CHECKPOINT"]
+    assert places("/mnt/z", "/mnt/a")["KUBESPOKE_CHECKPOINT"] == first
+    assert first in places("/mnt/a", "/mnt/z")["KUBESPOKE_CHECKPOINT_PLACES"].split()
+
+
+def test_torchrun_gets_its_variables_and_secrets_and_needs_no_ssh(cluster):
+    spec = replace(JOB, launcher="torchrun", secrets=["tokens", "certs:/etc/certs"])
+    pod = pod_of(render(plan_job(cluster, spec)))
+    wanted = {"PET_NNODES": "2", "PET_NPROC_PER_NODE": "8", "PET_MASTER_ADDR": "j-0"}
+    assert wanted.items() <= variables_of(pod).items()
+    [container] = pod["containers"]
+    assert {"secretRef": {"name": "tokens"}} in container["envFrom"]
+    assert {"name": "secret-1", "mountPath": "/etc/certs"} in container["volumeMounts"]
+    assert "ssh" not in json.dumps(pod)
+
+
+def test_a_job_cannot_count_on_the_spares(tmp_path):
+    plan = plan_of("alpha", edited(tmp_path, {"clusters.alpha.pools.gpu.spares": 2}, TRAINING))
+    with pytest.raises(BadInputError, match="at most 500, of which 2 are spares"):
+        plan_job(plan, replace(JOB, nodes=499))
 
 
 def test_a_cluster_without_gangs_takes_no_jobs():

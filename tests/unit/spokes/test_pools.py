@@ -84,6 +84,7 @@ def test_each_option_reaches_the_spec(beta):
     assert settings["configs"]["kubelet"]["registerWithTaints"] == [
         {"key": "nvidia.com/gpu", "value": "", "effect": "NoSchedule"},
         {"key": "team", "value": "vision", "effect": "NoExecute"},
+        {"key": "kubespoke.io/held", "value": "testing", "effect": "NoSchedule"},
     ]
     assert (settings["kubelet"], settings["boot_script"]) == (
         {"cpuManagerPolicy": "static"},

@@ -6,9 +6,10 @@ import tarfile
 import pytest
 
 from infra.errors import BadInputError
+from infra.image_names import full_name
 from sandbox.registry.images import add_debian_image
 from sandbox.registry.server import application
-from sandbox.registry.store import MANIFEST_TYPE, Store, full_name
+from sandbox.registry.store import MANIFEST_TYPE, Store
 
 
 @pytest.fixture

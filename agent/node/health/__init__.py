@@ -1,0 +1,1 @@
+"""Watches a node's hardware and services, tests the node, and reports a Node condition."""

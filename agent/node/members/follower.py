@@ -1,0 +1,108 @@
+"""Keeps one member in step with its job's signal."""
+
+import asyncio
+import random
+from dataclasses import replace
+from typing import Protocol
+
+from agent.daemon import record
+from agent.kubernetes import ClusterApi, Copies, named, record_error, unless
+from infra.errors import KubespokeError
+from infra.protocol.members import Order, Progress, Roster, Signal, roster_name, signal_name
+from infra.protocol.objects import Object
+
+RETRY_SECONDS = 1
+SILENCES_A_SECOND = 100
+"""In most jobs all ranks but one fall silent together, and need not all say so at once."""
+
+
+class Member(Protocol):
+    namespace: str
+    name: str
+    uid: str
+
+    def run(self, attempt: int, addresses: list[str]) -> None: ...
+
+    def stop(self, attempt: int, grace: int) -> None: ...
+
+    def progress(self, attempt: int, hang_seconds: float | None) -> Progress: ...
+
+
+class Follower:
+    def __init__(self, api: ClusterApi, member: Member) -> None:
+        self.changed = asyncio.Event()
+        """Set it when the member's progress may have changed."""
+        self._api, self._member = api, member
+        self._job = member.name.rpartition("-")[0]
+        self._within = f"/api/v1/namespaces/{member.namespace}"
+        self._signals = Copies(_read, lambda _: self.changed.set())
+        self._roster: Roster | None = None
+        self._obeyed: Signal | None = None
+        self._told = Progress()
+        self._lateness = random.random()
+
+    async def run(self) -> None:
+        name = signal_name(self._job)
+        watch = self._api.follow(
+            f"{self._within}/configmaps", named(name), self._signals, record_error
+        )
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(watch)
+            while True:
+                await self.changed.wait()
+                self.changed.clear()
+                try:
+                    if signal := self._signals.items.get(name):
+                        await self._obey(signal)
+                        await self._tell(signal)
+                except (KubespokeError, OSError, ValueError, LookupError, TypeError) as error:
+                    record("failed", pod=self._member.name, why=str(error))
+                    await asyncio.sleep(RETRY_SECONDS * (1 + self._lateness))
+                    self.changed.set()
+
+    async def _obey(self, signal: Signal) -> None:
+        if signal == self._obeyed:
+            return
+        if signal.order == Order.STOP:
+            self._member.stop(signal.attempt, int(signal.grace))
+        elif signal.order == Order.RUN:
+            self._roster = await self._roster_for(signal)
+            if self._roster.attempt != signal.attempt:
+                return  # a later signal is on its way
+            self._member.run(signal.attempt, self._roster.addresses)
+        self._obeyed = signal
+
+    async def _roster_for(self, signal: Signal) -> Roster:
+        if (known := self._roster) and known.attempt in (signal.attempt, signal.base):
+            for rank, address in signal.moved.items():
+                known.addresses[int(rank)] = address
+            return replace(known, attempt=signal.attempt)
+        where = f"{self._within}/configmaps/{roster_name(self._job)}"
+        return Roster.read(await self._api.call("GET", where))
+
+    async def _tell(self, signal: Signal) -> None:
+        """Only what the controller needs, so that a restart costs no write for each node."""
+        member, size = self._member, len(self._roster.addresses) if self._roster else 0
+        patience = signal.hang_seconds and (
+            signal.hang_seconds + self._lateness * size / SILENCES_A_SECOND
+        )
+        progress = member.progress(signal.attempt, patience)
+        if signal.order == Order.RUN:
+            told = self._told if self._told.attempt == signal.attempt else None
+            due = progress != (told or Progress(attempt=signal.attempt))
+        else:
+            asked = signal.roll_call or member.uid in signal.lost
+            due = asked and progress.stopped and progress != self._told
+        if due:
+            with unless(404, 409, 422):  # its pod has gone
+                where = f"{self._within}/pods/{member.name}"
+                await self._api.patch_status(where, progress.as_status(member.uid))
+            self._told = progress
+
+
+def _read(config_map: Object) -> Signal | None:
+    try:
+        return Signal.read(config_map)
+    except (KubespokeError, ValueError, LookupError, TypeError, AttributeError) as error:
+        record("unreadable", name=config_map["metadata"]["name"], why=str(error))
+        return None

@@ -1,0 +1,34 @@
+import pytest
+
+from agent.node.members.pods import members_on
+from infra.protocol.members import RUN_VOLUME, Progress
+
+
+@pytest.fixture
+def pod(tmp_path):
+    for name, uid in (("j-1", "u"), ("other", "v")):
+        (tmp_path / f"var/log/pods/n_{name}_{uid}").mkdir(parents=True)
+    own = tmp_path / "var/lib/kubelet/pods/u"
+    (own / "volumes/kubernetes.io~empty-dir" / RUN_VOLUME).mkdir(parents=True)
+    (own / "etc-hosts").write_text("127.0.0.1\tlocalhost\n")
+    [member] = members_on(tmp_path)
+    return member
+
+
+def test_members_know_each_others_latest_addresses_by_name(pod):
+    pod.run(1, ["10.0.0.100", "10.0.0.2"])
+    pod.run(2, ["10.0.0.3", "10.0.0.2"])
+    lines = (pod.directory / "etc-hosts").read_text().splitlines()
+    assert [lines[0], *lines[2:]] == ["127.0.0.1\tlocalhost", "10.0.0.3\tj-0", "10.0.0.2\tj-1"]
+    assert (pod.volume / "order").read_text() == "run 2\n"
+
+
+def test_a_pod_cannot_make_its_node_write_or_read_elsewhere(pod, tmp_path):
+    (outside := tmp_path / "outside").write_text("kept")
+    for name in ("order", "hosts", "exited-1-7"):
+        (pod.volume / name).symlink_to(outside)
+    pod.run(1, ["10.0.0.1"])
+    assert (outside.read_text(), pod.progress(1, None).exit_code) == ("kept", 7)
+    assert pod.progress(2, 60) == Progress(attempt=2)
+    with pytest.raises(ValueError, match="address"):
+        pod.run(2, ["10.0.0.1\n10.6.6.6 s3.amazonaws.com"])
