@@ -36,6 +36,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "gangs": gangs.gangs,
     "detection": restarts.detection,
     "restart": restarts.restart,
+    "restart-watches": partial(restarts.restart, sizes=(256, 1024), own_signals=True),
     "replay": restarts.replay,
     **{part: partial(load_test, part) for part in PARTS},
     "backup": backups.backup_and_restore,

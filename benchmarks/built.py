@@ -20,5 +20,5 @@ def from_built(plan: ClusterPlan, kubernetes: str) -> ClusterPlan:
     mirror.publish(binaries, print)
     for wheel in agent_libraries():
         fetch(wheel)
-    chosen = {"binaries": "upstream", "download_mirror": mirror.mirror_url()}
-    return replace(plan, kubernetes=kubernetes, etcd_version=etcd, **chosen)
+    plan = replace(plan, binaries="upstream", download_mirror=mirror.mirror_url())
+    return replace(plan, kubernetes=kubernetes, etcd_version=etcd)

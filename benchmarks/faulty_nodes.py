@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from aiohttp import web
 
@@ -25,16 +26,18 @@ from sandbox.nodes.simulation import Simulation
 from sandbox.waiting import wait_for
 
 _STATUS = "<instanceId>{}</instanceId><instanceState><name>terminated</name></instanceState>"
+BOOT_SECONDS = 2
+"""For a reboot and for a launch, which take a real GPU node many minutes."""
 _TERMINATE = "TerminateInstanceInAutoScalingGroup"
 
 
 class FaultyNodes(Simulation):
-    """Its faults may be called from any thread. A reboot and a launch take `boot_seconds`."""
+    """Its faults may be called from any thread."""
 
-    def __init__(self, api: ClusterApi, count: int, boot_seconds: float) -> None:
-        super().__init__(api, count, pool=POOL)
+    def __init__(self, api: ClusterApi, count: int, **options: Any) -> None:
+        super().__init__(api, count, pool=POOL, **options)
         self.rebooted, self.terminated, self.joined = list[str](), list[str](), 0
-        self._launched, self._boot_seconds = count, boot_seconds
+        self._launched = count
         self._loop = asyncio.get_running_loop()
 
     def name_of(self, number: int) -> str:
@@ -94,7 +97,7 @@ class FaultyNodes(Simulation):
     async def _reboot(self, node: str) -> None:
         self.rebooted.append(node)
         self._power_off(node)
-        await asyncio.sleep(self._boot_seconds)
+        await asyncio.sleep(BOOT_SECONDS)
         self._boots[node] = uuid.uuid4().hex
         self.dark.discard(node)
         self._tell(node)
@@ -107,7 +110,7 @@ class FaultyNodes(Simulation):
     async def _replace(self, node: str) -> None:
         self.terminated.append(node)
         self._power_off(node)
-        await asyncio.sleep(self._boot_seconds)
+        await asyncio.sleep(BOOT_SECONDS)
         self._launched += 1
         successor = self.name_of(self._launched - 1)
         self._names[successor] = None
@@ -119,15 +122,15 @@ class FaultyNodes(Simulation):
 
 @contextmanager
 def faulty_nodes(
-    plane: GangPlane, count: int, *flags: str, boot_seconds: float = 2
+    plane: GangPlane, count: int, *flags: str, **options: Any
 ) -> Iterator[FaultyNodes]:
-    """They run in a thread, with the repair controller beside them. `flags` are that one's."""
+    """They run in a thread, with the repair controller beside them. That gets the `flags`."""
     made: list[tuple[FaultyNodes, int, asyncio.Task[None]]] = []
 
     async def simulate() -> None:
         tls = client_tls(plane.cluster.certificate(*ADMIN))
         async with cluster_api(url_of(plane.api), tls, "simulated-nodes") as api:
-            nodes = FaultyNodes(api, count, boot_seconds)
+            nodes = FaultyNodes(api, count, **options)
             ec2 = web.ServerRunner(web.Server(nodes.answer, access_log=None))
             await ec2.setup()
             await web.TCPSite(ec2, "127.0.0.1", 0).start()

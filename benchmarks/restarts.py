@@ -4,10 +4,11 @@ import random
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchmarks.built import from_built
 from benchmarks.faulty_nodes import FaultyNodes, faulty_nodes
@@ -117,10 +118,10 @@ def _plane(scratch: Path, size: int) -> Iterator[GangPlane]:
 
 
 @contextmanager
-def _running(scratch: Path, size: int) -> Iterator[_Run]:
+def _running(scratch: Path, size: int, **options: Any) -> Iterator[_Run]:
     with _plane(scratch, size) as plane, plane.scheduler():
         plane.api.start(Jobs.name)
-        with faulty_nodes(plane, size + SPARES) as nodes:
+        with faulty_nodes(plane, size + SPARES, **options) as nodes:
             yield _Run(plane, nodes, size)
 
 
@@ -142,10 +143,13 @@ def detection(scratch: Path) -> Iterator[Figure]:
     yield Figure(name=name, value=max(seconds), unit="s", target=2)
 
 
-def restart(scratch: Path) -> Iterator[Figure]:
+def restart(
+    scratch: Path, sizes: Sequence[int] = (256, 1024, 4096), *, own_signals: bool = False
+) -> Iterator[Figure]:
     restarts = {}
-    for size in (256, 1024, 4096):
-        with _running(scratch, size) as run:
+    for size in sizes:
+        # Two cores cannot take the heartbeats of 4,096 nodes at a kubelet's pace.
+        with _running(scratch, size, renew_seconds=20, own_signals=own_signals) as run:
             cold = run.start()
             yield Figure(name=f"a job of {size} nodes starts", value=cold, unit="s")
             times = []

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import resource
 import ssl
 import sys
 
@@ -21,8 +20,6 @@ options = parser.parse_args()
 
 
 async def simulate() -> None:
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # a job's pod takes a connection
     settings = Configuration()
     load_kube_config(context=options.context, client_configuration=settings, persist_config=False)
     tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)

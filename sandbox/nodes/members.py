@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from infra.protocol.members import Progress
 
@@ -16,6 +17,10 @@ class SimulatedMember:
     started: dict[int, float] = field(default_factory=dict)
     """When each attempt began, by the monotonic clock."""
     state: Progress = field(default_factory=Progress)
+
+    @cached_property
+    def job(self) -> str:
+        return f"{self.namespace}/{self.name.rpartition('-')[0]}"
 
     def run(self, attempt: int, addresses: list[str]) -> None:
         rank = int(self.name.rpartition("-")[2])

@@ -1,7 +1,4 @@
-"""Keeps any number of simulated nodes alive, from one process and with two watches.
-
-Each pod of a job adds one more, on its job's signal, as it does on a real node.
-"""
+"""Keeps any number of simulated nodes alive, from one process and with three watches."""
 
 import asyncio
 import itertools
@@ -13,11 +10,12 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Network
 
-from agent.kubernetes import ApiError, ClusterApi
-from agent.node.members.follower import Follower
+from agent.kubernetes import ApiError, ClusterApi, Copies
+from agent.node.members.follower import Follower, read_signal
 from infra.plan.names import POOL_LABEL
+from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.health import REPORT_ANNOTATION, Report
-from infra.protocol.members import RUN_VOLUME
+from infra.protocol.members import RUN_VOLUME, Signal, signal_name
 from infra.protocol.objects import Object
 from infra.protocol.repair import annotation, record_of
 from sandbox.nodes import objects
@@ -28,6 +26,7 @@ LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 POD_ADDRESSES = IPv4Network("198.18.0.0/15")  # set aside for benchmarks, and routed nowhere
 
 _OURS = {"labelSelector": objects.LABEL}
+_OF_JOBS = {"labelSelector": JOB_LABEL}
 _BOUND = {"fieldSelector": "spec.nodeName!="}
 # For each kind of request, so that a burst of pods never holds up the heartbeats.
 _AT_ONCE = 32
@@ -56,8 +55,14 @@ class Simulation:
         pool: str | None = None,
         renew_seconds: float = 10,
         own: Mapping[str, ClusterApi] | None = None,
+        own_signals: bool = False,
     ) -> None:
-        """With `own`, each node writes through its own client there, and waits for no other."""
+        """With `own`, each node writes through its own client there, and waits for no other.
+
+        With `own_signals`, each pod of a job watches that job's signal, as on a real node.
+        """
+        self._own_signals = own_signals
+        self._signals = Copies(_signal, self._relay, key="uid")
         self._api, self._own, self._pool, self._renew_seconds = api, own, pool, renew_seconds
         self._names = dict.fromkeys(map(self.name_of, range(count)))
         self._joins = asyncio.Semaphore(_AT_ONCE)
@@ -89,6 +94,10 @@ class Simulation:
             for name in self._names:
                 tasks.create_task(self._live(name, known.get(name)))
             tasks.create_task(self._api.follow(NODES, _OURS, _Each(self._node), _complain))
+            if not self._own_signals:
+                tasks.create_task(
+                    self._api.follow("/api/v1/configmaps", _OF_JOBS, self._signals, _complain)
+                )
             await self._api.follow("/api/v1/pods", _BOUND, _Each(self._pod), _complain)
 
     def grow(self, count: int) -> None:
@@ -203,7 +212,16 @@ class Simulation:
     def _follow(self, member: SimulatedMember) -> None:
         follower = Follower(self._as(member.node), member)
         self.members[member.uid] = member
-        self._followers[member.uid] = follower, self._tasks.create_task(follower.run())
+        following = follower.run() if self._own_signals else follower.keep_in_step()
+        self._followers[member.uid] = follower, self._tasks.create_task(following)
+        for job, signal in self._signals.items.values():
+            if job == member.job:
+                follower.hear(signal)
+
+    def _relay(self, uid: str) -> None:
+        job, signal = self._signals.items.get(uid, (None, None))
+        for member in (each for each in self.members.values() if each.job == job):
+            self._followers[member.uid][0].hear(signal)
 
     def _forget(self, uid: str) -> None:
         if self.members.pop(uid, None):
@@ -220,6 +238,13 @@ class Simulation:
                     return  # the object has gone, or is another by now
                 _complain(error)
                 await asyncio.sleep(1)
+
+
+def _signal(config_map: Object) -> tuple[str, Signal | None] | None:
+    about = config_map["metadata"]
+    if about["name"] != signal_name(job := about["labels"][JOB_LABEL]):
+        return None
+    return f"{about['namespace']}/{job}", read_signal(config_map)
 
 
 def _is_member(pod: Object) -> bool:

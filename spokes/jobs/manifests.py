@@ -101,6 +101,11 @@ def _pod(plan: JobPlan) -> Manifest:
         "topologyKey": "kubernetes.io/hostname",
     }
     able = {"matchExpressions": [{"key": IN_PLACE_LABEL, "operator": "Exists"}]}
+    affinity: Manifest = {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [able]}}}
+    # The scheduler's work on it grows with the square of the job's size. A pod that takes all of
+    # its node's EFA devices is alone without it.
+    if not pool.efa_cards or EFA in spec.resources:
+        affinity["podAntiAffinity"] = {_REQUIRED: [alone]}
     kept_for_it = {
         "key": HELD_TAINT,
         "value": reservation(spec.namespace, spec.name),
@@ -116,10 +121,7 @@ def _pod(plan: JobPlan) -> Manifest:
     return {
         "nodeSelector": {POOL_LABEL: pool.name},
         "tolerations": [*map(asdict, pool.taints), kept_for_it],
-        "affinity": {
-            "nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [able]}},
-            "podAntiAffinity": {_REQUIRED: [alone]},
-        },
+        "affinity": affinity,
         "serviceAccountName": spec.service_account,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,

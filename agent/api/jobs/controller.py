@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from agent.api.jobs import actions, occupancy, signals
 from agent.api.jobs.decision import Scene, current, decide, fingerprint, progress
-from agent.api.jobs.logs import Logs, keep_logs, read_logs
+from agent.api.jobs.logs import keep_logs, read_logs
 from agent.daemon import record
 from agent.kubernetes import NODES, ApiError, ClusterApi, Copies, record_error
 from infra.errors import KubespokeError
@@ -27,7 +27,7 @@ TICK_SECONDS = 0.05
 SWEEP_TICKS = 200
 """Every job is checked this often, for its deadlines and to retry what failed."""
 MEMBERS_A_SECOND = 100_000
-"""A decision reads all of a job's members, so a large job rests between two."""
+"""A decision reads all of a job's members, so while all of those change it rests between two."""
 KEYS_SECONDS = 15
 """A job's pods that take longer to start may lack their keys."""
 
@@ -131,7 +131,8 @@ class Controller:
             if not (isinstance(error, ApiError) and error.status in (404, 409)):
                 record("failed", job=f"{job.namespace}/{job.name}", why=str(error))
         finally:
-            await asyncio.sleep(job.size / MEMBERS_A_SECOND)
+            if job.status.state == State.WAITING or job.status.roll_call:
+                await asyncio.sleep(job.size / MEMBERS_A_SECOND)
             self._busy.discard(job.uid)
 
     async def _step(self, job: Job, pods: list[Member]) -> None:
@@ -148,28 +149,24 @@ class Controller:
             await self._converge(job, pods)
 
     async def _advance(self, job: Job, members: list[Member], status: Status) -> None:
-        over = job.status.state == State.RUNNING or status.ended
-        logs: Logs = {}
-        if over and job.status.attempt and job.status.state != State.WAITING:
+        before, logs = job.status, None
+        # First, since any host deletes pods as soon as it sees the new status.
+        if before.state == State.RUNNING or (before.state == State.RESTARTING and status.ended):
             logs = await read_logs(self._api, job, members, set(status.lost))
         await actions.record_status(self._api, job, status)
         record("job", job=f"{job.namespace}/{job.name}", state=status.state, reason=status.reason)
-        if job.status.state == State.RESTARTING and job.status.attempt:
-            # What the members printed as they stopped. A successor has nothing to add.
-            logs = {rank: log for rank, log in logs.items() if log and log.lines}
-            if status.state == State.RUNNING:
-                self._tasks.create_task(self._keep_last_words(job, members))
         if logs:
             await keep_logs(self._api, job, logs, last=status.ended)
+        elif (before.state, status.state) == (State.RESTARTING, State.RUNNING):
+            self._tasks.create_task(self._keep_last_words(job, members))
 
     async def _keep_last_words(self, job: Job, members: list[Member]) -> None:
+        """What the members printed as they stopped."""
         await asyncio.sleep(signals.HURRIED_SECONDS)
-        logs = await read_logs(self._api, job, members, set())
-        if logs := {rank: log for rank, log in logs.items() if log and log.lines}:
-            try:
-                await keep_logs(self._api, job, logs, last=False)
-            except ApiError as error:
-                record_error(error)
+        try:
+            await keep_logs(self._api, job, await read_logs(self._api, job, members, set()))
+        except ApiError as error:
+            record_error(error)
 
     async def _converge(self, job: Job, pods: list[Member]) -> None:
         """Makes the pods and their processes what the job's status says."""

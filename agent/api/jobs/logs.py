@@ -9,7 +9,7 @@ from agent.api.jobs.actions import owned, path_of
 from agent.api.jobs.decision import progress
 from agent.kubernetes import ApiError, ClusterApi
 from infra.protocol import job_logs
-from infra.protocol.jobs import Job, Launcher, Member
+from infra.protocol.jobs import Job, Launcher, Member, State
 
 LINES = 2000
 BYTES = 200_000
@@ -37,7 +37,11 @@ async def read_logs(api: ClusterApi, job: Job, members: list[Member], lost: set[
     return {member.rank: log for member, log in zip(chosen, logs, strict=True)}
 
 
-async def keep_logs(api: ClusterApi, job: Job, logs: Logs, *, last: bool) -> None:
+async def keep_logs(api: ClusterApi, job: Job, logs: Logs, *, last: bool = False) -> None:
+    if job.status.state != State.RUNNING:  # this adds to a copy, and a successor has nothing to add
+        logs = {rank: log for rank, log in logs.items() if log and log.lines}
+    if not logs or not job.status.attempt:
+        return
     attempt, now = job.status.attempt, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f000Z}"
     room = BYTES if last or attempt <= FULL_ATTEMPTS else BYTES // 10
     data = {}

@@ -108,7 +108,7 @@ class Controller:
                 else:
                     self._calm_since = time.time()
                 # A step reads every node, so in a large cluster it must not run without a rest.
-                await asyncio.sleep(min(2 * (time.process_time() - began), TICK_SECONDS))
+                await asyncio.sleep(min(time.process_time() - began, TICK_SECONDS))
 
     def metrics(self) -> Iterator[GaugeMetricFamily]:
         counts = self._counts
@@ -139,11 +139,13 @@ class Controller:
         for pool in pools.keys() - {""} | policies.keys():
             nodes, policy = pools[pool], policies.get(pool, Policy())
             shared = everywhere | shared_faults(nodes, scene, pool)
+            if NOT_READY in shared:  # or the last nodes to come back would be blamed at once
+                self._unready_since |= {node.name: scene.now for node in nodes if not node.ready}
             records = decide(nodes, policy, scene, shared)
             jobs = [job for job in self._jobs.items.values() if job.pool == pool]
             needs = _needs(jobs, scene, counts)
             records |= allot(nodes, records, needs, policy, scene, images_of(jobs))
-            _count(counts, pool, nodes, records, policy, shared)
+            _count(counts, pool, nodes, records, policy, shared, scene)
             changes += [
                 (n, records[n.name], p) for n in nodes if (p := n.patch_to(records[n.name]))
             ]
@@ -204,17 +206,17 @@ class Controller:
                 where = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
                 await self._api.raw("DELETE", where, options)
 
-        def grace(pod: Pod) -> Iterator[int | None]:
-            """Nothing for a pod that stays."""
-            node = self._nodes.items.get(pod.node)
+        nodes = self._nodes.items.values()
+        emptied = {node.name for node in nodes if node.record.state in IN_REPAIR}
+        off = {name for name, state in self._ended.items() if state in OFF}
+        graces: dict[Pod, int | None] = {}
+        for pod in self._pods.items.values():
             # A job's pod only once its controller has seen why, or the job would pay a retry.
-            if self._ended.get(pod.node) in OFF and (pod.deadline or not pod.job):
-                yield 0
-            elif node and node.record.state in IN_REPAIR and not (pod.job or pod.deadline):
-                yield None
-
-        pods = list(self._pods.items.values())
-        await side_by_side(delete(pod, seconds) for pod in pods for seconds in grace(pod))
+            if pod.node in off and (pod.deadline or not pod.job):
+                graces[pod] = 0
+            elif pod.node in emptied and not (pod.job or pod.deadline):
+                graces[pod] = None
+        await side_by_side(delete(pod, grace) for pod, grace in graces.items())
 
     async def _order(self) -> None:
         orders = {State.REBOOTING: self._instances.reboot, State.REPLACING: self._instances.replace}
@@ -252,13 +254,16 @@ def _count(
     records: Mapping[str, Record],
     policy: Policy,
     shared: set[str],
+    scene: Scene,
 ) -> None:
     counts.update(("nodes", pool, str(record.state)) for record in records.values())
     faults = [r.fault.reason for r in records.values() if r.fault and r.state != State.GONE]
     counts.update(("node_faults", pool, reason) for reason in faults)
     # Of a shared fault, only while some node has it now.
     unready = (
-        NOT_READY for node in nodes if not node.ready and records[node.name].state in IN_SERVICE
+        NOT_READY
+        for node in nodes
+        if scene.is_dark(node) and records[node.name].state in IN_SERVICE
     )
     waiting = (r.fault.reason for r in records.values() if r.fault and r.state == State.FAULTY)
     counts.update(("repair_halted", pool, each) for each in (*unready, *waiting) if each in shared)

@@ -16,6 +16,9 @@ from infra.protocol.repair import IN_SERVICE, REQUESTED, Event, Policy, Record, 
 NOT_READY = "NotReady"
 SHARED = 0.2
 """A fault is shared when more than this part of a pool has it, and more than one node."""
+MOST_DARK = 20
+"""In any pool, more nodes than this do not go dark together by faults of their own. An API that
+is overloaded misses the heartbeats of only some."""
 REPEAT_SECONDS = 7 * 24 * 3600
 """A node that needs a second reboot within this time is replaced."""
 SETTLE_SECONDS = 3
@@ -24,6 +27,7 @@ HURRY_SECONDS = 30
 """The most that pods get on a node that has broken."""
 
 IN_REPAIR = (State.DRAINING, State.REBOOTING, State.REPLACING)
+_OUT_ON_PURPOSE = (*IN_REPAIR, State.DRAINED)
 _UNREADY = Fault(reason=NOT_READY, message="its kubelet is not ready", remedy=Remedy.REBOOT)
 
 
@@ -57,6 +61,10 @@ class Scene:
     def work_on(self, node: Node) -> list[Pod]:
         return [pod for pod in self.pods.get(node.name, ()) if pod.is_work]
 
+    def is_dark(self, node: Node) -> bool:
+        """Not ready, and no longer new enough for that to be usual."""
+        return not node.ready and self.now > node.created + 3 * self.timers.threshold
+
     def has_lasted(self, since: float, seconds: float) -> bool:
         return self.now - max(since, self.calm_since) > seconds
 
@@ -68,11 +76,13 @@ def limit_of(policy: Policy, size: int) -> int:
 def shared_faults(nodes: Collection[Node], scene: Scene, pool: str | None) -> set[str]:
     """The reasons that many of these have, or lately had. `pool` is None for the whole cluster."""
     having = defaultdict[str, set[str]](set)
+    dark = 0
     for node in nodes:
-        if node.name in scene.ended:
+        if node.is_well or node.name in scene.ended:
             continue
-        if not node.ready and node.record.state not in IN_REPAIR:
+        if not node.ready and scene.is_dark(node) and node.record.state not in _OUT_ON_PURPOSE:
             having[NOT_READY].add(node.name)
+            dark += 1
         for fault in (node.record.fault, node.report and node.report.fault):
             if fault and fault.fatal:
                 having[fault.reason].add(node.name)
@@ -82,7 +92,8 @@ def shared_faults(nodes: Collection[Node], scene: Scene, pool: str | None) -> se
         if event.state in (State.REBOOTING, State.REPLACING) and pool in (None, event.pool):
             having[event.reason].add(event.node)
     most = max(1, SHARED * len(nodes))
-    return {reason for reason, names in having.items() if len(names) > most} - {REQUESTED}
+    shared = {reason for reason, names in having.items() if len(names) > most} - {REQUESTED}
+    return shared | {NOT_READY} if dark > MOST_DARK else shared
 
 
 def decide(
@@ -116,6 +127,8 @@ def _step(node: Node, policy: Policy, scene: Scene, shared: Set[str]) -> Record:
     if node.name in scene.ended:
         ended = Fault(reason="InstanceEnded", message="EC2 has ended it", remedy=Remedy.NONE)
         return _enter(node, State.GONE, scene, record.fault or ended)
+    if node.is_well and policy.conditions.keys().isdisjoint(node.conditions):
+        return record
     if node.request and record.state != State.REPLACING:
         return _as_asked(node, node.request, scene)
     if record.state in (State.REPLACING, State.DRAINED):
@@ -142,19 +155,21 @@ def _fault(node: Node, policy: Policy, scene: Scene, shared: Set[str]) -> Fault 
     ]
     if report and report.boot == node.boot and report.fault:
         # A test that is under way may yet take back what the last one found.
-        awaited = record.state == State.TESTING and not _has_passed(node)
-        if not (awaited and report.fault.reason == TEST_FAILED):
+        under_way = record.state == State.TESTING and not _has_passed(node)
+        if not (under_way and report.fault.reason == TEST_FAILED):
             faults.insert(0, report.fault)
     # What only a replacement cures is not cured by a reboot, or by a reading that comes and goes.
     kept = record.fault if record.state == State.FAULTY else None
     if kept and kept.fatal and kept.remedy == Remedy.REPLACE:
         faults.insert(0, kept)
     if not node.ready and (since := scene.unready_since.get(node.name)) is not None:
-        joined = node.created + 3 * scene.timers.threshold
-        late = scene.has_lasted(max(since, joined), scene.timers.threshold)
+        # Work that stands still is dear. A third still shows whether other nodes go dark too.
+        patience = scene.timers.threshold / (3 if scene.work_on(node) else 1)
+        late = scene.is_dark(node) and scene.has_lasted(since, patience)
         if kept or (late and NOT_READY not in shared):
             faults.append(kept or _UNREADY)
-    if record.state == State.TESTING and scene.has_lasted(record.since, scene.timers.timeout):
+    awaited = record.state == State.TESTING and not (_has_passed(node) and node.ready)
+    if awaited and scene.has_lasted(record.since, scene.timers.timeout):
         message = "its health daemon has not finished the test"
         faults.append(Fault(reason="NotTested", message=message, remedy=Remedy.REBOOT))
     elif kept and kept.reason == "NotTested" and not _has_passed(node):

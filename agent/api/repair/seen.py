@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from infra.plan.names import POOL_LABEL
@@ -72,8 +73,17 @@ class Node:
             request=annotation(about, REQUEST_ANNOTATION, Request),
         )
 
+    @cached_property
+    def is_well(self) -> bool:
+        """Plainly so, like nearly all nodes at each step, which then costs next to nothing."""
+        report, alone = self.report, not (self.held or self.request) and self.record == Record()
+        passed = report and report.boot == self.boot and report.tested and not report.fault
+        return bool(self.ready and alone and passed)
+
     def patch_to(self, record: Record) -> Object | None:
         """A merge patch that makes it so in one write, unless the Node has changed since."""
+        if self.is_well and record is self.record:
+            return None
         held = {State.READY: None, State.RESERVED: record.job}.get(record.state, record.state)
         if (record, held, None) == (self.record, self.held, self.request):
             return None

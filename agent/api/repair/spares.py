@@ -39,12 +39,14 @@ def allot(
 
     def is_free(node: Node) -> bool:
         """Or about to be: it must be held before the scheduler gives it to a waiting job."""
+        for pod in scene.pods.get(node.name, ()):
+            if pod.is_work and not pod.deadline:
+                return False
         usable = node.ready and node.report is not None and records[node.name].state in IN_SERVICE
         if not usable or (node.cordoned and not node.record.cordoned):
             return False
         taints = (each for each in node.taints if each["effect"] != "PreferNoSchedule")
-        barred = any(each["key"] not in policy.taints for each in taints)
-        return not barred and all(pod.deadline for pod in scene.work_on(node))
+        return all(each["key"] in policy.taints for each in taints)
 
     def take(count: int, record: Record) -> None:
         def preference(node: Node) -> tuple[bool, bool, bool, bool]:

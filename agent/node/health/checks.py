@@ -3,6 +3,8 @@
 import asyncio
 import errno
 import json
+import os
+import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from agent.node.metadata import metadata
 from infra.protocol.health import Fault, Remedy, worst
 
 ANSWER_SECONDS = 10
+FULL_BYTES = 100 << 20
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 Reader = Callable[[], Awaitable[Fault | None]]
@@ -76,6 +79,8 @@ async def _ask(
 
 async def disk(directory: Path) -> Fault | None:
     def write() -> None:
+        if shutil.disk_usage(directory).free < FULL_BYTES:  # root could still write its reserve
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         with tempfile.TemporaryFile(dir=directory, buffering=0) as file:
             file.write(bytes(4096))
 

@@ -77,7 +77,7 @@ class Health:
         while True:
             try:
                 fault = check.judge(await check.read(), time.monotonic())
-            except KubespokeError as error:  # not knowing is no fault
+            except (KubespokeError, ValueError, LookupError) as error:  # not knowing is no fault
                 record("check-failed", why=str(error))
             else:
                 if check.lasting and self._tested:  # until then, the test judges

@@ -35,30 +35,37 @@ class Follower:
         self._api, self._member = api, member
         self._job = member.name.rpartition("-")[0]
         self._within = f"/api/v1/namespaces/{member.namespace}"
-        self._signals = Copies(_read, lambda _: self.changed.set())
+        self._signal: Signal | None = None
         self._roster: Roster | None = None
         self._obeyed: Signal | None = None
         self._told = Progress()
         self._lateness = random.random()
 
+    def hear(self, signal: Signal | None) -> None:
+        self._signal = signal
+        self.changed.set()
+
     async def run(self) -> None:
-        name = signal_name(self._job)
-        watch = self._api.follow(
-            f"{self._within}/configmaps", named(name), self._signals, record_error
+        signals: Copies[Signal] = Copies(
+            read_signal, lambda name: self.hear(signals.items.get(name))
         )
+        where, name = f"{self._within}/configmaps", signal_name(self._job)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(watch)
-            while True:
-                await self.changed.wait()
-                self.changed.clear()
-                try:
-                    if signal := self._signals.items.get(name):
-                        await self._obey(signal)
-                        await self._tell(signal)
-                except (KubespokeError, OSError, ValueError, LookupError, TypeError) as error:
-                    record("failed", pod=self._member.name, why=str(error))
-                    await asyncio.sleep(RETRY_SECONDS * (1 + self._lateness))
-                    self.changed.set()
+            tasks.create_task(self._api.follow(where, named(name), signals, record_error))
+            await self.keep_in_step()
+
+    async def keep_in_step(self) -> None:
+        while True:
+            await self.changed.wait()
+            self.changed.clear()
+            try:
+                if signal := self._signal:
+                    await self._obey(signal)
+                    await self._tell(signal)
+            except (KubespokeError, OSError, ValueError, LookupError, TypeError) as error:
+                record("failed", pod=self._member.name, why=str(error))
+                await asyncio.sleep(RETRY_SECONDS * (1 + self._lateness))
+                self.changed.set()
 
     async def _obey(self, signal: Signal) -> None:
         if signal == self._obeyed:
@@ -82,7 +89,10 @@ class Follower:
 
     async def _tell(self, signal: Signal) -> None:
         """Only what the controller needs, so that a restart costs no write for each node."""
-        member, size = self._member, len(self._roster.addresses) if self._roster else 0
+        member = self._member
+        if signal.order != Order.RUN and not (signal.roll_call or member.uid in signal.lost):
+            return
+        size = len(self._roster.addresses) if self._roster else 0
         patience = signal.hang_seconds and (
             signal.hang_seconds + self._lateness * size / SILENCES_A_SECOND
         )
@@ -91,8 +101,7 @@ class Follower:
             told = self._told if self._told.attempt == signal.attempt else None
             due = progress != (told or Progress(attempt=signal.attempt))
         else:
-            asked = signal.roll_call or member.uid in signal.lost
-            due = asked and progress.stopped and progress != self._told
+            due = progress.stopped and progress != self._told
         if due:
             with unless(404, 409, 422):  # its pod has gone
                 where = f"{self._within}/pods/{member.name}"
@@ -100,7 +109,7 @@ class Follower:
             self._told = progress
 
 
-def _read(config_map: Object) -> Signal | None:
+def read_signal(config_map: Object) -> Signal | None:
     try:
         return Signal.read(config_map)
     except (KubespokeError, ValueError, LookupError, TypeError, AttributeError) as error:

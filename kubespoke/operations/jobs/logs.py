@@ -61,12 +61,9 @@ class _Reader:
                 each: self._kept(each, last=each == over)
                 for each in range(self._closed + 1, over + 1)
             }
-            # While a pod lasts, it has more of its attempts than is kept.
             for attempt, part in self._live(job).items():
-                begun = part.from_start or attempt in self._reached or not job.launcher
-                cut = [] if begun or not part.lines else [(part.lines[0][0], job_logs.CUT)]
-                if len(part.lines) >= len(logs.get(attempt) or ()) or part.from_start:
-                    logs[attempt] = cut + part.lines
+                begun = attempt in self._reached or not job.launcher
+                logs[attempt] = _joined(logs.get(attempt) or [], part, begun=begun)
         self._closed, new = over, list[tuple[int, str]]()
         for attempt, log in sorted(logs.items()):
             known = self._reached.get(attempt, "")
@@ -96,11 +93,10 @@ class _Reader:
     def _live(self, job: Job) -> dict[int, job_logs.Part]:
         if job.status.state not in (State.RUNNING, State.RESTARTING):
             return {}
-        attempt, since = (
-            self._live_at if job.launcher and self._live_at else (job.status.attempt, "")
-        )
+        attempt, since = job.status.attempt, self._reached.get(job.status.attempt)
+        if job.launcher:  # its pod may have been through several attempts since the last poll
+            attempt, since = self._live_at or (attempt, None)
         where = path("pods", self.namespace, f"{self.name}-{self.rank}/log")
-        since = since or self._reached.get(attempt, "") if self._live_at else ""
         query = {"timestamps": "true"} | ({"sinceTime": since} if since else {})
         try:
             log = self.api.raw("GET", where, None, **query).decode(errors="replace")
@@ -113,3 +109,12 @@ class _Reader:
         if spoken := [(number, part.lines[-1][0]) for number, part in parts.items() if part.lines]:
             self._live_at = max(spoken)
         return parts
+
+
+def _joined(kept: list[Line], live: job_logs.Part, *, begun: bool) -> list[Line]:
+    """A pod has an attempt's last lines, but its log may have been rotated."""
+    if live.from_start or not live.lines:
+        return live.lines or kept
+    first = live.lines[0][0]
+    earlier = [line for line in kept if line[0] < first]
+    return [*earlier, *([] if earlier or begun else [(first, job_logs.CUT)]), *live.lines]

@@ -33,7 +33,8 @@ def running(account, tmp_path_factory):
         policy = {"data": {"gpu": Policy(spares=1).encode()}}
         plane.objects.call("PATCH", path("configmaps", NAMESPACE, POLICIES), policy)
         plane.api.start("kubespoke-jobs")
-        with faulty_nodes(plane, 4, f"--threshold={THRESHOLD}", "--interval=1") as plane.hardware:
+        flags = (f"--threshold={THRESHOLD}", "--interval=1")
+        with faulty_nodes(plane, 4, *flags, own_signals=True) as plane.hardware:
             yield plane
 
 

@@ -123,6 +123,12 @@ def test_a_service_that_listens_and_never_answers_is_hung(monkeypatch):
         assert asyncio.run(checks.kubelet(server.getsockname()[1])).reason == "KubeletHung"
 
 
+def test_a_full_disk_is_a_fault_that_can_wait(tmp_path, monkeypatch):
+    assert asyncio.run(checks.disk(tmp_path)) is None
+    monkeypatch.setattr(checks, "FULL_BYTES", 1 << 60)
+    assert verdict(asyncio.run(checks.disk(tmp_path))) == ("DiskFull", "replace", False)
+
+
 def test_the_worst_fault_stays_through_milder_ones_and_a_restart_of_the_daemon(tmp_path):
     health = Health(None, "n", "boot", tmp_path / "memory")
     for code in (63, 48, 79, 74, 119, 31):

@@ -170,6 +170,19 @@ def test_a_node_that_is_not_ready_is_rebooted_and_then_replaced():
     assert pool.after(1)["0"] == State.REPLACING
 
 
+def test_a_job_waits_less_long_for_a_node_that_is_not_ready():
+    pool = Pool(10)
+    pool.runs("0")
+    pool.goes_dark("0")
+    assert [pool.after(seconds)["0"] for seconds in (20, 1)] == [State.READY, State.REBOOTING]
+
+
+def test_an_overloaded_api_that_misses_a_few_percent_of_the_heartbeats_blames_no_node():
+    pool = Pool(1000)
+    pool.goes_dark(*map(str, range(30)))
+    assert set(pool.after(180).values()) == {State.READY}
+
+
 def test_an_outage_blames_no_node():
     pool = Pool(10)
     pool.goes_dark(*pool.nodes)
@@ -201,9 +214,10 @@ def test_a_new_node_takes_work_only_after_its_test_and_one_that_fails_never():
     failed = Fault(reason=TEST_FAILED, message="m", remedy=Remedy.REBOOT)
     pool.change("0", report=Report(boot="1", tested="1"))
     pool.change("1", report=Report(boot="1", tested="1", fault=failed))
-    assert list(pool.after(1201).values())[:3] == [State.READY, *[State.REBOOTING] * 2]
+    assert list(pool.after(1).values())[:3] == [State.READY, State.REBOOTING, State.TESTING]
     pool.boots("1", failed)
     assert pool.after(1)["1"] == State.REPLACING
+    assert pool.after(1200)["2"] == State.REBOOTING
 
 
 def test_a_node_from_before_the_daemon_stays_in_service_and_returns_from_a_reboot():

@@ -114,6 +114,13 @@ def test_torchrun_gets_its_variables_and_secrets_and_needs_no_ssh(cluster):
     assert "ssh" not in json.dumps(pod)
 
 
+def test_a_member_has_its_node_to_itself_also_without_its_efa_devices(cluster):
+    def affinity(**resources):
+        return pod_of(render(plan_job(cluster, replace(JOB, resources=resources))))["affinity"]
+
+    assert "podAntiAffinity" in affinity(**{EFA: "0"}).keys() - affinity().keys()
+
+
 def test_a_job_cannot_count_on_the_spares(tmp_path):
     plan = plan_of("alpha", edited(tmp_path, {"clusters.alpha.pools.gpu.spares": 2}, TRAINING))
     with pytest.raises(BadInputError, match="at most 500, of which 2 are spares"):
