@@ -89,6 +89,7 @@ start() {
   # The last attempt's processes free their GPUs as they end.
   for _ in $(seq 150); do alive -1 && nap || break; done
   running=$attempt offset=$(((attempt - 1) % 100))
+  rm -f $run/stopped-$running $run/exited-$running-* # a restore of etcd can bring a number back
   echo "[kubespoke: attempt $running]"
   : >$run/started-$running
   export KUBESPOKE_ATTEMPT=$running

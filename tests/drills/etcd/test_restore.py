@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from infra.protocol.members import IN_PLACE_LABEL
 from tests.drills.etcd.stores import (
     MEMBERS,
     etcd,
@@ -102,6 +103,8 @@ def test_nodes_that_joined_after_the_backup_come_back_with_and_without_their_own
         assert back[node]["spec"]["providerID"] == joined[node]["spec"]["providerID"]
         labels = joined[node]["metadata"]["labels"]
         wanted = {(key, labels[key]) for key in labels if not key.startswith("beta.")}
+        if node == older:  # such a release has no such label
+            wanted.remove((IN_PLACE_LABEL, "true"))
         assert wanted <= back[node]["metadata"]["labels"].items()
         eventually(
             lambda: demo.kubectl("alpha", "get", "lease", node, "-n", "kube-node-lease")  # noqa: B023

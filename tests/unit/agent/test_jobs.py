@@ -1,7 +1,11 @@
+import asyncio
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
 
+from agent.api.jobs import actions
+from agent.api.jobs.controller import Controller
 from agent.api.jobs.decision import (
     REGROUP_SECONDS,
     ROLL_CALL_SECONDS,
@@ -186,6 +190,19 @@ def test_a_job_whose_image_never_comes_fails_for_good():
     status = after(WAITING, but(1, address=None, detail="ErrImagePull"), 91 + START_SECONDS).status
     assert status.state == State.FAILED
     assert status.reason == "j-1 did not start within 30 minutes (ErrImagePull)"
+
+
+def test_a_waiting_job_gets_its_keys_once_and_once_more_if_its_pods_do_not_start(monkeypatch):
+    async def sweeps(pods):
+        for _ in range(5):
+            await controller._converge(WAITING, pods)
+
+    monkeypatch.setattr(actions, "create_keys", create := AsyncMock())
+    controller = Controller(None, NODE_WAIT)
+    asyncio.run(sweeps([]))
+    assert create.await_count == 1
+    asyncio.run(sweeps([replace(member, address=None) for member in UP]))
+    assert create.await_count == 2
 
 
 def test_a_signal_carries_only_the_addresses_that_have_moved():

@@ -1,5 +1,7 @@
 """The pure parts of `kubespoke scale`, and its bad input."""
 
+from dataclasses import replace
+
 import pytest
 
 from infra.errors import BadInputError, KubespokeError
@@ -79,6 +81,12 @@ def test_shrinking_takes_what_costs_least_first():
 )
 def test_a_refresh_takes_idle_nodes_and_only_one_until_the_template_has_worked(seen, replaced):
     assert ids(to_replace(seen, pods("old-busy"), step=2)) == replaced
+
+
+def test_a_dead_node_goes_before_a_healthy_one_although_a_pod_is_stuck_on_it():
+    stuck = [replace(pod, ending=True) for pod in pods("unready")]
+    [chosen] = to_remove(look("idle", "unready"), stuck, 1)
+    assert (chosen.id, chosen.work) == ("unready", ())
 
 
 def goal(*turns):

@@ -20,6 +20,12 @@ def with_keys(file, keys):
         ("taints: ['gpu=true']", "write KEY=VALUE:EFFECT"),
         ("taints: ['a=1:NoSchedule', 'a:NoSchedule']", "two taints with the same key and effect"),
         ("taints: 'gpu:NoSchedule'", "is not a list"),
+        ("spares: 8", "leaves no node of max (8) for jobs"),
+        (
+            "repair: {conditions: {Ready: reboot}}",
+            "is not a Node condition that is true on a fault",
+        ),
+        ("repair: {conditions: {KernelDeadlock: drain}}", "reboot"),
         ("root_disk_gib: 8", "write 20 to 16384"),
         ("capacity_reservation: mine", "is not a capacity reservation's id"),
         ("spot: true, capacity_reservation: cr-0123456789abcdef0", "keep one"),

@@ -6,6 +6,8 @@ import pytest
 
 from infra.protocol.api_host import Verdict
 from infra.protocol.capacity_blocks import Block
+from infra.protocol.health import Fault, Remedy
+from infra.protocol.repair import State
 from infra.protocol.unit_failures import UnitFailure
 from kubespoke.cli.status_text import render
 from kubespoke.operations.clients.prometheus import Alert, Rejection
@@ -55,6 +57,12 @@ def alert(severity):
 
 def straggling(launched=LONG_AGO, **seen):
     return pools(unjoined=[UnjoinedInstance(id="i-s", pool="work", launched=launched, **seen)])
+
+
+def with_fault(state):
+    seen, fault = pools(100), Fault(reason="Xid48", message="bad", remedy=Remedy.REBOOT)
+    first = replace(seen.nodes["i-n0"], state=state, fault=fault)
+    return replace(seen, nodes=seen.nodes | {"i-n0": first})
 
 
 def in_block(hours_left, state="active"):
@@ -139,6 +147,8 @@ CASES = [
     ({"signals": signals(alerts=(alert("warning"),))}, "alert", "Loud (warning) since"),
     ({"pools": pools(unready=1)}, "NODES-UNREADY", "i-n0: Kubelet stopped posting"),
     ({"pools": pools(100, unready=10)}, "nodes-unready", "i-n0, i-n1, i-n2 and 7 more"),
+    ({"pools": with_fault(State.REBOOTING)}, "nodes-faulty", "i-n0 is rebooting, for Xid48: bad"),
+    ({"pools": with_fault(State.FAULTY)}, "NODES-FAULTY", "kubespoke node list alpha"),
     ({"pools": pools(current=False)}, "nodes-outdated", "kubespoke scale alpha work --refresh"),
     ({"pools": pools(groups={"work": None})}, "pool-missing", "only in the fleet file"),
     ({"pools": pools(launch_failures={"work": "no capacity"})}, "LAUNCH-FAILING", "no capacity"),
