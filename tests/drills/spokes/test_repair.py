@@ -112,7 +112,7 @@ def train(sandbox, name, pause):
 
 def output(sandbox, command):
     """torchrun answers SIGTERM with a traceback, which the driver would take for one of ours."""
-    return sandbox.operator("sh", "-c", f"{command} 2>&1 | sed /^Traceback/d")
+    return sandbox.operator("sh", "-c", f"{command} 2>&1 | sed /Traceback/d")
 
 
 def a_job_resumes_on_the_spare_after_each_fault(sandbox):
