@@ -38,6 +38,9 @@ class Order(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class _Stored:
+    job: str = ""
+    """Its uid. A pod may still meet the ConfigMaps of an earlier job of the same name."""
+
     def as_data(self) -> dict[str, str]:
         return {_KEY: json.dumps({"format": FORMAT, **asdict(self)})}
 

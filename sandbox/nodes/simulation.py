@@ -159,19 +159,17 @@ class Simulation:
 
     def _node(self, node: Object, gone: bool) -> None:
         name = node["metadata"]["name"]
+        said = annotation(node["metadata"], REPORT_ANNOTATION, Report.read)
         if gone:
             self._names.pop(name, None)
         elif name not in self._names or name in self.dark:
             return
-        elif not objects.is_ready(node):
+        elif not objects.is_ready(node) or (said and said.boot != self._boot_of(name)):
             # After late heartbeats it was marked as lost, which only its own report undoes.
             self._tell(name)
-        elif test := record_of(node["metadata"]).test:
-            before = annotation(node["metadata"], REPORT_ANNOTATION, Report.read)
-            if before and before.tested != test:
-                self._tasks.create_task(
-                    self.say(name, replace(before, tested=test, tested_at=time.time()))
-                )
+        elif said and (test := record_of(node["metadata"]).test) and said.tested != test:
+            passed = replace(said, tested=test, tested_at=time.time())
+            self._tasks.create_task(self.say(name, passed))
 
     async def say(self, name: str, report: Report) -> None:
         try:

@@ -24,7 +24,7 @@ def grace_of(job: Job) -> int:
 
 def signal_of(job: Job) -> Signal:
     status = job.status
-    signal = Signal(serial=status.serial, attempt=status.attempt, order=Order.WAIT)
+    signal = Signal(job=job.uid, serial=status.serial, attempt=status.attempt, order=Order.WAIT)
     if status.state == State.RUNNING:
         return replace(signal, order=Order.RUN, hang_seconds=job.hang_seconds)
     if status.state == State.RESTARTING:
@@ -49,7 +49,7 @@ async def publish(api: ClusterApi, job: Job, members: list[Member]) -> None:
         found, roster = await _read(api, job, roster_name(job.name), Roster)
         if roster is None or roster.attempt < signal.attempt:
             roster = next_roster(roster, signal.attempt, [str(each.address) for each in members])
-            await _write(api, job, roster_name(job.name), found, roster)
+            await _write(api, job, roster_name(job.name), found, replace(roster, job=job.uid))
         signal = replace(signal, base=roster.base, moved=roster.moved)
     found, before = await _read(api, job, signal_name(job.name), Signal)
     if before is None or (before.serial <= signal.serial and before != signal):

@@ -74,13 +74,14 @@ class Follower:
             self._member.stop(signal.attempt, int(signal.grace))
         elif signal.order == Order.RUN:
             self._roster = await self._roster_for(signal)
-            if self._roster.attempt != signal.attempt:
+            if (self._roster.job, self._roster.attempt) != (signal.job, signal.attempt):
                 return  # a later signal is on its way
             self._member.run(signal.attempt, self._roster.addresses)
         self._obeyed = signal
 
     async def _roster_for(self, signal: Signal) -> Roster:
-        if (known := self._roster) and known.attempt in (signal.attempt, signal.base):
+        known = self._roster
+        if known and known.job == signal.job and known.attempt in (signal.attempt, signal.base):
             for rank, address in signal.moved.items():
                 known.addresses[int(rank)] = address
             return replace(known, attempt=signal.attempt)

@@ -149,7 +149,10 @@ def test_a_job_of_the_first_release_gets_its_hosts_and_starts_again_whole(plane)
     about = {"name": "j", "labels": {JOB_LABEL: "j"}, "annotations": {RETRIES_ANNOTATION: "1"}}
     plane.group("j", 2)
     plane.create("statefulsets", {"metadata": about, "spec": spec})
-    eventually(lambda: HOSTS_ANNOTATION in str(plane.get("pods", "j-0")))
+    reaches("j", state="Running")
+    eventually(
+        lambda: HOSTS_ANNOTATION in plane.get("pods", "j-0")["metadata"].get("annotations", {})
+    )
     first = uids(plane)
     plane.delete("pods", "j-1")
     reaches("j", state="Running", failures=1)

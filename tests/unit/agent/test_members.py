@@ -1,7 +1,12 @@
+import asyncio
+from unittest.mock import AsyncMock
+
 import pytest
 
+from agent.node.members.follower import Follower
 from agent.node.members.pods import members_on
-from infra.protocol.members import RUN_VOLUME, Progress
+from infra.protocol.members import RUN_VOLUME, Order, Progress, Roster, Signal
+from sandbox.nodes.members import SimulatedMember
 
 
 @pytest.fixture
@@ -32,3 +37,17 @@ def test_a_pod_cannot_make_its_node_write_or_read_elsewhere(pod, tmp_path):
     assert pod.progress(2, 60) == Progress(attempt=2)
     with pytest.raises(ValueError, match="address"):
         pod.run(2, ["10.0.0.1\n10.6.6.6 s3.amazonaws.com"])
+
+
+def test_a_pod_that_met_a_namesakes_roster_reads_its_own_jobs():
+    async def start(job, address):
+        roster = Roster(job=job, attempt=1, addresses=[address])
+        api.call.return_value = {"metadata": {"name": "j.roster"}, "data": roster.as_data()}
+        await follower._obey(Signal(job=job, serial=1, attempt=1, order=Order.RUN))
+
+    member = SimulatedMember(namespace="n", name="j-0", uid="u", node="i", address="10.0.0.2")
+    follower = Follower(api := AsyncMock(), member)
+    asyncio.run(start("earlier", "10.0.0.1"))
+    assert not member.started
+    asyncio.run(start("own", "10.0.0.2"))
+    assert list(member.started) == [1]
