@@ -130,6 +130,12 @@ class ClusterApi:
         async with self._open("PATCH", f"{path}/status", body=patch, media=_STRATEGIC) as response:
             await response.read()
 
+    async def delete_pod(self, namespace: str, name: str, uid: str, grace: int | None) -> None:
+        """Never a successor of the same name. Without a `grace`, it has its own period."""
+        options = {"preconditions": {"uid": uid}, "gracePeriodSeconds": grace}
+        with unless(404, 409):
+            await self.raw("DELETE", f"/api/v1/namespaces/{namespace}/pods/{name}", options)
+
     async def patch_nodes(self, patches: Mapping[str, Object]) -> None:
         async def patch(name: str) -> None:
             with unless(404):

@@ -62,14 +62,7 @@ async def publish_hosts(api: ClusterApi, job: Job, members: list[Member]) -> Non
 async def delete_pods(
     api: ClusterApi, job: Job, pods: Collection[Member], grace: int | None
 ) -> None:
-    """Without a `grace`, each has the pod's own seconds between SIGTERM and SIGKILL."""
-
-    async def delete(pod: Member) -> None:
-        with unless(404, 409):
-            options = {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace}
-            await api.raw("DELETE", path_of(job, f"pods/{pod.name}"), options)
-
-    await side_by_side(map(delete, pods))
+    await side_by_side(api.delete_pod(job.namespace, pod.name, pod.uid, grace) for pod in pods)
 
 
 def owned(job: Job, name: str) -> Object:

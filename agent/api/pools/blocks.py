@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from agent.api.jobs.occupancy import OTHER_PODS
 from agent.api.pools.decision import BlockGroup, desired_size, node_patch
 from agent.daemon import record
-from agent.kubernetes import NODES, ClusterApi, side_by_side, unless
+from agent.kubernetes import NODES, ClusterApi, side_by_side
 from infra.plan.names import POOL_TAG
 from infra.protocol.capacity_blocks import (
     BLOCK_LABEL,
@@ -91,13 +91,8 @@ class Blocks:
 
         async def stop(pod: Object) -> None:
             about, reclaim = pod["metadata"], reclaims[pod["spec"]["nodeName"]]
-            options = {
-                "preconditions": {"uid": about["uid"]},
-                "gracePeriodSeconds": grace_seconds(reclaim, time.time()),
-            }
-            with unless(404, 409):
-                path = f"/api/v1/namespaces/{about['namespace']}/pods/{about['name']}"
-                await self.api.raw("DELETE", path, options)
+            grace = grace_seconds(reclaim, time.time())
+            await self.api.delete_pod(about["namespace"], about["name"], about["uid"], grace)
 
         pods, _ = await self.api.read_all("/api/v1/pods", OTHER_PODS)
         running = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])

@@ -17,6 +17,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from agent.api.attempts import Attempts
 from agent.api.jobs.controller import JOBS, STATEFUL_SETS, read_job
+from agent.api.jobs.occupancy import OTHER_PODS
 from agent.api.repair.decision import IN_REPAIR, NOT_READY, Scene, Timers, decide, shared_faults
 from agent.api.repair.history import History
 from agent.api.repair.instances import OFF, Instances
@@ -49,10 +50,7 @@ from infra.protocol.repair import (
 
 TICK_SECONDS = 1
 RETRY_SECONDS = 5
-_PODS = {
-    "labelSelector": "!pod-template-generation",  # which DaemonSets' pods have
-    "fieldSelector": "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
-}
+_PODS = OTHER_PODS | {"labelSelector": "!pod-template-generation"}  # with jobs' own
 _GAUGES = {
     "nodes": ("pool", "state"),
     "node_faults": ("pool", "reason"),
@@ -200,12 +198,6 @@ class Controller:
             await asyncio.sleep(TICK_SECONDS / 4)
 
     async def _end_pods(self) -> None:
-        async def delete(pod: Pod, grace: int | None) -> None:
-            options = {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace}
-            with unless(404, 409):
-                where = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
-                await self._api.raw("DELETE", where, options)
-
         nodes = self._nodes.items.values()
         emptied = {node.name for node in nodes if node.record.state in IN_REPAIR}
         off = {name for name, state in self._ended.items() if state in OFF}
@@ -216,7 +208,10 @@ class Controller:
                 graces[pod] = 0
             elif pod.node in emptied and not (pod.job or pod.deadline):
                 graces[pod] = None
-        await side_by_side(delete(pod, grace) for pod, grace in graces.items())
+        await side_by_side(
+            self._api.delete_pod(pod.namespace, pod.name, pod.uid, grace)
+            for pod, grace in graces.items()
+        )
 
     async def _order(self) -> None:
         orders = {State.REBOOTING: self._instances.reboot, State.REPLACING: self._instances.replace}
