@@ -27,6 +27,9 @@ ANSWER_SECONDS = 60
 WATCH_SECONDS = 300
 NODES = "/api/v1/nodes"
 _AT_ONCE = 20
+METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+"""Two smaller forms of a list, to `accept`."""
 _MEDIA = {"PATCH": "application/merge-patch+json"}
 _STRATEGIC = "application/strategic-merge-patch+json"
 
@@ -90,6 +93,11 @@ class Copies(Generic[T]):
             self.items[key] = copy
         if self.items.get(key) != before:
             self._on_change(key)
+
+    def doubt(self, error: ApiError) -> None:
+        """An `on_error` for a controller that must not act on copies which may be stale."""
+        record_error(error)
+        self.listed = False
 
 
 class ClusterApi:

@@ -15,6 +15,7 @@ from benchmarks import (
     gangs,
     healing,
     isolation,
+    queues,
     restarts,
     rollouts,
 )
@@ -38,6 +39,9 @@ BENCHMARKS: dict[str, Benchmark] = {
     "restart": restarts.restart,
     "restart-watches": partial(restarts.restart, sizes=(256, 1024), own_signals=True),
     "replay": restarts.replay,
+    "queued-job": queues.large_job,
+    "teams": queues.teams,
+    "teams-without-quotas": partial(queues.teams, quotas=False),
     **{part: partial(load_test, part) for part in PARTS},
     "backup": backups.backup_and_restore,
     "healing": healing.healing,

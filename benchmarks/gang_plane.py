@@ -6,6 +6,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -56,8 +57,9 @@ class GangPlane:
         self.objects = self._stack.enter_context(client)
         self.admin = self.kubeconfig("admin", "system:masters")
 
-    def kubeconfig(self, name: str, group: str) -> Path:
-        merge(file := self.cluster.directory / f"{name}.kubeconfig", [self._access(name, group)])
+    def kubeconfig(self, name: str, group: str, namespace: str | None = None) -> Path:
+        access = replace(self._access(name, group), namespace=namespace)
+        merge(file := self.cluster.directory / f"{name}.kubeconfig", [access])
         return file
 
     def _access(self, name: str, group: str) -> Access:

@@ -61,7 +61,7 @@ class _Run:
             launcher="torchrun",
             retries=1000,
         )
-        submit(self.plane.objects, plan_job(self.plane.plan, spec), "alpha")
+        submit(self.plane.objects, plan_job(self.plane.plan.info, spec), "alpha")
         return self._await_next_attempt() - began
 
     def fail(self, kind: str, rank: int) -> float:

@@ -17,7 +17,7 @@ from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import cluster_id
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
-from infra.plan.manifests import Manifest, binding, cluster_role, group, rule
+from infra.plan.manifests import READ, Manifest, binding, cluster_role, group, rule
 from infra.plan.names import KUBERNETES_TAG, LAUNCH_HOOK, ROLE_TAG
 from infra.plan.roles import API, CACHE, CONTROL_PLANE, ETCD, NODE, ROLES, Role
 from infra.plan.signals import BACKUP_AGE, GANG_SERIES, Alert
@@ -41,9 +41,12 @@ from infra.plan.timers import TIMERS
 from infra.protocol import access, repair
 from infra.protocol.api_host import PROBE_UNIT
 from infra.protocol.capacity_blocks import BLOCK_TAG, FILLED, POOLS_LEASE, WARNING_SECONDS
+from infra.protocol.cluster_info import CLUSTER_INFO
 from infra.protocol.gangs import COSCHEDULING_API, GANGS_USER, JOBS_USER, NATIVE_API
 from infra.protocol.logs import AUDIT, JOURNALS
 from infra.protocol.node import HEALTH_UNIT, MEMBERS_UNIT, REGISTRATION_UNIT, kubeconfig_file
+from infra.protocol.queues import BOARD, KUEUE_GROUP, KUEUE_LEASE, QUEUES_LEASE
+from infra.protocol.shortages import AUTOSCALER_LEASE, SHORTAGES
 
 _API_SERVER = "kube-apiserver"
 _INSTANCE = "{{ $labels.instance }}"
@@ -53,6 +56,17 @@ def _own(api_group: str, resource: str, name: str) -> Iterator[Manifest]:
     """RBAC cannot narrow a `create` to one name."""
     yield rule(api_group, [resource], ["create"])
     yield rule(api_group, [resource], ["get", "patch"]) | {"resourceNames": [name]}
+
+
+def _follows(*config_maps: str) -> Manifest:
+    return rule("", ["configmaps"], ["list", "watch"]) | {"resourceNames": list(config_maps)}
+
+
+def _on_groups(policies: Policies, action: str) -> Statement:
+    """Of the cluster's pools."""
+    nodes = policies.names.own_tags | {ROLE_TAG: NODE.name}
+    own = {f"aws:ResourceTag/{tag}": value for tag, value in nodes.items()}
+    return allow(action, [policies.arn("autoscaling", "autoScalingGroup:*")], StringEquals=own)
 
 
 class Probe(Daemon):
@@ -218,11 +232,19 @@ class Jobs(Daemon):
     def rules(self) -> Iterator[Manifest]:
         if self.runs:
             yield rule("apps", ["statefulsets"], ["list", "watch", "patch"])
-            yield rule("", ["pods"], ["list", "watch", "patch", "delete"])
+            yield rule("", ["pods"], [*READ, "patch", "delete"])
             yield rule("", ["pods/log"], ["get"])
             yield rule("", ["nodes"], ["list", "watch"])
             yield rule("", ["secrets"], ["create"])
             yield rule("", ["configmaps"], ["create", "get", "patch"])
+            yield _follows(CLUSTER_INFO)
+            yield rule("", ["resourcequotas"], ["list", "watch"])
+            for api in (COSCHEDULING_API, NATIVE_API):
+                yield rule(api.partition("/")[0], ["podgroups"], ["list", "patch"])
+        if self.runs and self.plan.has_queues:
+            yield rule(KUEUE_GROUP, ["workloads"], [*READ, "create", "delete"])
+            yield rule(KUEUE_GROUP, ["workloads/status"], ["patch"])
+            yield rule("scheduling.k8s.io", ["priorityclasses"], ["get"])
 
 
 class Gangs(Daemon):
@@ -329,6 +351,8 @@ class Repair(Daemon):
                 "repair_failing",
                 "spares_missing",
                 "job_nodes_missing",
+                "gpus",
+                "gpus_used",
             )
         ],
     )
@@ -348,15 +372,14 @@ class Repair(Daemon):
         own = {f"aws:ResourceTag/{tag}": value for tag, value in nodes.items()}
         yield policies.in_region("ec2:DescribeInstanceStatus")
         yield allow("ec2:RebootInstances", [policies.arn("ec2", "instance/*")], StringEquals=own)
-        groups = [policies.arn("autoscaling", "autoScalingGroup:*")]
-        yield allow("autoscaling:TerminateInstanceInAutoScalingGroup", groups, StringEquals=own)
+        yield _on_groups(policies, "autoscaling:TerminateInstanceInAutoScalingGroup")
 
     def rules(self) -> Iterator[Manifest]:
         yield rule("", ["nodes"], ["list", "watch", "patch"])
         yield rule("", ["pods"], ["list", "watch", "delete"])
         yield rule("apps", ["statefulsets"], ["list", "watch"])
-        yield rule("", ["configmaps"], ["list", "watch"]) | {"resourceNames": [repair.POLICIES]}
-        yield from _own("", "configmaps", repair.HISTORY)
+        yield _follows(repair.POLICIES, CLUSTER_INFO)
+        yield from _own("", "configmaps", repair.HISTORY.name)
         yield from _own("coordination.k8s.io", "leases", repair.REPAIR_LEASE)
 
     def alerts(self) -> Iterator[Alert]:
@@ -396,6 +419,127 @@ class Repair(Daemon):
             "max by (namespace, name) (kubespoke_job_nodes_missing) > 0",
             windows.sustained,
             "{{ $labels.namespace }}/{{ $labels.name }} stands still for {{ $value }} nodes",
+        )
+
+
+class Queues(Daemon):
+    name = QUEUES_LEASE
+    description = "Gives Kueue the teams' quotas, and publishes their queues"
+    module = "agent.api.queues"
+    roles = (API,)
+    after = (_API_SERVER,)
+    user = "system:kubespoke-queues"
+    metrics = Metrics(
+        job="queues",
+        port=ports.QUEUE_METRICS,
+        series=[
+            f"kubespoke_{each}"
+            for each in ("kueue_up", "team_nodes", "team_waiting", "queues_failing")
+        ],
+    )
+
+    @property
+    def runs(self) -> bool:
+        return self.plan.has_queues
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {"loan-timeout": str(TIMERS[self.plan.timers].loan_timeout)}
+
+    def rules(self) -> Iterator[Manifest]:
+        if self.runs:
+            yield rule("", ["nodes"], ["list", "watch"])
+            yield rule(KUEUE_GROUP, ["localqueues", "workloads"], ["list", "watch"])
+            yield rule(KUEUE_GROUP, ["clusterqueues", "cohorts"], ["list", "watch", "patch"])
+            leases = rule("coordination.k8s.io", ["leases"], ["list", "watch"])
+            yield leases | {"resourceNames": [KUEUE_LEASE]}
+            yield _follows(CLUSTER_INFO)
+            yield from _own("", "configmaps", BOARD.name)
+            yield from _own("coordination.k8s.io", "leases", QUEUES_LEASE)
+
+    def alerts(self) -> Iterator[Alert]:
+        windows = self.plan.monitor.windows
+        yield Alert(
+            "KueueDown",
+            "critical",
+            "max(kubespoke_kueue_up) == 0",
+            windows.brief,
+            "Kueue is down, so no team's work is admitted",
+        )
+        yield Alert(
+            "QueuesFailing",
+            "warning",
+            "max(kubespoke_queues_failing) > 0 or absent(kubespoke_kueue_up)",
+            windows.sustained,
+            "The teams' quotas are not being kept up",
+        )
+
+
+class Autoscaler(Daemon):
+    name = AUTOSCALER_LEASE
+    description = "Makes pools follow their work"
+    module = "agent.api.autoscaler"
+    roles = (API,)
+    after = (_API_SERVER,)
+    user = "system:kubespoke-autoscaler"
+    metrics = Metrics(
+        job="autoscaler",
+        port=ports.AUTOSCALER_METRICS,
+        series=[
+            f"kubespoke_autoscaler_{each}"
+            for each in ("target_nodes", "halted", "short", "failing")
+        ],
+    )
+
+    @property
+    def runs(self) -> bool:
+        return any(pool.autoscale for pool in self.plan.pools)
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {
+            "region": self.plan.region,
+            "tags": json.dumps(self.plan.names.own_tags),
+            "interval": str(TIMERS[self.plan.timers].heal_interval),
+            "audit-log": host.spec.units[_API_SERVER].flags["audit-log-path"],
+        }
+
+    def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
+        yield policies.in_region("autoscaling:DescribeAutoScalingGroups")
+        yield policies.in_region("autoscaling:DescribeScalingActivities")
+        yield _on_groups(policies, "autoscaling:SetDesiredCapacity")
+        yield _on_groups(policies, "autoscaling:TerminateInstanceInAutoScalingGroup")
+
+    def rules(self) -> Iterator[Manifest]:
+        if self.runs:
+            yield rule("", ["nodes"], ["list", "watch", "patch"])
+            yield rule("", ["pods"], ["list", "watch"])
+            yield rule("", ["pods/eviction"], ["create"])
+            yield rule(COSCHEDULING_API.partition("/")[0], ["podgroups"], ["list", "watch"])
+            yield _follows(CLUSTER_INFO)
+            yield from _own("", "configmaps", SHORTAGES.name)
+            yield from _own("coordination.k8s.io", "leases", AUTOSCALER_LEASE)
+
+    def alerts(self) -> Iterator[Alert]:
+        windows, pool = self.plan.monitor.windows, "{{ $labels.pool }}"
+        yield Alert(
+            "PoolCannotGrow",
+            "warning",
+            "max by (pool) (kubespoke_autoscaler_short) > 0",
+            0,
+            f"{pool} did not get the nodes that its work needs, and gives back those that it did",
+        )
+        yield Alert(
+            "AutoscalerHalted",
+            "warning",
+            "max by (pool) (kubespoke_autoscaler_halted) > 0",
+            windows.sustained,
+            f"Many instances of {pool} have no ready Node, so it is not resized",
+        )
+        yield Alert(
+            "AutoscalerFailing",
+            "warning",
+            "kubespoke_autoscaler_failing > 0",
+            windows.sustained,
+            f"{_INSTANCE} cannot resize pools",
         )
 
 
@@ -680,6 +824,8 @@ DAEMONS: Sequence[type[Daemon]] = [
     Gangs,
     Pools,
     Repair,
+    Queues,
+    Autoscaler,
     Backups,
     Cache,
     Registration,

@@ -2,12 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from infra.release import upstream
+from infra.release import kueue, upstream
 from infra.release.support import SUPPORTED
 from sandbox.amis import DEBIAN
 from sandbox.registry.images import add_stand_ins
 from sandbox.registry.store import Store
-from sandbox.toolchain import mirror
+from sandbox.toolchain import builds, mirror
 from sandbox.toolchain.binaries import install
 from sandbox.toolchain.images import debian_tree, host_image
 
@@ -30,4 +30,7 @@ if __name__ == "__main__":
         add_stand_ins(Store(), report)
         for each in running:
             each.result()
-    mirror.publish(upstream.node_binaries(version), report)
+        # Beside the nodes' binaries, for the same reason.
+        queues = pool.submit(builds.kueue(kueue.VERSION).make, report)
+        mirror.publish(upstream.node_binaries(version), report)
+        queues.result()

@@ -36,6 +36,7 @@ TOOLS = {
         f"{KUBERNETES}/cmd",
         "kube-apiserver kube-controller-manager kube-proxy kube-scheduler kubectl kubelet",
     ),
+    "kueue": ("sigs.k8s.io/kueue/cmd", "kueue"),
     "pulumi": ("github.com/pulumi/pulumi/pkg/v3/cmd", "pulumi"),
 }
 

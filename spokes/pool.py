@@ -92,6 +92,8 @@ class Pool(Component):
             health_check_type="EC2",
             # After a change of zone, it would end running jobs to move their nodes.
             suspended_processes=["AZRebalance"],
+            # A launch may land just as the wish for it is taken back. AWS then ends that instance.
+            termination_policies=["NewestInstance"],
             # The provider would wait for an exact size, which scarce GPUs may never reach.
             wait_for_capacity_timeout="0",
             tags=[

@@ -10,6 +10,7 @@ from infra.plan.cluster import plan_cluster
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "fleet.yaml"
 LARGE = ROOT / "examples/7500-nodes.yaml"
+TEAMS = ROOT / "examples/teams.yaml"
 LAB = ROOT / "examples/lab.yaml"
 
 

@@ -1,15 +1,23 @@
 """Lets one API host act at a time, by a Lease. Another takes over when it stops renewing."""
 
+import asyncio
 import time
+from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
+from typing import Any
 
+from agent.api.attempts import Attempts
 from agent.kubernetes import ApiError, ClusterApi, unless
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+RENEW_SECONDS = 3
+LEASE_SECONDS = 15
 
 
 class Lease:
-    def __init__(self, api: ClusterApi, name: str, holder: str, seconds: int) -> None:
+    def __init__(
+        self, api: ClusterApi, name: str, holder: str, seconds: int = LEASE_SECONDS
+    ) -> None:
         self._api, self._name, self._holder, self._seconds = api, name, holder, seconds
         self._seen = "", 0.0
 
@@ -36,6 +44,28 @@ class Lease:
                 await self._api.raw("PATCH", f"{_LEASES}/{self._name}", patch)
                 return True
         return False
+
+    async def lead(self, attempts: Attempts, run: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """For ever: starts `run` when this host gets the Lease, and cancels it at its loss."""
+
+        async def leads() -> bool:
+            try:
+                async with asyncio.timeout(self._seconds - RENEW_SECONDS):
+                    return bool(await attempts.of("lease", self.hold))
+            except TimeoutError:
+                return False
+
+        running: asyncio.Task[None] | None = None
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                if await leads():
+                    running = running or tasks.create_task(run())
+                else:
+                    if running:
+                        running.cancel()
+                    running = None
+                    attempts.keep_only("lease")
+                await asyncio.sleep(RENEW_SECONDS)
 
     def _has_lapsed(self, version: str) -> bool:
         """By this host's own clock, so that the hosts' clocks need not agree."""

@@ -97,7 +97,8 @@ class Machine:
         install_shared_keys(self.host)
         # Kubernetes refuses to publish a loopback address as its own.
         own = (f"--bind-address={self.host.address}", "--endpoint-reconciler-type=none")
-        self.start("kube-apiserver", *own)
+        # Nor may a webhook's endpoint have one, so it is reached by its Service's external name.
+        self.start("kube-apiserver", *own, "--enable-aggregator-routing=false")
         self.start("kubespoke-probe")
         self.await_ready("kube-apiserver", ports.API_PROBE)
         for name in others:

@@ -29,6 +29,11 @@ class Panel(NamedTuple):
     """By legend."""
 
 
+def _hours(title: str, legend: str, by: str, gauge: str) -> Panel:
+    query = f"topk(20, sum by ({by}) (sum_over_time({gauge}[1d])))"
+    return Panel(f"GPU-hours in the last day, by {title.lower()}", "short", {legend: query})
+
+
 ROWS = {
     "API requests": (
         Panel("Requests", "reqps", {"cluster": signals.REQUESTS, _HOST: signals.SERVER_REQUESTS}),
@@ -108,6 +113,29 @@ ROWS = {
             "Received, without EFA",
             "Bps",
             {"{{pool}}": "sum by (pool) (rate(node_network_receive_bytes_total[5m]))"},
+        ),
+    ),
+    "Teams and GPUs": (
+        Panel("GPUs", "short", {"{{pool}} {{state}}": f"max by (pool, state) ({signals.GPUS})"}),
+        Panel("GPUs in use", "short", {"{{team}}": f"sum by (team) ({signals.GPUS_USED})"}),
+        Panel(
+            "Teams' nodes",
+            "short",
+            {"{{team}} {{pool}} {{use}}": "max by (team, pool, use) (kubespoke_team_nodes)"},
+        ),
+        Panel(
+            "Waiting in line",
+            "short",
+            {"{{team}} {{pool}}": "max by (team, pool) (kubespoke_team_waiting)"},
+        ),
+        _hours("Team", "{{team}}", "team", signals.GPU_HOURS_USED),
+        _hours("Person", "{{user}}", "user", signals.GPU_HOURS_USED),
+        _hours("Job", "{{namespace}}/{{name}}", "namespace, name", signals.GPU_HOURS_USED),
+        _hours("Pool", "{{pool}} {{state}}", "pool, state", signals.GPU_HOURS),
+        Panel(
+            "Autoscaler's targets",
+            "short",
+            {"{{pool}}": "max by (pool) (kubespoke_autoscaler_target_nodes)"},
         ),
     ),
     "Nodes and work": (

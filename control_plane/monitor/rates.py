@@ -1,4 +1,4 @@
-"""The recording rules: request rates and error shares, for each server and for the cluster."""
+"""The recording rules: request rates and error shares by server and cluster, and GPU-hours."""
 
 from infra.plan import signals
 from infra.plan.monitor import Windows
@@ -22,6 +22,7 @@ def recording_rules(windows: Windows) -> dict[str, str]:
         return f"sum({of_servers} * {signals.SERVER_REQUESTS}) / {signals.REQUESTS}"
 
     rejected = f'rate(apiserver_flowcontrol_rejected_requests_total{{job="api"}}[{windows.rate}s])'
+    hours = f"{windows.scrape} / 3600"  # rules are evaluated at that interval
     # In the order of evaluation.
     return {
         signals.SERVER_REQUESTS: rate(".*"),
@@ -31,4 +32,6 @@ def recording_rules(windows: Windows) -> dict[str, str]:
         signals.THROTTLED: cluster_share(signals.SERVER_THROTTLED),
         signals.FAILED: cluster_share(signals.SERVER_FAILED),
         signals.REJECTED: f"sum by (priority_level, flow_schema, reason) ({rejected})",
+        signals.GPU_HOURS: f"max without (instance, job) ({signals.GPUS}) * {hours}",
+        signals.GPU_HOURS_USED: f"max without (instance, job) ({signals.GPUS_USED}) * {hours}",
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pulumi
@@ -10,6 +10,7 @@ import pulumi
 from infra.errors import BadInputError
 from infra.fleet.settings import OUTPUT, is_settings
 from infra.plan.names import CLUSTER_TAG
+from infra.waiting import retry
 
 Values = Mapping[str, Any]
 
@@ -67,5 +68,7 @@ def _read(_run: pulumi.Resource | None) -> Deployed:
 
 
 def _ask_engine(function: str, **arguments: str) -> Values:
-    answer = pulumi.runtime.invoke(f"pulumi:pulumi:{function}", arguments).value
+    invoke = partial(pulumi.runtime.invoke, f"pulumi:pulumi:{function}", arguments)
+    # With a file:// backend the engine may read the state just as it writes it, and find half.
+    answer = retry(invoke, Exception, seconds=3, interval=0.2).value
     return dict((answer or {}).get("outputs", {}))  # a user's own mocks answer with nothing

@@ -12,6 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from infra.errors import KubespokeError
 
 DENIALS = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+FOR_OPERATORS = "`kubespoke preflight --policy` prints what an operator needs"
 
 _EXPIRED = "your AWS credentials have expired; sign in again, with `aws login` or `aws sso login`"
 _UNKNOWN = (
@@ -73,5 +74,5 @@ def _explained(error: Exception) -> str:
     if code in _BY_CODE:
         return f"{_BY_CODE[code]} ({code})"
     if code in DENIALS:
-        return f"{said}; `kubespoke preflight --policy` prints what an operator needs"
+        return f"{said}; {FOR_OPERATORS}"
     return f"{said}; check your AWS profile and the fleet's region, and try again"

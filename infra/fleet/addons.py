@@ -8,6 +8,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, Valida
 from infra.fleet import values
 from infra.fleet.section import Section
 from infra.fleet.values import DNS_LABEL, MayBeBlank
+from infra.plan.sizing import MAX_NODES
 
 _SUBDOMAIN = rf"(?=.{{1,253}}$){DNS_LABEL}(\.{DNS_LABEL})*"
 _RESOURCE = re.compile(r"(?=.{1,253}$)[a-z][a-z0-9]*(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
@@ -20,6 +21,8 @@ def _named(pattern: str, kind: str, example: str) -> PlainValidator:
 
 _Action = Literal["refuse", "warn"]
 _Role = Literal["view", "edit", "admin", "none"]
+_Priority = Literal["low", "normal", "high"]
+_Nodes = Annotated[int, values.number(0, MAX_NODES)]
 
 Namespace = Annotated[str, _named(DNS_LABEL, "a namespace's name", "vision")]
 ServiceAccount = Annotated[str, _named(_SUBDOMAIN, "a service account's name", "fluent-bit")]
@@ -34,6 +37,16 @@ class Group(Section):
     """One of Kubernetes' own ClusterRoles, or `none` for RBAC of your own."""
     namespaces: tuple[Namespace, ...] = ("default",)
     """Where the group has that role. They are created."""
+    quota: MayBeBlank[dict[str, _Nodes]] = Field(default_factory=dict)
+    """[The nodes that are its own](teams.md#quotas), as `POOL: NODES`."""
+    borrow: values.Switch = True
+    """Whether it may use the nodes that other teams leave idle, until they want them."""
+    max_priority: Annotated[_Priority, values.choice(_Priority)] | None = None
+    """The highest priority in its namespaces. By default `normal` where any group has a quota."""
+
+    @property
+    def runs_work(self) -> bool:
+        return bool(self.quota) or self.role in ("edit", "admin")
 
 
 class GuardRails(Section):

@@ -11,7 +11,7 @@ from infra.plan.pool import misfits, plan_pool
 
 
 def check_pool(at: FieldPath, pool: Pool, cluster: Cluster, report: Report) -> None:
-    for rule in (_bounds, _market, _facts, _arm64, _mounts):
+    for rule in (_bounds, _market, _autoscale, _facts, _arm64, _mounts):
         with where_readable():
             for key, message in rule(pool, cluster):
                 report.value((*at, *key), message)
@@ -44,6 +44,11 @@ def _market(pool: Pool, _: Cluster) -> _Problems:
             ("placement_group",),
             "is not for a Capacity Block, which AWS places itself; remove it",
         )
+
+
+def _autoscale(pool: Pool, _: Cluster) -> _Problems:
+    if pool.autoscale and pool.capacity_block:
+        yield ("autoscale",), "is not for a Capacity Block, which fills by itself; remove it"
 
 
 def _facts(pool: Pool, _: Cluster) -> _Problems:

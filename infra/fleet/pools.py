@@ -159,6 +159,13 @@ class Repair(Section):
     `replace` or `ignore`."""
 
 
+class Autoscale(Section):
+    idle: Annotated[str, values.duration("10s", "30d")] = "10m"
+    """How long a node stays without work."""
+    launch_timeout: Annotated[str, values.duration("1m", "1d")] = "30m"
+    """How long nodes may take to come. Then those that did are given back."""
+
+
 class Pool(Section):
     instance_type: Annotated[values.InstanceType, AfterValidator(_existing)]
     """[An x86-64 or arm64 type](nodes.md#instance-types)."""
@@ -174,6 +181,8 @@ class Pool(Section):
     """The most nodes."""
     spares: Annotated[int, number(0, MAX_NODES)] = 0
     """How many of its nodes are [kept free for jobs that lose one](repair.md#spares)."""
+    autoscale: Autoscale | None = None
+    """With it, even as `{}`, [the pool follows its work](scaling.md#autoscaling)."""
     repair: Repair = Repair()
     """[How its nodes are tested and repaired](repair.md)."""
     image: values.Image | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from difflib import get_close_matches
+from types import UnionType
 from typing import Any, cast, get_args
 
 from pydantic import ValidationError
@@ -124,7 +125,9 @@ def _section_at(path: FieldPath) -> type[Section]:
     parts = iter(path)
     for part in parts:
         section = Cluster if part == "defaults" else section.model_fields[part].annotation
-        if entries := get_args(section):  # a mapping from names to sections: skip the name
+        if isinstance(section, UnionType):  # a section that may be left out
+            section = get_args(section)[0]
+        elif entries := get_args(section):  # a mapping from names to sections: skip the name
             section = (get_args(entries[1]) or entries[1:])[0]  # without its annotations
             next(parts)
     return cast(type[Section], section)

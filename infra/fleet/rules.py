@@ -9,6 +9,7 @@ from infra.fleet.pool_rules import check_pool
 from infra.fleet.pools import Pool
 from infra.fleet.report import FieldPath, Report, dotted
 from infra.fleet.section import Section, where_readable
+from infra.fleet.team_rules import check_teams
 from infra.plan import sizing
 from infra.plan.api_flags import ADMISSION_CONFIG_FLAG, needed_but_off
 from infra.plan.instance_types import control_plane_gib
@@ -57,6 +58,7 @@ def check_rules(fleet: Fleet, report: Report) -> None:
         for rule in (_gang_scheduler, _api_server_flags, _legacy_endpoints, _groups):
             with where_readable():
                 rule(at, cluster, report)
+        check_teams(at, cluster, report)
         with where_readable():
             _etcd_zones((*at, "control_plane", "etcd_zones"), cluster, fleet, report)
         with where_readable():

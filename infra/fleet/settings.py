@@ -85,7 +85,7 @@ CLUSTER_EDITS = {
     **_keys(Edit.SAFE, "pools.*.capacity_reservation pools.*.efa_interfaces pools.*.preload"),
     **_keys(Edit.SAFE, "pools.*.architecture pools.*.root_disk_throughput pools.*.instance_store"),
     **_keys(Edit.SAFE, "pools.*.capacity_block pools.*.kubelet pools.*.boot_script"),
-    **_keys(Edit.SAFE, "pools.*.spares pools.*.repair"),
+    **_keys(Edit.SAFE, "pools.*.spares pools.*.repair pools.*.autoscale"),
     **_keys(Edit.ACCESS, "tags pools.*.tags pools.*.security_groups"),
     **_keys(Edit.GUARDED, "pools.*.max pools.*.zone pools.*.cidr"),
     **_keys(Edit.GUARDED, "pools.*.placement_group pools.*.mounts"),

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
+from infra.durations import is_between
 from infra.plan.addresses import PRIVATE_FAMILIES, ZONE_LETTERS
 from infra.plan.api_flags import why_refused
 from infra.release.upstream import ETCD_VERSION
@@ -81,6 +82,17 @@ def number(low: int, high: int) -> PlainValidator:
         return int(word)
 
     return PlainValidator(read, json_schema_input_type=Annotated[int, Field(ge=low, le=high)])
+
+
+def duration(least: str, most: str) -> PlainValidator:
+    """It stays text, which `seconds_of` reads."""
+
+    def read(value: object) -> str:
+        if not is_between(word := _word(value), least, most):
+            raise ValueError(f"is not a time from {least} to {most}; write one such as 10m or 2h")
+        return word
+
+    return PlainValidator(read, json_schema_input_type=Annotated[str, Field(title="a time")])
 
 
 def network(largest: int, smallest: int, why: str) -> PlainValidator:

@@ -16,6 +16,7 @@ from infra.plan.monitor import MonitorPlan, plan_monitor
 from infra.plan.names import ClusterNames
 from infra.plan.pod_roles import PodRolePlan, plan_pod_roles
 from infra.plan.pool import PoolPlan, plan_pool
+from infra.protocol.cluster_info import ClusterInfo
 from infra.protocol.gangs import LEAST_QPS
 from infra.release import catalog, upstream
 from infra.release.scheduler import NATIVE_MINOR, Scheduler, scheduler_for
@@ -110,6 +111,19 @@ class ClusterPlan:
     @property
     def names(self) -> ClusterNames:
         return ClusterNames(self.fleet, self.name, self.region)
+
+    @property
+    def info(self) -> ClusterInfo:
+        return ClusterInfo(
+            name=self.name,
+            gang_scheduling=self.gang_scheduling,
+            pools=tuple(pool.info for pool in self.pools),
+            teams=self.addons.teams,
+        )
+
+    @property
+    def has_queues(self) -> bool:
+        return any(team.quota for team in self.addons.teams)
 
     @property
     def native_gangs(self) -> bool:

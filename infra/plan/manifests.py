@@ -38,15 +38,20 @@ def cluster_role(name: str, *rules: Manifest, labels: Mapping[str, str] | None =
 
 
 def binding(
-    name: str, role: str, subjects: Iterable[Manifest], namespace: str | None = None
+    name: str,
+    role: str,
+    subjects: Iterable[Manifest],
+    namespace: str | None = None,
+    *,
+    kind: str = "ClusterRole",
 ) -> Manifest:
-    """Grants a ClusterRole in one namespace, or everywhere."""
+    """Grants a role in one namespace, or everywhere."""
     return manifest(
         f"{RBAC}/v1",
         "RoleBinding" if namespace else "ClusterRoleBinding",
         name,
         namespace,
-        roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
+        roleRef={"apiGroup": RBAC, "kind": kind, "name": role},
         subjects=list(subjects),
     )
 

@@ -1,10 +1,11 @@
 """One pool of nodes, with every size and address decided."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from ipaddress import IPv4Network
 from typing import Any
 
+from infra.durations import seconds_of
 from infra.fleet.filesystems import parse_filesystem
 from infra.fleet.pools import Pool, Repair
 from infra.plan.addresses import pool_subnets
@@ -17,6 +18,7 @@ from infra.plan.instance_types import (
 )
 from infra.plan.names import POOL_LABEL
 from infra.protocol.capacity_blocks import BLOCK_LABEL
+from infra.protocol.cluster_info import Autoscale, PoolInfo
 from infra.protocol.topology import EFA_LABEL
 
 GPU_LABEL = "nvidia.com/gpu.present"
@@ -46,6 +48,7 @@ class PoolPlan:
     min: int
     max: int
     spares: int
+    autoscale: Autoscale | None
     repair: Repair
     image: str
     prefixes: int
@@ -91,6 +94,28 @@ class PoolPlan:
     def subnets(self) -> tuple[IPv4Network, ...]:
         return pool_subnets(self.cidr)
 
+    @property
+    def info(self) -> PoolInfo:
+        facts = self.facts
+        return PoolInfo(
+            name=self.name,
+            instance_type=self.instance_type,
+            max=self.max,
+            spares=self.spares,
+            gpu=self.gpu,
+            gpus=facts.gpus if facts else 0,
+            vcpus=facts.vcpus if facts else 0,
+            memory_mib=facts.memory_mib if facts else 0,
+            efa_devices=len(self.efa_cards),
+            max_pods=self.max_pods,
+            labels=self.labels,
+            taints=tuple(map(asdict, self.taints)),
+            mounts=tuple(self.mounts),
+            first_mount=self.first_mount,
+            prepaid=bool(self.capacity_reservation or self.capacity_block),
+            autoscale=self.autoscale,
+        )
+
 
 def plan_pool(name: str, pool: Pool, cluster_image: str) -> PoolPlan:
     region, facts = pool.zone[:-1], look_up(pool.instance_type)
@@ -122,6 +147,7 @@ def plan_pool(name: str, pool: Pool, cluster_image: str) -> PoolPlan:
         min=pool.min,
         max=pool.max,
         spares=pool.spares,
+        autoscale=_autoscale(pool),
         repair=pool.repair,
         image=pool.image or cluster_image,
         prefixes=pool.prefixes,
@@ -169,6 +195,13 @@ def misfits(pool: PoolPlan, facts: InstanceType) -> Iterator[tuple[str, str, str
     # The types that come in Blocks change faster than the table, but all have accelerators.
     elif pool.capacity_block and not facts.gpus and "capacity-block" not in facts.markets:
         yield "capacity_block", "is not sold in Capacity Blocks", "write `capacity_reservation`"
+
+
+def _autoscale(pool: Pool) -> Autoscale | None:
+    if not (chosen := pool.autoscale):
+        return None
+    idle, launch = seconds_of(chosen.idle), seconds_of(chosen.launch_timeout)
+    return Autoscale(idle_seconds=idle, launch_seconds=launch)
 
 
 def _efa_cards(pool: Pool, facts: InstanceType | None) -> tuple[int, ...]:

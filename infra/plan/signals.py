@@ -16,6 +16,12 @@ REJECTED = "flow_schema:apiserver_rejected:rate"
 GANG_SERIES = ("kubespoke_gang_bound_pods", "kubespoke_gang_pending_pods")
 """From our build of Coscheduling, or else from the gang controller."""
 
+GPUS = "kubespoke_gpus"
+GPUS_USED = "kubespoke_gpus_used"
+GPU_HOURS = "pool:gpu_hours:sample"
+GPU_HOURS_USED = "name:gpu_hours_used:sample"
+"""The same two, times the hours between two of their samples. `sum_over_time` adds them up."""
+
 HEARTBEAT = "Heartbeat"
 """The alert that fires while the monitor stores samples, evaluates rules and delivers alerts."""
 FRESH_SCRAPES = 4

@@ -40,6 +40,8 @@ class Timers:
     """How long a node may be not ready, or its kubelet, containerd or disk give no answer."""
     repair_timeout: int
     """For a reboot and for a test. A job waits as long for a node in place of a lost one."""
+    loan_timeout: int
+    """How long later work may take the loans that the first in line is waiting for."""
 
     @property
     def probe_detection(self) -> int:
@@ -71,6 +73,7 @@ TIMERS = {
         health_interval=10,
         repair_threshold=60,
         repair_timeout=1200,
+        loan_timeout=1800,
     ),
     "fast": Timers(
         # 5 s and 2 probes are the least that a Network Load Balancer accepts.
@@ -89,5 +92,6 @@ TIMERS = {
         health_interval=2,
         repair_threshold=20,
         repair_timeout=240,
+        loan_timeout=60,
     ),
 }

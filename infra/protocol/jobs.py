@@ -1,7 +1,6 @@
 """What the controller, the job's manifests and the command line agree on."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -10,9 +9,9 @@ from typing import Self
 from infra.errors import KubespokeError
 from infra.plan.names import POOL_LABEL
 from infra.plan.spec import read_versioned
-from infra.protocol.gangs import ROUND_LABEL
+from infra.protocol.gangs import ADMITTED_LABEL, ROUND_LABEL
 from infra.protocol.members import PROGRESS_CONDITION, Progress
-from infra.protocol.objects import Object
+from infra.protocol.objects import REQUIRED, Object, controller_of, true_conditions
 
 FORMAT = 2
 """Format 1 counts no attempts and no time, and knows no restart in place."""
@@ -25,6 +24,7 @@ STATUS_ANNOTATION = "kubespoke.io/status"
 HOSTS_ANNOTATION = "kubespoke.io/hosts"
 """On the first pod of a job with no launcher: each member's address. It is the signal to start."""
 LAUNCHER_VARIABLE = "KUBESPOKE_LAUNCHER"
+NODES_VARIABLE = "KUBESPOKE_NODES"
 GRACE_SECONDS = 30
 
 # What Kubernetes says of a pod whose node was lost, or has rebooted under it.
@@ -47,6 +47,8 @@ class Launcher(StrEnum):
 
 
 class State(StrEnum):
+    QUEUED = "Queued"
+    """It has not been admitted, and has no pods."""
     WAITING = "Waiting"
     RUNNING = "Running"
     RESTARTING = "Restarting"
@@ -76,6 +78,8 @@ class Status:
     """The attempt may have failed by its own fault, or by a node's that nobody knows of yet."""
     hurry: bool = False
     """A node has broken, so no checkpoint could be written in a grace period."""
+    placed: bool = False
+    """Its pods are to start on certain switches, and nowhere else."""
     serial: int = 0
     started: float = 0
     """When it first ran. Like `since`, in seconds since the epoch, and 0 if unknown."""
@@ -88,6 +92,10 @@ class Status:
     def ended(self) -> bool:
         return self.state in (State.SUCCEEDED, State.FAILED)
 
+    @property
+    def wants_pods(self) -> bool:
+        return not self.ended and self.state != State.QUEUED
+
     def run_time(self, now: float) -> float:
         running = self.state == State.RUNNING and self.since
         return self.ran + (max(0, now - self.since) if running else 0)
@@ -96,9 +104,10 @@ class Status:
         return json.dumps({"format": FORMAT, **asdict(self)})
 
     @classmethod
-    def read(cls, annotations: Mapping[str, str]) -> Self:
+    def read(cls, stateful_set: Object) -> Self:
+        annotations = stateful_set["metadata"].get("annotations", {})
         if STATUS_ANNOTATION not in annotations:
-            return cls()
+            return cls(state=State.WAITING if stateful_set["spec"]["replicas"] else State.QUEUED)
         what = f"the annotation {STATUS_ANNOTATION}"
         try:
             data = read_versioned(annotations[STATUS_ANNOTATION], FORMAT, what, oldest=1)
@@ -115,6 +124,7 @@ class Status:
                 lost=tuple(map(str, data["lost"])),
                 roll_call=bool(data["roll_call"]),
                 hurry=bool(data["hurry"]),
+                placed=bool(data["placed"]),
                 serial=int(data["serial"]),
                 started=float(data["started"]),
                 since=float(data["since"]),
@@ -142,25 +152,39 @@ class Job:
     grace: int = GRACE_SECONDS
     max_seconds: int | None = None
     hang_seconds: int | None = None
+    owner: str = ""
+    """Who submitted it."""
+    priority_class: str = ""
+    replicas: int = 0
+    admitted: bool = False
+    """Its pods get the label that says so."""
+    node_terms: tuple[Object, ...] = ()
+    """Of its pods' required node affinity."""
 
     @classmethod
     def read(cls, stateful_set: Object) -> Self:
-        about, pod = stateful_set["metadata"], stateful_set["spec"]["template"]["spec"]
-        annotations = about.get("annotations", {})
+        about, template = stateful_set["metadata"], stateful_set["spec"]["template"]
+        annotations, pod = about.get("annotations", {}), template["spec"]
+        required = pod.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {})
         return cls(
             namespace=about["namespace"],
             name=about["name"],
             uid=about["uid"],
             version=about["resourceVersion"],
-            size=stateful_set["spec"]["replicas"],
+            size=size_of(stateful_set),
             retries=_number(annotations.get(RETRIES_ANNOTATION), 0),
-            status=Status.read(annotations),
+            status=Status.read(stateful_set),
             launcher=variables_of(pod).get(LAUNCHER_VARIABLE),
             pool=pod.get("nodeSelector", {}).get(POOL_LABEL, ""),
             image=pod["containers"][0].get("image", ""),
             grace=pod.get("terminationGracePeriodSeconds", GRACE_SECONDS),
             max_seconds=_number(annotations.get(MAX_TIME_ANNOTATION), 0) or None,
             hang_seconds=_number(annotations.get(HANG_ANNOTATION), 0) or None,
+            owner=annotations.get(OWNER_ANNOTATION, ""),
+            priority_class=pod.get("priorityClassName", ""),
+            replicas=stateful_set["spec"]["replicas"],
+            admitted=ADMITTED_LABEL in template.get("metadata", {}).get("labels", {}),
+            node_terms=tuple(required.get("nodeSelectorTerms", ())),
         )
 
 
@@ -189,10 +213,7 @@ class Member:
 
     @classmethod
     def read(cls, pod: Object) -> Self:
-        about, status = pod["metadata"], pod["status"]
-        true = {
-            each["type"]: each for each in status.get("conditions", ()) if each["status"] == "True"
-        }
+        about, status, true = pod["metadata"], pod["status"], true_conditions(pod)
         container: Object = next(iter(status.get("containerStatuses", ())), {})
         now, before = container.get("state", {}), container.get("lastState", {})
         ended = before.get("terminated") or now.get("terminated") or {}
@@ -226,10 +247,15 @@ def variables_of(pod_spec: Object) -> dict[str, str]:
     return {each["name"]: each["value"] for each in listed if "value" in each}
 
 
+def size_of(stateful_set: Object) -> int:
+    """Also while it has no replicas."""
+    spec = stateful_set["spec"]
+    return _number(variables_of(spec["template"]["spec"]).get(NODES_VARIABLE), spec["replicas"])
+
+
 def owner_of(pod: Object) -> str | None:
     """The uid of its StatefulSet, which a later job of the same name does not share."""
-    owners = pod["metadata"].get("ownerReferences", ())
-    return next((owner["uid"] for owner in owners if owner.get("controller")), None)
+    return (controller_of(pod) or {}).get("uid")
 
 
 def _progress(condition: Object | None) -> Progress:

@@ -1,7 +1,5 @@
 """What the repair controller keeps on each Node, its settings, and its history."""
 
-import base64
-import gzip
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -11,6 +9,7 @@ from typing import Self, TypeVar
 
 from infra.errors import KubespokeError
 from infra.plan.spec import read_versioned
+from infra.protocol.config_maps import Packed
 from infra.protocol.health import Fault, Remedy, seconds
 from infra.protocol.objects import Object
 
@@ -25,13 +24,11 @@ REQUEST_ANNOTATION = "kubespoke.io/request"
 HELD_TAINT = "kubespoke.io/held"
 """Its value is the node's state, or the `reservation` of the one job that may use it."""
 
-NAMESPACE = "kube-system"
 POLICIES = "kubespoke-pools"
 """A ConfigMap of the add-ons, with each pool's `Policy`."""
-HISTORY = "kubespoke-repairs"
-"""A ConfigMap, which outlasts the Nodes that it tells of."""
+HISTORY = Packed("kubespoke-repairs", "history.json.gz")
+"""It outlasts the Nodes that it tells of."""
 HISTORY_LENGTH = 3000
-_HISTORY_KEY = "history.json.gz"
 
 T = TypeVar("T")
 
@@ -157,13 +154,10 @@ class Event:
     message: str
 
 
-def encode_history(events: Iterable[Event]) -> dict[str, str]:
-    """A ConfigMap's `binaryData`."""
-    content = json.dumps({"format": FORMAT, "events": list(map(vars, events))}).encode()
-    return {_HISTORY_KEY: base64.b64encode(gzip.compress(content, 6)).decode()}
+def encode_history(events: Iterable[Event]) -> Object:
+    """The ConfigMap."""
+    return HISTORY.holding({"events": list(map(vars, events))})
 
 
 def decode_history(config_map: Object) -> list[Event]:
-    content = gzip.decompress(base64.b64decode(config_map["binaryData"][_HISTORY_KEY]))
-    events = read_versioned(content, FORMAT, f"the ConfigMap {HISTORY}")["events"]
-    return [Event(**each) for each in events]
+    return [Event(**each) for each in HISTORY.read(config_map)["events"]]

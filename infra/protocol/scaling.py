@@ -1,10 +1,16 @@
-"""How far to grow, and which nodes to end. It is pure."""
+"""How far to grow, and which nodes to end, for `kubespoke scale` and the autoscaler. It is pure."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from infra.protocol.pools import Instance, Node, Pod, PoolGroup, is_stranded, outdated
+
+STEP = 100
+"""How many nodes may be joining at a time."""
+RECENT_SECONDS = 30
+STRAY = 10
+"""So many 429s in that time are no overload: a refused eviction is one, too."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +60,13 @@ def next_size(pool: PoolSnapshot, target: int, step: int) -> int:
     return min(target, pool.group.desired + max(step - pool.joining, 0))
 
 
-def to_remove(pool: PoolSnapshot, pods: Iterable[Pod], target: int) -> list[Candidate]:
+def to_remove(
+    pool: PoolSnapshot, pods: Iterable[Pod], target: int, among: Set[str] | None = None
+) -> list[Candidate]:
     """The pool's surplus, cheapest first."""
     surplus = max(len(pool.group.instances) - target, 0)
-    return _cheapest_first(pool, pool.group.instances, pods)[:surplus]
+    instances = (each for each in pool.group.instances if among is None or each.id in among)
+    return _cheapest_first(pool, instances, pods)[:surplus]
 
 
 def to_replace(pool: PoolSnapshot, pods: Iterable[Pod], step: int) -> list[Candidate]:

@@ -29,11 +29,14 @@ from kubespoke.cli.destroy import destroy
 from kubespoke.cli.escaping import escaped_lines
 from kubespoke.cli.full_disk import plain_when_full
 from kubespoke.cli.help import PlainHelp
+from kubespoke.cli.onboard import onboard
 from kubespoke.cli.plan import plan
 from kubespoke.cli.preflight import preflight
+from kubespoke.cli.queue import queue
 from kubespoke.cli.rollout import rollout
 from kubespoke.cli.scale import scale
 from kubespoke.cli.status import status
+from kubespoke.cli.usage import usage
 
 app = typer.Typer(
     cls=PlainHelp,
@@ -51,7 +54,10 @@ app.command()(rollout)
 app.command()(destroy)
 app.command()(status)
 app.command()(scale)
+app.command()(queue)
+app.command()(usage)
 app.command()(verify.verify)
+app.command()(onboard)
 app.command()(kubeconfig.kubeconfig)
 app.command(hidden=True)(credential.credential)
 app.command(hidden=True)(credential.stack_credential)

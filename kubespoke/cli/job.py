@@ -19,6 +19,7 @@ from infra.errors import BadInputError
 from kubespoke.cli.escaping import escaped, escaped_output
 from kubespoke.cli.options import (
     ClusterArgument,
+    ContextOption,
     FleetOption,
     JsonOption,
     YesOption,
@@ -27,16 +28,15 @@ from kubespoke.cli.options import (
 from kubespoke.cli.table import table
 
 if TYPE_CHECKING:
-    from infra.plan.cluster import ClusterPlan
+    from infra.protocol.cluster_info import ClusterInfo
     from kubespoke.operations.clients.kubernetes import Kubernetes
 
 app = typer.Typer(help="Run training jobs on whole nodes, all at once.", no_args_is_help=True)
 
-Namespace = Annotated[str, typer.Option("--namespace", "-n", help="The Kubernetes namespace.")]
-JobName = Annotated[str, typer.Argument(help="The job's name.")]
-Context = Annotated[
-    str | None, typer.Option(help="Of your kubeconfig. Default: the cluster's name.")
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="Default: that of your context.")
 ]
+JobName = Annotated[str, typer.Argument(help="The job's name.")]
 Rank = Annotated[int, typer.Option(min=0, help="Which of its pods, from 0.")]
 Pairs = list[str] | None
 
@@ -96,8 +96,8 @@ def submit(
     grace_period: Annotated[
         str, typer.Option(metavar="TIME", help="From SIGTERM to SIGKILL, to write a checkpoint.")
     ] = "30s",
-    namespace: Namespace = "default",
-    context: Context = None,
+    namespace: Namespace = None,
+    context: ContextOption = None,
     file: FleetOption = None,
 ) -> None:
     """Queue a job. COMMAND runs once all of its pods are up."""
@@ -106,6 +106,7 @@ def submit(
     def seconds(option: str, given: str | None, least: str, most: str) -> int | None:
         return None if given is None else parse_duration(option, given, least=least, most=most)
 
+    namespace = _namespace(namespace, context or cluster)
     spec = JobSpec(
         name=name,
         image=image,
@@ -126,7 +127,7 @@ def submit(
         max_seconds=seconds("--max-time", max_time, "1s", "365d"),
         hang_seconds=seconds("--hang-timeout", hang_timeout, "10s", "7d"),
     )
-    plan = plan_job(_cluster(file, cluster), spec)
+    plan = plan_job(_cluster(file, cluster, context), spec)
     if invocation.info_name == "render":
         from spokes.jobs.manifests import render
         from spokes.jobs.printing import as_yaml
@@ -135,7 +136,7 @@ def submit(
         return
     from kubespoke.operations.jobs import lifecycle
 
-    with _api(context or cluster, namespace) as objects:
+    with _api(context or cluster) as objects:
         lifecycle.submit(objects, plan, cluster)
     print(f"Submitted {name} to pool {plan.pool.name} of {cluster}.")
     place = plan.spec.checkpoint
@@ -145,17 +146,18 @@ def submit(
 @app.command("list")
 def list_jobs(
     cluster: ClusterArgument,
-    namespace: Namespace = "default",
+    namespace: Namespace = None,
     everywhere: Annotated[
-        bool, typer.Option("--all-namespaces", "-A", help="List the jobs of every namespace.")
+        bool, typer.Option("--all-namespaces", "-A", help="Of every namespace that you may read.")
     ] = False,
-    context: Context = None,
+    context: ContextOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List jobs and their states."""
     from kubespoke.operations.jobs.lifecycle import summaries
 
-    with _api(context or cluster, namespace) as objects:
+    namespace = _namespace(namespace, context or cluster)
+    with _api(context or cluster) as objects:
         jobs = list(summaries(objects, None if everywhere else namespace))
     print(json.dumps(jobs, indent=2) if as_json else table(_COLUMNS, map(_row, jobs)) or "No jobs.")
 
@@ -173,18 +175,20 @@ def _row(job: dict[str, Any]) -> dict[str, Any]:
 def why(
     cluster: ClusterArgument,
     name: JobName,
-    namespace: Namespace = "default",
-    context: Context = None,
+    namespace: Namespace = None,
+    context: ContextOption = None,
     file: FleetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say why a job is not running. Exits 1 unless it runs or has succeeded."""
     from kubespoke.operations.jobs.why import why as find_out
 
-    plan = _cluster(file, cluster)
-    with _api(context or cluster, namespace, name) as objects:
-        answer = find_out(objects, plan, namespace, name)
-    advice = f"\nThe pool can grow: {answer.command}" if answer.command else ""
+    info = _cluster(file, cluster, context)
+    namespace = _namespace(namespace, context or cluster)
+    with _api(context or cluster, name) as objects:
+        answer = find_out(objects, info, namespace, name)
+    lead = "The pool can grow" if " scale " in (answer.command or "") else "See also"
+    advice = f"\n{lead}: {answer.command}" if answer.command else ""
     text = escaped(answer.message.strip()) + advice
     print(json.dumps(asdict(answer), indent=2) if as_json else text)
     raise typer.Exit(0 if answer.well else 1)
@@ -198,15 +202,16 @@ def logs(
         bool, typer.Option("--follow", help="Go on until it ends, and exit 1 if it fails.")
     ] = False,
     rank: Rank = 0,
-    namespace: Namespace = "default",
-    context: Context = None,
+    namespace: Namespace = None,
+    context: ContextOption = None,
 ) -> None:
     """Print the output of a job's command, also of earlier attempts and after its end."""
     from infra.protocol.jobs import State
     from kubespoke.operations.jobs.lifecycle import find_job
     from kubespoke.operations.jobs.logs import lines
 
-    with _api(context or cluster, namespace, name) as objects:
+    namespace = _namespace(namespace, context or cluster)
+    with _api(context or cluster, name) as objects:
         shown = None
         for attempt, line in lines(objects, namespace, name, rank, follow=follow):
             if attempt != shown:
@@ -227,13 +232,14 @@ def execute(
         typer.Argument(metavar="COMMAND", help="Put `--` before it. Default: a shell."),
     ] = None,
     rank: Rank = 0,
-    namespace: Namespace = "default",
-    context: Context = None,
+    namespace: Namespace = None,
+    context: ContextOption = None,
 ) -> None:
     """Run a command in one of a job's pods, through kubectl."""
     from kubespoke.operations.jobs.lifecycle import live_pod
 
-    with _api(context or cluster, namespace, name) as objects:
+    namespace = _namespace(namespace, context or cluster)
+    with _api(context or cluster, name) as objects:
         pod = live_pod(objects, namespace, name, rank)
     if not (kubectl := shutil.which("kubectl")):
         raise BadInputError("`job exec` needs kubectl, which is not on your PATH; install it")
@@ -247,13 +253,14 @@ def delete(
     cluster: ClusterArgument,
     name: JobName,
     yes: YesOption = False,
-    namespace: Namespace = "default",
-    context: Context = None,
+    namespace: Namespace = None,
+    context: ContextOption = None,
 ) -> None:
     """Stop a job, and delete it with its logs. Its checkpoints stay."""
     from kubespoke.operations.jobs import lifecycle
 
-    with _api(context or cluster, namespace, name) as objects:
+    namespace = _namespace(namespace, context or cluster)
+    with _api(context or cluster, name) as objects:
         lifecycle.require_job(objects, namespace, name)
         if not yes:
             typer.confirm(f"Stop and delete {name}, with its logs?", abort=True)
@@ -261,19 +268,32 @@ def delete(
     print(f"Deleted {name}. Its checkpoints stay.")
 
 
-def _cluster(file: Path | None, name: str) -> ClusterPlan:
-    from infra.fleet import load_fleet
+def _cluster(file: Path | None, name: str, context: str | None) -> ClusterInfo:
+    """From the fleet file if there is one, which needs no connection, and else from the cluster."""
+    from infra.fleet import find_fleet_file, load_fleet
+    from infra.fleet.file import FLEET_VARIABLE
     from infra.plan.cluster import plan_cluster
 
-    return plan_cluster(load_fleet(file), name)
+    if file or os.environ.get(FLEET_VARIABLE) or find_fleet_file().exists():
+        return plan_cluster(load_fleet(file), name).info
+    from kubespoke.operations.jobs.published import cluster_info
+
+    with _api(context or name) as objects:
+        return cluster_info(objects)
+
+
+def _namespace(given: str | None, context: str) -> str:
+    from kubespoke.operations.clients.credentials.kubeconfig import namespace_of
+    from spokes.jobs.plan import check_name
+
+    return check_name("namespace", namespace_of(context) if given is None else given)
 
 
 @contextmanager
-def _api(context: str, namespace: str, name: str | None = None) -> Iterator[Kubernetes]:
+def _api(context: str, name: str | None = None) -> Iterator[Kubernetes]:
     from kubespoke.operations.clients.kubernetes import context_api
     from spokes.jobs.plan import check_name
 
-    check_name("namespace", namespace)
     if name is not None:
         check_name("job", name)
     with context_api(context) as client:

@@ -97,12 +97,13 @@ def try_out(
 
 
 def _work_on(api: Kubernetes, node: str) -> list[str]:
+    from infra.protocol.objects import ADDON_NAMESPACES
     from kubespoke.operations.pools.nodes import Nodes
     from kubespoke.operations.pools.repair import find
 
     find(api, node)
-    pods = Nodes(api).pods(node)
-    return [f"{pod.namespace}/{pod.name}" for pod in pods if pod.namespace != "kube-system"]
+    pods = (pod for pod in Nodes(api).pods(node) if pod.namespace not in ADDON_NAMESPACES)
+    return [f"{pod.namespace}/{pod.name}" for pod in pods]
 
 
 def _ask(plan: ClusterPlan, api: Kubernetes, node: str, verb: str, *, wait: bool) -> None:

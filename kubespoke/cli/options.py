@@ -1,11 +1,11 @@
 """Options that mean the same in every command."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from infra.durations import is_between, seconds_of
 from infra.errors import BadInputError
 
 FleetOption = Annotated[
@@ -18,20 +18,15 @@ FleetOption = Annotated[
     ),
 ]
 ClusterArgument = Annotated[str, typer.Argument(help="A cluster of the fleet file.")]
+ContextOption = Annotated[
+    str | None, typer.Option(help="Of your kubeconfig. Default: the cluster's name.")
+]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def parse_duration(option: str, text: str, *, least: str, most: str) -> int:
     """In seconds."""
-    seconds = _seconds(text)
-    if seconds is None or not (_seconds(least) or 0) <= seconds <= (_seconds(most) or 0):
+    if not is_between(text, least, most):
         raise BadInputError(f"{option} {text}: write {least} to {most}, such as 10m or 2h")
-    return seconds
-
-
-def _seconds(text: str) -> int | None:
-    found = re.fullmatch(r"([0-9]{1,6})([smhd])", "0s" if text == "0" else text)
-    return int(found[1]) * _SECONDS[found[2]] if found else None
+    return seconds_of(text)

@@ -275,7 +275,7 @@ def _up(
     for tree in set(map(host_image, amis if hosts else ())):
         debian_tree(tree, reporter.note)
     if hosts:
-        _add_device_plugins(plans, reporter)
+        _add_images(plans, reporter)
     running = running or sandbox.start(
         project=deployment.project_for(path),
         environment=environment,
@@ -297,14 +297,20 @@ def _up(
     return fleet, running
 
 
-def _add_device_plugins(plans: list[ClusterPlan], reporter: ConsoleReporter) -> None:
-    from sandbox.registry.images import add_device_plugin
+def _add_images(plans: list[ClusterPlan], reporter: ConsoleReporter) -> None:
+    from infra.protocol.objects import GPU
+    from infra.release import kueue
+    from sandbox.registry.images import add_built_image, add_device_plugin
     from sandbox.registry.store import Store
+    from sandbox.toolchain import builds
     from spokes.addons.device_plugins import NVIDIA_IMAGE, efa_image
-    from spokes.jobs.plan import EFA, GPU
+    from spokes.jobs.plan import EFA
 
     pools = [pool for plan in plans for pool in plan.pools]
     if any(pool.gpu for pool in pools):
         add_device_plugin(Store(), NVIDIA_IMAGE, GPU, reporter.note)
     if any(pool.efa_cards for pool in pools):
         add_device_plugin(Store(), efa_image(plans[0].region), EFA, reporter.note)
+    if any(plan.has_queues for plan in plans):
+        binary = builds.kueue(kueue.VERSION).make(reporter.note) / "kueue"
+        add_built_image(Store(), kueue.IMAGE, binary, "/manager")

@@ -51,6 +51,12 @@ def add_stand_ins(store: Store, report: Callable[[str], None]) -> None:
     store.add("registry.k8s.io/coredns/coredns:v1.12.1", coredns, dns, server)
 
 
+def add_built_image(store: Store, name: str, binary: Path, path: str) -> None:
+    """One static binary, as in a distroless image."""
+    config = {"Entrypoint": [path], "User": "65532:65532"}
+    store.add(name, binary, lambda layer: layer.add(binary, path.lstrip("/")), config)
+
+
 def add_device_plugin(
     store: Store, name: str, resource: str, report: Callable[[str], None]
 ) -> None:

@@ -117,6 +117,11 @@ def alertmanager(version: str) -> Build:
     return Build("alertmanager", version, optimized=False)
 
 
+def kueue(version: str) -> Build:
+    variables = {"sigs.k8s.io/kueue/pkg/version.GitVersion": f"v{version}"}
+    return Build("kueue", version, variables, optimized=False)
+
+
 def pulumi(version: str) -> Build:
     variables = {"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version": f"v{version}"}
     return Build("pulumi", version, variables, optimized=False)

@@ -15,6 +15,16 @@ CONTAINERS = (
 """In CEL, given a pod's spec as the variable `pod`."""
 
 
+BY_STATEFUL_SET = (
+    "request.userInfo.username == 'system:serviceaccount:kube-system:statefulset-controller'"
+)
+
+
+def has_label(of: str, label: str) -> str:
+    """In CEL, of an object or a pod template."""
+    return f"({literal(label)} in {of}.?metadata.?labels.orValue({{}}))"
+
+
 def literal(value: object) -> str:
     """Text, and lists and maps of it, in CEL."""
     return json.dumps(value, ensure_ascii=False)
@@ -42,13 +52,14 @@ def policy(
     when: Mapping[str, str] | None = None,
     variables: Mapping[str, str] | None = None,
     against: tuple[str, str] | None = None,
+    labelled: str | None = None,
     refuse: bool = True,
     fail_open: bool = False,
 ) -> list[Manifest]:
     """A policy and its binding.
 
     With `against`, an API version and a kind, the checks run once for each such object in the
-    request's namespace, which they see as `params`.
+    request's namespace, which they see as `params`. `labelled` narrows those to one label.
     """
     spec: Manifest = {
         "failurePolicy": "Ignore" if fail_open else "Fail",
@@ -62,7 +73,10 @@ def policy(
     bound: Manifest = {"policyName": name, "validationActions": actions}
     if against:
         spec["paramKind"] = {"apiVersion": against[0], "kind": against[1]}
-        bound["paramRef"] = {"selector": {}, "parameterNotFoundAction": "Allow"}
+        selector = (
+            {"matchExpressions": [{"key": labelled, "operator": "Exists"}]} if labelled else {}
+        )
+        bound["paramRef"] = {"selector": selector, "parameterNotFoundAction": "Allow"}
     return [
         manifest(_API, "ValidatingAdmissionPolicy", name, spec=spec),
         manifest(_API, "ValidatingAdmissionPolicyBinding", name, spec=bound),

@@ -5,6 +5,7 @@ from infra.keys.joining import CACHE_SERVICE
 from infra.plan.addons import SMOKE_NAMESPACE, SYSTEM_NAMESPACE
 from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import Manifest, manifest
+from infra.protocol.cluster_info import CLUSTER_INFO
 from spokes.addons import (
     coredns,
     daemonsets,
@@ -12,8 +13,10 @@ from spokes.addons import (
     fairness,
     gangs,
     host_access,
+    kueue,
     pod_roles,
     priorities,
+    queues,
     rbac,
     repair,
 )
@@ -30,7 +33,7 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
     objects = [
         *rbac.objects(plan.addons),
         *daemon_rbac(plan),
-        *priorities.objects(),
+        *priorities.objects(plan.addons),
         *gangs.objects(plan),
         *fairness.objects(plan.addons),
         *daemonsets.objects(plan.addons),
@@ -39,6 +42,9 @@ def render(plan: ClusterPlan, account_id: str, partition: str) -> list[Manifest]
         *coredns.objects(plan),
         *device_plugins.objects(plan),
         *repair.objects(plan),
+        manifest("v1", "ConfigMap", CLUSTER_INFO, SYSTEM_NAMESPACE, data=plan.info.as_data()),
+        *kueue.objects(plan),
+        *queues.objects(plan),
     ]
     used = {SMOKE_NAMESPACE, *(each["metadata"].get("namespace") for each in objects)}
     namespaces = [manifest("v1", "Namespace", name) for name in sorted(used - _BUILT_IN)]

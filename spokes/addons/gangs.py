@@ -1,9 +1,9 @@
-"""Coscheduling's PodGroup kind, who may use it, and the rule that gangs preempt nothing."""
+"""Coscheduling's PodGroup kind, who may use it, and the API's rules for gangs."""
 
 from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import READ, Manifest, binding, cluster_role, manifest, rule, user
-from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL
-from spokes.addons.admission import check, literal, policy, writes
+from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, HELD_LABEL, NATIVE_API
+from spokes.addons.admission import check, has_label, literal, policy, writes
 
 _GROUP, _VERSION = COSCHEDULING_API.split("/")
 
@@ -11,7 +11,10 @@ _WRITE = ("create", "update", "patch", "delete", "deletecollection")
 
 
 def objects(plan: ClusterPlan) -> list[Manifest]:
-    return [_pod_groups(), *_rights(), *_no_preemption()] if plan.gang_scheduling else []
+    if not plan.gang_scheduling:
+        return []
+    native = _hold("native-gang", NATIVE_API) if plan.native_gangs else []
+    return [_pod_groups(), *_rights(), *_no_preemption(), *_hold("gang", COSCHEDULING_API), *native]
 
 
 def _pod_groups() -> Manifest:
@@ -83,4 +86,19 @@ def _no_preemption() -> list[Manifest]:
         [writes("", "pods", operations=["CREATE"])],
         [check("object.spec.?preemptionPolicy.orValue('') == 'Never'", literal(message))],
         when={"in-a-gang": f"{literal(GANG_LABEL)} in object.metadata.?labels.orValue({{}})"},
+    )
+
+
+def _hold(name: str, api: str) -> list[Manifest]:
+    """The job controller marks the PodGroups that a ResourceQuota has stopped short."""
+    message = "its gang waits until the namespace's ResourceQuota has room for all of it"
+    own = f"object.metadata.labels[{literal(GANG_LABEL)}] == params.metadata.name"
+    return policy(
+        f"kubespoke-{name}-quota",
+        [writes("", "pods", operations=["CREATE"])],
+        [check(f"!({own})", literal(message))],
+        when={"in-a-gang": has_label("object", GANG_LABEL)},
+        against=(api, "PodGroup"),
+        labelled=HELD_LABEL,
+        fail_open=True,  # an API server is some seconds late to know a new kind
     )

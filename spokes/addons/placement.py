@@ -6,8 +6,8 @@ from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import Manifest
 from infra.plan.names import POOL_LABEL
 from infra.plan.pool import PoolPlan
+from infra.protocol.objects import REQUIRED
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -24,7 +24,7 @@ def spread_out(plan: ClusterPlan, labels: Mapping[str, str]) -> Manifest:
     if len(homes) < len(plan.pools):
         names = {"key": POOL_LABEL, "operator": "In", "values": [pool.name for pool in homes]}
         affinity["nodeAffinity"] = {
-            _REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [names]}]}
+            REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [names]}]}
         }
     return {
         "nodeSelector": {"kubernetes.io/os": "linux"},

@@ -4,9 +4,13 @@ from collections import defaultdict
 
 from infra.plan.addons import AddonsPlan
 from infra.plan.manifests import READ, Manifest, binding, cluster_role, group, rule, user
+from infra.protocol.cluster_info import CLUSTER_INFO
 from infra.protocol.occupancy import OCCUPANCY
+from infra.protocol.queues import BOARD
+from infra.protocol.shortages import SHORTAGES
 
 _OBSERVER = "kubespoke:observer"
+_PUBLISHED = [OCCUPANCY.name, CLUSTER_INFO, BOARD.name, SHORTAGES.name]
 
 
 def objects(plan: AddonsPlan) -> list[Manifest]:
@@ -33,7 +37,7 @@ def _people(plan: AddonsPlan) -> list[Manifest]:
         cluster_role(
             _OBSERVER,
             rule("", ["namespaces", "nodes"], READ),
-            rule("", ["configmaps"], ["get"]) | {"resourceNames": [OCCUPANCY]},
+            rule("", ["configmaps"], ["get"]) | {"resourceNames": _PUBLISHED},
             rule("scheduling.k8s.io", ["podgroups", "priorityclasses"], READ),
             rule("scheduling.x-k8s.io", ["podgroups"], READ),
         ),

@@ -3,8 +3,9 @@
 from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import Manifest, manifest
 from infra.plan.pool import PoolPlan
+from infra.protocol.config_maps import NAMESPACE
 from infra.protocol.health import Remedy
-from infra.protocol.repair import NAMESPACE, POLICIES, Policy
+from infra.protocol.repair import POLICIES, Policy
 
 # The two lasting ones of node-problem-detector's default configuration.
 _CONDITIONS = {"KernelDeadlock": "reboot", "ReadonlyFilesystem": "replace"}

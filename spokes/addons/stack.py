@@ -21,6 +21,9 @@ class Addons(Component):
         for each in manifests:
             if each["kind"] in FOUNDATIONS:
                 foundations.append(register(each, self.child(retain_on_delete=True)))
+            elif each["kind"] == "LocalQueue":  # the API refuses a change of its ClusterQueue
+                anew = {"replace_on_changes": ["spec"], "delete_before_replace": True}
+                register(each, self.child(depends_on=foundations, **anew))
             else:
                 register(each, self.child(depends_on=foundations))
         self.register_outputs({})

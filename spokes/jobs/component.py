@@ -15,9 +15,10 @@ from infra.fleet.file import FleetSource
 from infra.plan.cluster import plan_cluster
 from infra.plan.manifests import Manifest
 from infra.protocol.jobs import GRACE_SECONDS, LAUNCHER_VARIABLE, Launcher
+from infra.protocol.objects import GPU, quantity
 from spokes.addons.stack import register
 from spokes.jobs.manifests import render
-from spokes.jobs.plan import GPU, JobSpec, plan_job
+from spokes.jobs.plan import JobSpec, plan_job
 
 _ARGUMENTS_ANNOTATION = "kubespoke.io/arguments"
 _VARIABLES_ANNOTATION = "kubespoke.io/variables"
@@ -48,7 +49,7 @@ class TrainingJob(Component):
         hidden = {key: value for key, value in given if isinstance(value, pulumi.Output)}
         spec = JobSpec(name=name, env=plain, secret_env=dict.fromkeys(hidden, ""), **settings)
         try:
-            plan = plan_job(plan_cluster(load_fleet(fleet), cluster), spec)
+            plan = plan_job(plan_cluster(load_fleet(fleet), cluster).info, spec)
         except KubespokeError as error:
             raise pulumi.RunError(f"job {name}: {error}") from None
         super().__init__("TrainingJob", name, opts)
@@ -78,7 +79,7 @@ class TrainingJob(Component):
         options = self.child(
             depends_on=first,
             replace_on_changes=["spec"],
-            # The controller takes the replicas to 0 when the job ends.
+            # The controller takes the replicas to 0 while the job is queued, and when it ends.
             ignore_changes=["spec.replicas", *pods_kept],
             **anew,
         )
@@ -125,6 +126,4 @@ def _asked(members: Mapping[str, Any], spec: JobSpec) -> list[object]:
 
 def _amounts(limits: Mapping[str, str]) -> dict[str, object]:
     """The API gives 1024Mi back as 1Gi."""
-    from kubernetes.utils import parse_quantity  # slow to import, and seldom needed
-
-    return {name: parse_quantity(amount) for name, amount in limits.items()}
+    return {name: quantity(amount) for name, amount in limits.items()}

@@ -1,6 +1,5 @@
 """A job as Kubernetes objects. The job controller adds its SSH keys, its signal and its roster."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from infra.plan.manifests import DO_NOT_WAIT, Manifest, manifest
@@ -9,15 +8,15 @@ from infra.protocol import jobs
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, JOB_LABEL, wait_seconds
 from infra.protocol.jobs import Launcher
 from infra.protocol.members import IN_PLACE_LABEL, RUN_VOLUME, roster_name, signal_name
+from infra.protocol.objects import GPU, REQUIRED
 from infra.protocol.repair import HELD_TAINT, reservation
 from spokes.addons.pod_roles import with_pod_role
-from spokes.jobs.plan import EFA, GIVEN, GPU, RUN, SHARED_MEMORY, SSH_CONFIG, JobPlan
+from spokes.jobs.plan import EFA, GIVEN, RUN, SHARED_MEMORY, SSH_CONFIG, JobPlan
 from spokes.node_configs import HUGE_PAGES
 
 _HOSTFILE = f"{RUN}/hostfile"
 _SSH = f"Include {RUN}/ssh_config\nInclude {SSH_CONFIG}.d/*.conf\n"
 _MASTER_PORT = "29500"
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 _OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -101,11 +100,11 @@ def _pod(plan: JobPlan) -> Manifest:
         "topologyKey": "kubernetes.io/hostname",
     }
     able = {"matchExpressions": [{"key": IN_PLACE_LABEL, "operator": "Exists"}]}
-    affinity: Manifest = {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [able]}}}
+    affinity: Manifest = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [able]}}}
     # The scheduler's work on it grows with the square of the job's size. A pod that takes all of
     # its node's EFA devices is alone without it.
-    if not pool.efa_cards or EFA in spec.resources:
-        affinity["podAntiAffinity"] = {_REQUIRED: [alone]}
+    if not pool.efa_devices or EFA in spec.resources:
+        affinity["podAntiAffinity"] = {REQUIRED: [alone]}
     kept_for_it = {
         "key": HELD_TAINT,
         "value": reservation(spec.namespace, spec.name),
@@ -120,7 +119,7 @@ def _pod(plan: JobPlan) -> Manifest:
     signals = {"sources": [{"configMap": {"name": name, "optional": True}} for name in names]}
     return {
         "nodeSelector": {POOL_LABEL: pool.name},
-        "tolerations": [*map(asdict, pool.taints), kept_for_it],
+        "tolerations": [*pool.taints, kept_for_it],
         "affinity": affinity,
         "serviceAccountName": spec.service_account,
         "automountServiceAccountToken": False,
@@ -187,7 +186,7 @@ def _variables(plan: JobPlan) -> dict[str, str]:
     spec, slots = plan.spec, str(plan.spec.gpus or 1)
     variables = {
         "KUBESPOKE_JOB": spec.name,
-        "KUBESPOKE_NODES": str(spec.nodes),
+        jobs.NODES_VARIABLE: str(spec.nodes),
         "KUBESPOKE_SLOTS": slots,
         jobs.LAUNCHER_VARIABLE: str(spec.launcher),
     }
@@ -207,14 +206,12 @@ def _resources(plan: JobPlan) -> Manifest:
     spec, pool = plan.spec, plan.pool
     limits = {**spec.resources, **({GPU: str(spec.gpus)} if spec.gpus else {})}
     # Without its devices, NCCL would fall back to TCP without a word.
-    if pool.efa_cards and limits.setdefault(EFA, str(len(pool.efa_cards))) != "0":
+    if pool.efa_devices and limits.setdefault(EFA, str(pool.efa_devices)) != "0":
         limits.setdefault("hugepages-2Mi", f"{HUGE_PAGES}Mi")  # half of the node's
-    if not (pool.gpu or pool.efa_cards):
+    if not (pool.gpu or pool.efa_devices):
         return {"limits": limits}
     # Requests alone, so that it may use the rest, and DaemonSets still find room.
-    cpu, mib = (
-        (pool.facts.vcpus * 750, pool.facts.memory_mib * 3 // 4) if pool.facts else (1000, 1024)
-    )
+    cpu, mib = pool.vcpus * 750 or 1000, pool.memory_mib * 3 // 4 or 1024
     share = {"cpu": f"{cpu}m", "memory": f"{mib}Mi"}
     return {"limits": limits, "requests": {k: v for k, v in share.items() if k not in limits}}
 

@@ -7,11 +7,10 @@ from pathlib import PurePosixPath
 
 from infra.errors import BadInputError
 from infra.fleet.problems import shown
-from infra.plan.cluster import ClusterPlan
-from infra.plan.pool import PoolPlan
+from infra.protocol.cluster_info import ClusterInfo, PoolInfo
 from infra.protocol.jobs import GRACE_SECONDS, Launcher
+from infra.protocol.objects import GPU
 
-GPU = "nvidia.com/gpu"
 EFA = "vpc.amazonaws.com/efa"
 MAX_NAME = 52
 """Kubernetes adds 11 characters to it in a label of 63."""
@@ -66,12 +65,12 @@ class JobSpec:
 @dataclass(frozen=True, kw_only=True)
 class JobPlan:
     spec: JobSpec
-    pool: PoolPlan
+    pool: PoolInfo
     earlier_checkpoints: Sequence[str] = ()
     """Where its default checkpoint may have been before the pool's filesystems changed."""
 
 
-def plan_job(cluster: ClusterPlan, spec: JobSpec) -> JobPlan:
+def plan_job(cluster: ClusterInfo, spec: JobSpec) -> JobPlan:
     if not cluster.gang_scheduling:
         raise BadInputError(
             f"{cluster.name} has no gang scheduler, which jobs need; "
@@ -79,13 +78,7 @@ def plan_job(cluster: ClusterPlan, spec: JobSpec) -> JobPlan:
         )
     _check_values(spec)
     pool = _pool(cluster, spec)
-    if spec.nodes > pool.max - pool.spares:
-        spares = f", of which {pool.spares} are spares" if pool.spares else ""
-        raise BadInputError(
-            f"a job of {spec.nodes} nodes could never start, as pool {pool.name} has at most "
-            f"{pool.max}{spares}; ask for fewer, "
-            f"or raise clusters.{cluster.name}.pools.{pool.name}.max"
-        )
+    _check_size(cluster, spec, pool)
     if spec.gpus and not pool.gpu:
         raise BadInputError(
             f"pool {pool.name} ({pool.instance_type}) has no GPUs; name another, or ask for none"
@@ -148,7 +141,7 @@ def _check_values(spec: JobSpec) -> None:
         )
 
 
-def _pool(cluster: ClusterPlan, spec: JobSpec) -> PoolPlan:
+def _pool(cluster: ClusterInfo, spec: JobSpec) -> PoolInfo:
     """The named one, or else the only one that suits."""
     pools = {pool.name: pool for pool in cluster.pools}
     suiting = [pool for pool in cluster.pools if pool.gpu == bool(spec.gpus)] or cluster.pools
@@ -162,7 +155,26 @@ def _pool(cluster: ClusterPlan, spec: JobSpec) -> PoolPlan:
     raise BadInputError(f"{cluster.name} {cause}; choose from {', '.join(pools)} with --pool")
 
 
-def _check_secrets(spec: JobSpec, pool: PoolPlan) -> None:
+def _check_size(cluster: ClusterInfo, spec: JobSpec, pool: PoolInfo) -> None:
+    never = f"a job of {spec.nodes} nodes could never start"
+    if spec.nodes > pool.for_jobs:
+        spares = f", of which {pool.spares} are spares" if pool.spares else ""
+        raise BadInputError(
+            f"{never}, as pool {pool.name} has at most {pool.max}{spares}; ask for fewer, or have "
+            f"the operator raise clusters.{cluster.name}.pools.{pool.name}.max"
+        )
+    if queue := cluster.queue_for(spec.namespace, pool.name):
+        team, _ = queue
+        if spec.nodes > (limit := team.limit(pool)):
+            raise BadInputError(
+                f"{never}, as {team.name} has a quota of {limit} in pool {pool.name} and may not "
+                f"borrow; ask for fewer, or have the operator raise groups.{team.name}.quota"
+            )
+    if pool.gpus and (spec.gpus or 0) > pool.gpus:
+        raise BadInputError(f"a node of pool {pool.name} has {pool.gpus} GPUs; ask for no more")
+
+
+def _check_secrets(spec: JobSpec, pool: PoolInfo) -> None:
     taken = [PurePosixPath(each) for each in (*_OWN_MOUNTS, *pool.mounts)]
     for secret in spec.secrets:
         found = re.fullmatch(rf"{_LABEL}(\.{_LABEL})*(:(?P<path>(/[\w][\w.-]*)+))?", secret)
@@ -177,7 +189,7 @@ def _check_secrets(spec: JobSpec, pool: PoolPlan) -> None:
             taken.append(path)
 
 
-def _checked(checkpoint: str, pool: PoolPlan) -> str:
+def _checked(checkpoint: str, pool: PoolInfo) -> str:
     if re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]+(/.*)?", checkpoint):
         return checkpoint
     path = PurePosixPath(checkpoint)

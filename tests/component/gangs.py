@@ -29,19 +29,25 @@ FLEET = {
 
 
 class _GangCluster(Cluster):
+    def __init__(self, account, directory, edits, wanted):
+        self._wanted = wanted
+        super().__init__(account, directory, edits)
+
     def _plan(self, edits):
-        return replace(super()._plan(edits), gang_scheduling=True)
+        """With the daemons that the add-ons' fleet file calls for."""
+        own = {"addons": self._wanted.addons, "pools": self._wanted.pools}
+        return replace(super()._plan(edits), gang_scheduling=True, **own)
 
 
 @contextmanager
-def gang_plane(account, directory, *, kubernetes=NEWEST):
-    """No scheduler runs yet."""
+def gang_plane(account, directory, *, kubernetes=NEWEST, keys=None):
+    """No scheduler runs yet. `keys` are further edits of the fleet file."""
     (directory / "project").mkdir()
     version = {"defaults.kubernetes": kubernetes, "defaults.binaries": "upstream"}
-    fleet = edited(directory / "project", FLEET | version)
+    fleet = edited(directory / "project", FLEET | version | (keys or {}))
     edits = {"etcd_members": 1, "kubernetes": kubernetes}
     with ExitStack() as stack:
-        cluster = _GangCluster(account, directory, edits)
+        cluster = _GangCluster(account, directory, edits, plan_of("alpha", fleet))
         stack.callback(cluster.close)
         yield Plane(cluster, fleet, stack)
 

@@ -4,16 +4,18 @@ from tests.waiting import eventually
 
 
 class Group:
-    def __init__(self, cluster, name, role, size, **settings):
+    def __init__(self, cluster, name, role, size, data=None, **settings):
         self.name, self.ec2 = name, cluster.account.session.client("ec2")
         self.scaling = cluster.account.session.client("autoscaling")
         vpc = self.ec2.create_vpc(CidrBlock="127.250.0.0/24")["Vpc"]["VpcId"]
-        subnet = self.ec2.create_subnet(VpcId=vpc, CidrBlock="127.250.0.0/24")["Subnet"]
+        place = {"CidrBlock": "127.250.0.0/24", "AvailabilityZone": "us-east-1a"}
+        subnet = self.ec2.create_subnet(VpcId=vpc, **place)["Subnet"]
         tags = [{"Key": k, "Value": v} for k, v in cluster.plan.names.tags(role, role).items()]
         self._data = {
             "ImageId": cluster.plan.image,
             "InstanceType": "m7i.large",
             "TagSpecifications": [{"ResourceType": "instance", "Tags": tags}],
+            **(data or {}),
         }
         self.ec2.create_launch_template(LaunchTemplateName=name, LaunchTemplateData=self._data)
         self.scaling.create_auto_scaling_group(

@@ -1,6 +1,6 @@
 """Carrying out a decision. Each write names the version or uid that it was decided on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import (
@@ -10,11 +10,12 @@ from cryptography.hazmat.primitives.serialization import (
     PublicFormat,
 )
 
+from agent.api.jobs.placement import narrowed
 from agent.kubernetes import ClusterApi, side_by_side, unless
 from infra.protocol import jobs as names
-from infra.protocol.gangs import JOB_LABEL, ROUND_LABEL
+from infra.protocol.gangs import ADMITTED_LABEL, JOB_LABEL, ROUND_LABEL
 from infra.protocol.jobs import Job, Member, Status, owner_of
-from infra.protocol.objects import Object
+from infra.protocol.objects import REQUIRED, Object
 
 
 async def read_pods(api: ClusterApi, job: Job) -> list[Member]:
@@ -23,17 +24,27 @@ async def read_pods(api: ClusterApi, job: Job) -> list[Member]:
     return [Member.read(pod) for pod in pods if owner_of(pod) == job.uid]
 
 
-async def record_status(api: ClusterApi, job: Job, status: Status) -> None:
-    spec: Object = {}
-    if status.ended:
-        spec["replicas"] = 0
-    elif status.round != job.status.round:
-        spec["template"] = {"metadata": {"labels": {ROUND_LABEL: str(status.round)}}}
+def follows(job: Job, *, queued: bool) -> bool:
+    """Whether its StatefulSet is as `record_status` leaves it. An `apply` may have undone that."""
+    wanted = job.status.wants_pods
+    return (job.replicas, job.admitted) == (job.size if wanted else 0, queued and wanted)
+
+
+async def record_status(
+    api: ClusterApi, job: Job, status: Status, *, queued: bool, place: Sequence[Object] = ()
+) -> Object:
+    """Gives the StatefulSet. `place` is for a status that has just become `placed`."""
+    labels = {ADMITTED_LABEL: "true" if queued and status.wants_pods else None}
+    if status.round != job.status.round:
+        labels[ROUND_LABEL] = str(status.round)
+    template: Object = {"metadata": {"labels": labels}}
+    if status.placed != job.status.placed:
+        terms = {"nodeSelectorTerms": narrowed(job.node_terms, place)}
+        template["spec"] = {"affinity": {"nodeAffinity": {REQUIRED: terms}}}
+    spec = {"replicas": job.size if status.wants_pods else 0, "template": template}
     annotations = {names.STATUS_ANNOTATION: status.encode()}
     patch = {"metadata": {"resourceVersion": job.version, "annotations": annotations}, "spec": spec}
-    await api.raw(
-        "PATCH", f"/apis/apps/v1/namespaces/{job.namespace}/statefulsets/{job.name}", patch
-    )
+    return await api.call("PATCH", f"{stateful_sets(job.namespace)}/{job.name}", patch)
 
 
 async def create_keys(api: ClusterApi, job: Job) -> None:
@@ -73,3 +84,7 @@ def owned(job: Job, name: str) -> Object:
 
 def path_of(job: Job, rest: str) -> str:
     return f"/api/v1/namespaces/{job.namespace}/{rest}"
+
+
+def stateful_sets(namespace: str) -> str:
+    return f"/apis/apps/v1/namespaces/{namespace}/statefulsets"

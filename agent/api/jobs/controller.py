@@ -7,11 +7,16 @@ import asyncio
 import itertools
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from agent.api.cluster_info import PublishedInfo
 from agent.api.jobs import actions, occupancy, signals
-from agent.api.jobs.decision import Scene, current, decide, fingerprint, progress
+from agent.api.jobs.decision import UNQUEUED, Scene, current, decide, fingerprint, progress
 from agent.api.jobs.logs import keep_logs, read_logs
+from agent.api.jobs.placement import find_place
+from agent.api.jobs.resource_quotas import ResourceQuotas
+from agent.api.jobs.workloads import JobWorkload, verdict_of
 from agent.daemon import record
 from agent.kubernetes import NODES, ApiError, ClusterApi, Copies, record_error
 from infra.errors import KubespokeError
@@ -21,6 +26,7 @@ from infra.protocol.health import Fault
 from infra.protocol.jobs import Job, Launcher, Member, State, Status, owner_of
 from infra.protocol.members import Signal
 from infra.protocol.objects import Object
+from infra.protocol.queues import WORKLOADS, Workload
 from infra.protocol.repair import STATE_LABEL, VACATED, record_of
 
 TICK_SECONDS = 0.05
@@ -42,6 +48,24 @@ def read_job(stateful_set: Object) -> Job | None:
     except KubespokeError as error:
         record("unreadable", job=f"{about['namespace']}/{about['name']}", why=str(error))
         return None
+
+
+class _Workloads:
+    def __init__(self, changed: set[str]) -> None:
+        self.by_owner: dict[str, Workload] = {}
+        self._changed = changed
+
+    def reset(self, workloads: list[Object]) -> None:
+        self.by_owner.clear()
+        for each in workloads:
+            self.change(each, gone=False)
+
+    def change(self, changed: Object, *, gone: bool) -> None:
+        workload = Workload.read(changed)
+        self._changed.add(workload.owner)
+        self.by_owner[workload.owner] = workload
+        if gone:
+            del self.by_owner[workload.owner]
 
 
 class _Pods:
@@ -86,6 +110,9 @@ class Controller:
         self._pods = _Pods(self._changed, self._ours)
         self._reclaims = Copies(_reclaim, self._change_all)
         self._faults = Copies(_fault, self._change_all)
+        self._info = PublishedInfo(self._change_all)
+        self._workloads = _Workloads(self._changed)
+        self._placing = asyncio.Lock()
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
@@ -100,6 +127,11 @@ class Controller:
             ):
                 tasks.create_task(self._api.follow(path, selectors, mirror, record_error))
             tasks.create_task(occupancy.publish(self._api, self._moved, self._ours, self._others))
+            tasks.create_task(self._info.follow(self._api))
+            tasks.create_task(self._follow_workloads())
+            tasks.create_task(ResourceQuotas(self._api).run())
+            while not self._info.known:
+                await asyncio.sleep(TICK_SECONDS)
             for tick in itertools.count():
                 if tick % SWEEP_TICKS == 0:
                     self._change_all()
@@ -111,6 +143,11 @@ class Controller:
                         self._busy.add(uid)
                         tasks.create_task(self._attend(self._jobs.items[uid]))
                 await asyncio.sleep(TICK_SECONDS)
+
+    async def _follow_workloads(self) -> None:
+        while not self._info.now.queued_pools:  # until then the API may not know their kind
+            await asyncio.sleep(1)
+        await self._api.follow(WORKLOADS, JOBS, self._workloads, record_error)
 
     def _change_all(self, _: object = None) -> None:
         self._changed.update(self._jobs.items)
@@ -136,25 +173,90 @@ class Controller:
             self._busy.discard(job.uid)
 
     async def _step(self, job: Job, pods: list[Member]) -> None:
-        status = decide(job, pods, self._scene())
+        queue = self._info.now.queue_for(job.namespace, job.pool)
+        own = JobWorkload(self._api, job, *queue) if queue else None
+        workload = self._workloads.by_owner.get(job.uid)
+
+        def decided() -> Status:
+            return decide(job, pods, self._scene(), verdict_of(workload) if own else UNQUEUED)
+
+        status = decided()
+        if own and status != job.status and State.QUEUED in (status.state, job.status.state):
+            workload = await own.read()  # its watch may lag behind the job's
+            status = decided()
         if status != job.status and _may_lag(job, pods, status):
             pods = await actions.read_pods(self._api, job)
-            status = decide(job, pods, self._scene())
-        if status != job.status:
+            status = decided()
+        if (job.status.state, status.state) == (State.QUEUED, State.WAITING):
+            await self._start(job, status)
+        elif status != job.status:
             await self._advance(job, current(job, pods), status)
-        elif job.status.ended:
-            if job.size:  # someone applied its manifest again
-                await actions.record_status(self._api, job, job.status)
+        elif not actions.follows(job, queued=bool(own)):
+            await self._record(job, job.status)
         else:
-            await self._converge(job, pods)
+            if not job.status.ended:
+                await self._converge(job, pods)
+            if own:  # last, since it fails while Kueue is down
+                await self._keep_queued(own, workload, pods)
+
+    async def _record(self, job: Job, status: Status, place: Sequence[Object] = ()) -> Object:
+        queued = bool(self._info.now.queue_for(job.namespace, job.pool))
+        written = await actions.record_status(self._api, job, status, queued=queued, place=place)
+        name = f"{job.namespace}/{job.name}"
+        record("job", job=name, state=status.state, reason=status.reason)
+        return written
+
+    async def _start(self, job: Job, status: Status) -> None:
+        """One job of a pool is placed at a time, or two would choose the same nodes."""
+        pool = self._info.now.pool(job.pool)
+        if not (pool and pool.efa_devices and job.node_terms and job.size > 1):
+            await self._record(job, status)
+            return
+        async with self._placing:
+            if any(
+                self._is_landing(each)
+                for each in self._jobs.items.values()
+                if each.pool == job.pool
+            ):
+                self._changed.add(job.uid)
+                return
+            place = await find_place(self._api, job, occupancy.taken(self._ours, self._others))
+            written = await self._record(job, replace(status, placed=bool(place)), place)
+            if self._jobs.items.get(job.uid) is job:
+                self._jobs.change(written, gone=False)
+
+    def _is_landing(self, job: Job) -> bool:
+        pods = self._pods.by_owner.get(job.uid, {}).values()
+        return job.status.placed and sum(bool(pod.node) for pod in pods) < job.size
+
+    async def _keep_queued(
+        self, own: JobWorkload, workload: Workload | None, pods: list[Member]
+    ) -> None:
+        """A job holds quota for as long as it holds nodes that others could use."""
+
+        def holds_nodes(pods: list[Member]) -> bool:
+            return any(pod.node and pod.node not in self._faults.items for pod in pods)
+
+        status = own.job.status
+        if status.ended:
+            if workload and not holds_nodes(pods):
+                await own.delete()
+        elif not workload:
+            await own.create()
+        elif status.wants_pods:
+            if not (workload.admitted or workload.evicted) and holds_nodes(pods):
+                await own.adopt(workload)
+        elif workload.admitted and workload.evicted and not holds_nodes(pods):
+            pods = await actions.read_pods(self._api, own.job)
+            if not holds_nodes(pods):
+                await own.release(workload)
 
     async def _advance(self, job: Job, members: list[Member], status: Status) -> None:
         before, logs = job.status, None
         # First, since any host deletes pods as soon as it sees the new status.
         if before.state == State.RUNNING or (before.state == State.RESTARTING and status.ended):
             logs = await read_logs(self._api, job, members, set(status.lost))
-        await actions.record_status(self._api, job, status)
-        record("job", job=f"{job.namespace}/{job.name}", state=status.state, reason=status.reason)
+        await self._record(job, status)
         if logs:
             await keep_logs(self._api, job, logs, last=status.ended)
         elif (before.state, status.state) == (State.RESTARTING, State.RUNNING):

@@ -35,10 +35,22 @@ class Scene:
         return min(filter(None, times), default=None)
 
 
-def decide(job: Job, pods: Collection[Member], scene: Scene) -> Status:
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """Kueue's word on a job. One that is in no team's queue is always admitted."""
+
+    admitted: bool = True
+    eviction: str = ""
+    """Why it must give its nodes back."""
+
+
+UNQUEUED = Verdict()
+
+
+def decide(job: Job, pods: Collection[Member], scene: Scene, verdict: Verdict = UNQUEUED) -> Status:
     if job.status.ended or not job.size:
         return job.status
-    before, status = job.status, _next(job, current(job, pods), scene)
+    before, status = job.status, _next(job, current(job, pods), scene, verdict)
     if status == before:
         return before
     status = replace(status, serial=before.serial + 1)
@@ -46,6 +58,11 @@ def decide(job: Job, pods: Collection[Member], scene: Scene) -> Status:
         return status
     started = before.started or (scene.now if status.state == State.RUNNING else 0)
     return replace(status, since=scene.now, ran=before.run_time(scene.now), started=started)
+
+
+def placing_seconds(job: Job) -> int:
+    """Enough to create and bind its pods at a slow 10 a second."""
+    return 20 + job.size // 10
 
 
 def current(job: Job, pods: Collection[Member]) -> list[Member]:
@@ -65,11 +82,16 @@ def progress(job: Job, member: Member) -> Progress:
 _UNHEARD = Progress()
 
 
-def _next(job: Job, members: list[Member], scene: Scene) -> Status:
+def _next(job: Job, members: list[Member], scene: Scene, verdict: Verdict) -> Status:
+    if job.status.state == State.QUEUED:
+        return _enter(job, State.WAITING) if verdict.admitted else job.status
     if job.status.state == State.RUNNING and _has_succeeded(job, members):
         return _enter(job, State.SUCCEEDED, reason="")
     if job.max_seconds and job.status.run_time(scene.now) > job.max_seconds:
         return _enter(job, State.FAILED, reason=f"it reached its --max-time of {job.max_seconds} s")
+    # One that has nodes from before its team had a queue keeps them, and is counted from now on.
+    if verdict.eviction or not (verdict.admitted or any(member.node for member in members)):
+        return replace(_requeued(job, verdict.eviction or job.status.reason), state=State.QUEUED)
     if reclaim := scene.first_reclaim(members):
         reason = f"its Capacity Block ends, and AWS takes its nodes at {shown_time(reclaim)}"
         return _requeued(job, reason)
@@ -114,6 +136,8 @@ def _while_waiting(job: Job, members: list[Member], now: float) -> Status:
         return _once_up(job, members, now)
     if bound and now - max(bound) > REGROUP_SECONDS:
         return _requeued(job, f"it got only {len(bound)} of {job.size} nodes, and gave them back")
+    if job.status.placed and not bound and now - job.status.since > placing_seconds(job):
+        return _requeued(job, job.status.reason)  # others have taken its place, so any will do
     return job.status
 
 
@@ -185,13 +209,14 @@ def _hang(job: Job, members: list[Member]) -> str:
 
 
 def _enter(job: Job, state: State, **changes: Any) -> Status:
-    cleared = replace(job.status, members="", lost=(), roll_call=False, hurry=False)
+    cleared = replace(job.status, members="", lost=(), roll_call=False, hurry=False, placed=False)
     return replace(cleared, state=state, **changes)
 
 
 def _restarting(job: Job, lost: Iterable[Member], **changes: Any) -> Status:
     uids = (*job.status.lost, *(member.uid for member in lost))
-    return replace(job.status, state=State.RESTARTING, members="", lost=uids, **changes)
+    status = replace(job.status, state=State.RESTARTING, members="", placed=False)
+    return replace(status, lost=uids, **changes)
 
 
 def _requeued(job: Job, reason: str) -> Status:

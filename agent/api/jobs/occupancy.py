@@ -7,22 +7,16 @@ import asyncio
 from contextlib import suppress
 
 from agent.kubernetes import ApiError, ClusterApi, record_error
+from infra.protocol.config_maps import CONFIG_MAPS
 from infra.protocol.gangs import JOB_LABEL
-from infra.protocol.objects import Object
-from infra.protocol.occupancy import (
-    KEY,
-    NAMESPACE,
-    OCCUPANCY,
-    Occupant,
-    encode,
-)
+from infra.protocol.objects import GPU, Object
+from infra.protocol.occupancy import OCCUPANCY, Occupant, encode
 
 OTHER_PODS = {
     # Not DaemonSets' pods, which have the second label and are most of a large cluster's.
     "labelSelector": f"!{JOB_LABEL},!pod-template-generation",
     "fieldSelector": "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
 }
-_CONFIG_MAPS = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
 BYTES_A_SECOND = 10_000
 """What one API host may write, on average. The names of 7,500 nodes take about 100 kB."""
 REFRESH_SECONDS = 60
@@ -53,16 +47,22 @@ class Occupants:
             self._changed.set()
 
 
+def taken(*watches: Occupants) -> set[str]:
+    """The nodes that no job could have."""
+    held = (each for watch in watches for each in watch.by_uid.values())
+    return {node for node, pod in held if pod.whole_node or GPU in dict(pod.requests)}
+
+
 async def publish(api: ClusterApi, changed: asyncio.Event, *watches: Occupants) -> None:
     while True:
         with suppress(TimeoutError):
             await asyncio.wait_for(changed.wait(), REFRESH_SECONDS)
         changed.clear()
         if all(watch.listed for watch in watches):
-            data = encode(each for watch in watches for each in watch.by_uid.values())
+            config_map = encode(each for watch in watches for each in watch.by_uid.values())
             try:
-                await api.write(_CONFIG_MAPS, {"metadata": {"name": OCCUPANCY}, "binaryData": data})
+                await api.write(CONFIG_MAPS, config_map)
             except ApiError as error:
                 record_error(error)
                 changed.set()
-            await asyncio.sleep(1 + len(data[KEY]) / BYTES_A_SECOND)
+            await asyncio.sleep(1 + len(config_map["binaryData"][OCCUPANCY.key]) / BYTES_A_SECOND)

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from agent.kubernetes import NODES, ClusterApi
+from agent.kubernetes import METADATA, NODES, ClusterApi
 from infra.protocol.objects import Object
 from infra.protocol.topology import EFA_LABEL, ZONE_ID_LABEL, layer_label
 
@@ -21,7 +21,6 @@ LAG_SECONDS = 900
 
 _ZONE_LABEL = "topology.kubernetes.io/zone"
 _UNLABELLED = {"labelSelector": f"{_ZONE_LABEL},!{ZONE_ID_LABEL}", "resourceVersion": "0"}
-_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 @dataclass(kw_only=True)
@@ -30,7 +29,7 @@ class Topology:
     ec2: Any
 
     async def step(self) -> None:
-        listed = await self.api.get(NODES, _UNLABELLED, accept=_METADATA)
+        listed = await self.api.get(NODES, _UNLABELLED, accept=METADATA)
         if nodes := [node["metadata"] for node in listed["items"] or ()]:
             labels = await asyncio.to_thread(self.labels, nodes, time.time())
             patches = {name: {"metadata": {"labels": own}} for name, own in labels.items()}

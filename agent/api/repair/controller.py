@@ -7,15 +7,15 @@ an API host that has lost the Lease, or whose watch lags, can end no node.
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
-from prometheus_client.core import GaugeMetricFamily
 
 from agent.api.attempts import Attempts
+from agent.api.cluster_info import PublishedInfo
 from agent.api.jobs.controller import JOBS, STATEFUL_SETS, read_job
 from agent.api.jobs.occupancy import OTHER_PODS
 from agent.api.repair.decision import IN_REPAIR, NOT_READY, Scene, Timers, decide, shared_faults
@@ -23,24 +23,24 @@ from agent.api.repair.history import History
 from agent.api.repair.instances import OFF, Instances
 from agent.api.repair.seen import Node, Pod
 from agent.api.repair.spares import allot, images_of, nodes_missing
+from agent.api.repair.usage import count_gpus
 from agent.daemon import record
 from agent.kubernetes import (
     NODES,
-    ApiError,
     ClusterApi,
     Copies,
     named,
-    record_error,
     side_by_side,
     unless,
 )
+from agent.metrics import Gauges
 from infra.errors import KubespokeError
 from infra.keys.joining import INSTANCE_ID
+from infra.protocol.config_maps import CONFIG_MAPS
 from infra.protocol.jobs import Job
 from infra.protocol.objects import Object
 from infra.protocol.repair import (
     IN_SERVICE,
-    NAMESPACE,
     POLICIES,
     Policy,
     Record,
@@ -51,16 +51,18 @@ from infra.protocol.repair import (
 TICK_SECONDS = 1
 RETRY_SECONDS = 5
 _PODS = OTHER_PODS | {"labelSelector": "!pod-template-generation"}  # with jobs' own
-_GAUGES = {
-    "nodes": ("pool", "state"),
-    "node_faults": ("pool", "reason"),
-    "repair_halted": ("pool", "reason"),
-    "spares_missing": ("pool",),
-    "job_nodes_missing": ("namespace", "name"),
-}
+USAGE_SECONDS = 5
+GAUGES = Gauges(
+    nodes=("pool", "state"),
+    node_faults=("pool", "reason"),
+    repair_halted=("pool", "reason"),
+    spares_missing=("pool",),
+    job_nodes_missing=("namespace", "name"),
+    gpus=("pool", "state"),
+    gpus_used=("pool", "team", "user", "namespace", "name"),
+)
 
 Counts = Counter[tuple[str, ...]]
-"""By a gauge's name and its labels' values."""
 
 
 class Controller:
@@ -80,7 +82,8 @@ class Controller:
         self._unready_since: dict[str, float] = {}
         self._ended: Mapping[str, str] = {}
         self._ordered: set[tuple[str, float]] = set()
-        self._counts = Counts()
+        self._info = PublishedInfo(self._wake)
+        self._usage = Counts()
 
     async def run(self, interval: float) -> None:
         while not await self._attempts.of("history", self._history.load):
@@ -89,11 +92,13 @@ class Controller:
             (NODES, {}, self._nodes),
             ("/api/v1/pods", _PODS, self._pods),
             (STATEFUL_SETS, JOBS, self._jobs),
-            (f"/api/v1/namespaces/{NAMESPACE}/configmaps", named(POLICIES), self._policies),
+            (CONFIG_MAPS, named(POLICIES), self._policies),
         )
         async with asyncio.TaskGroup() as tasks:
             for path, selectors, copies in watches:
-                tasks.create_task(self._api.follow(path, selectors, copies, self._lost(copies)))
+                tasks.create_task(self._api.follow(path, selectors, copies, copies.doubt))
+            tasks.create_task(self._info.follow(self._api))
+            tasks.create_task(self._count_usage())
             tasks.create_task(self._ask_ec2(interval))
             tasks.create_task(self._act())
             while True:
@@ -108,23 +113,8 @@ class Controller:
                 # A step reads every node, so in a large cluster it must not run without a rest.
                 await asyncio.sleep(min(time.process_time() - began, TICK_SECONDS))
 
-    def metrics(self) -> Iterator[GaugeMetricFamily]:
-        counts = self._counts
-        for name, labels in _GAUGES.items():
-            gauge = GaugeMetricFamily(f"kubespoke_{name}", name.replace("_", " "), labels=labels)
-            for key in (key for key in counts if key[0] == name):
-                gauge.add_metric(key[1:], counts[key])
-            yield gauge
-
     def _wake(self, _: str) -> None:
         self._changed.set()
-
-    def _lost(self, copies: Copies[Any]) -> Callable[[ApiError], None]:
-        def forget(error: ApiError) -> None:
-            record_error(error)
-            copies.listed = False
-
-        return forget
 
     async def _step(self) -> None:
         scene, counts = self._scene(), Counts()
@@ -147,7 +137,7 @@ class Controller:
             changes += [
                 (n, records[n.name], p) for n in nodes if (p := n.patch_to(records[n.name]))
             ]
-        self._counts = counts
+        GAUGES.values = {**counts, **self._usage}
         await side_by_side(self._write(*change, scene) for change in changes)
         self._due.set()
 
@@ -176,6 +166,13 @@ class Controller:
             had_work = bool(scene.work_on(node))
             if event := self._history.note(node, wanted, scene.now, had_work=had_work):
                 record("node", **vars(event))
+
+    async def _count_usage(self) -> None:
+        """Here, since this controller alone knows every node's state and every pod."""
+        while True:
+            nodes, pods = self._nodes.items, self._pods.items.values()
+            self._usage = count_gpus(self._info.now, nodes, pods, self._jobs.items)
+            await asyncio.sleep(USAGE_SECONDS)
 
     async def _ask_ec2(self, interval: float) -> None:
         async def ask() -> None:

@@ -2,18 +2,16 @@
 
 from agent.api.repair.seen import Node
 from agent.kubernetes import ClusterApi
+from infra.protocol.config_maps import CONFIG_MAPS
 from infra.protocol.repair import (
     HISTORY,
     HISTORY_LENGTH,
-    NAMESPACE,
     Event,
     Record,
     State,
     decode_history,
     encode_history,
 )
-
-_CONFIG_MAPS = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
 
 
 class History:
@@ -22,7 +20,7 @@ class History:
         self._api, self._unsaved = api, False
 
     async def load(self) -> bool:
-        found = await self._api.if_there(f"{_CONFIG_MAPS}/{HISTORY}")
+        found = await self._api.if_there(HISTORY.path)
         self.events = decode_history(found) if found else []
         return True
 
@@ -47,6 +45,5 @@ class History:
         if not self._unsaved:
             return
         events = self.events
-        body = {"metadata": {"name": HISTORY}, "binaryData": encode_history(events)}
-        await self._api.write(_CONFIG_MAPS, body)
+        await self._api.write(CONFIG_MAPS, encode_history(events))
         self._unsaved = self.events is not events

@@ -11,7 +11,14 @@ from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.health import REPORT_ANNOTATION, Report
 from infra.protocol.jobs import owner_of
 from infra.protocol.members import IN_PLACE_LABEL
-from infra.protocol.objects import Object
+from infra.protocol.objects import (
+    ADDON_NAMESPACES,
+    GPU,
+    Object,
+    controller_of,
+    quantity,
+    requests_of,
+)
 from infra.protocol.repair import (
     HELD_TAINT,
     IN_SERVICE,
@@ -49,6 +56,7 @@ class Node:
     report: Report | None = None
     record: Record = field(default_factory=Record)
     request: Request | None = None
+    gpus: int = 0
 
     @classmethod
     def read(cls, node: Object) -> Self:
@@ -71,6 +79,7 @@ class Node:
             report=annotation(about, REPORT_ANNOTATION, Report.read),
             record=record_of(about),
             request=annotation(about, REQUEST_ANNOTATION, Request),
+            gpus=int(quantity(status.get("capacity", {}).get(GPU, 0))),
         )
 
     @cached_property
@@ -120,11 +129,14 @@ class Pod:
     """The uid of its job. The job controller ends such pods."""
     deadline: float | None = None
     """The end of its grace period, once it is being deleted."""
+    owner: str = ""
+    """The name of what has made it, or else its own."""
+    gpus: int = 0
 
     @property
     def is_work(self) -> bool:
         """An add-on's replica can start again elsewhere, and leaves room for a job."""
-        return self.namespace != "kube-system"
+        return self.namespace not in ADDON_NAMESPACES
 
     @classmethod
     def read(cls, pod: Object) -> Self:
@@ -137,4 +149,6 @@ class Pod:
             node=pod["spec"]["nodeName"],
             job=owner_of(pod) if JOB_LABEL in about.get("labels", {}) else None,
             deadline=datetime.fromisoformat(deadline).timestamp() if deadline else None,
+            owner=(controller_of(pod) or about)["name"],
+            gpus=sum(int(quantity(n)) for name, n in requests_of(pod["spec"]) if name == GPU),
         )

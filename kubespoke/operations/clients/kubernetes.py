@@ -8,7 +8,7 @@ import logging
 import os
 import ssl
 import tempfile
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
@@ -36,7 +36,7 @@ from kubespoke.operations.clients.https import (
 NATIVE_GROUPS = "podgroups.scheduling.k8s.io"
 
 _PREFIXES = {
-    "statefulsets": "/apis/apps/v1",
+    **dict.fromkeys(("deployments", "statefulsets"), "/apis/apps/v1"),
     "podgroups": f"/apis/{COSCHEDULING_API}",
     NATIVE_GROUPS: f"/apis/{NATIVE_API}",
 }
@@ -74,15 +74,12 @@ class Kubernetes:
         return dict(json.loads(self.raw(method, where, body, **query)))
 
     def if_there(
-        self, method: str, where: str, body: Object | None = None, *, also: Container[int] = ()
+        self, method: str, where: str, body: Object | None = None, *, also: Iterable[int] = ()
     ) -> Object | None:
         """None for a 404, and for the statuses of `also`."""
-        try:
+        with unless(404, *also):
             return self.call(method, where, body)
-        except ApiException as error:
-            if error.status == 404 or error.status in also:
-                return None
-            raise
+        return None
 
     def each(self, where: str, **query: str) -> Iterator[Object]:
         for page in self._pages(where, _JSON, {"limit": "500"} | query):
@@ -134,7 +131,8 @@ def context_api(context: str) -> Iterator[Kubernetes]:
         load_kube_config(os.pathsep.join(files), context, settings, False)
     except ConfigException as error:
         raise BadInputError(
-            f"your kubeconfig has no usable context {context}; run `kubespoke kubeconfig {context}`"
+            f"your kubeconfig has no usable context {context}; run `kubespoke kubeconfig "
+            f"{context}`, or with a file from your operator, `kubespoke kubeconfig --from FILE`"
         ) from error
     finally:
         logging.root.removeHandler(complaints)
@@ -159,6 +157,16 @@ def api_errors(doing: str) -> Iterator[None]:
             f"cannot {doing}: the API gave no answer ({type(error).__name__}); "
             "`kubespoke status` shows why"
         ) from error
+
+
+@contextmanager
+def unless(*harmless: int) -> Iterator[None]:
+    """Suppresses a refusal with one of these statuses."""
+    try:
+        yield
+    except ApiException as error:
+        if error.status not in harmless:
+            raise
 
 
 def _direct() -> Configuration:

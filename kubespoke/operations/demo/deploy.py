@@ -16,7 +16,7 @@ from infra.fleet import Fleet
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.plan.names import POOL_LABEL
-from infra.release import catalog
+from infra.release import catalog, kueue
 from infra.release.binaries import Binary, tools_of, upstream_of
 from infra.release.catalog import PACKAGED_KUBERNETES, monitor_binaries
 from infra.release.contents import agent_libraries
@@ -68,8 +68,8 @@ def stock_cache(fleet: Fleet, reporter: ShellReporter, *, with_upstream: bool) -
                 binaries += upstream_of(plan)
             for binary in binaries:
                 binary.fetch(plan.download_mirror)
-            for wheel in wheels:
-                fetch(wheel.through(plan.download_mirror))
+            for download in (*wheels, *([kueue.MODULE] if plan.has_queues else [])):
+                fetch(download.through(plan.download_mirror))
             if scheduler := plan.coscheduler:
                 scheduler.build(lambda line: reporter.progress(f"building the scheduler: {line}"))
 

@@ -10,11 +10,19 @@ from kubernetes.client import ApiException
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import POOL_LABEL
 from infra.protocol.gangs import JOB_LABEL
-from infra.protocol.jobs import OWNER_ANNOTATION, Job, Status, keys_name, owner_of, variables_of
-from infra.protocol.objects import Object
-from kubespoke.operations.clients.kubernetes import Kubernetes, api_errors, path
+from infra.protocol.jobs import (
+    OWNER_ANNOTATION,
+    Job,
+    Status,
+    keys_name,
+    owner_of,
+    size_of,
+    variables_of,
+)
+from infra.protocol.objects import GPU, Object
+from kubespoke.operations.clients.kubernetes import Kubernetes, api_errors, path, unless
 from spokes.jobs.manifests import render, variables_name
-from spokes.jobs.plan import GPU, JobPlan
+from spokes.jobs.plan import JobPlan
 
 
 def submit(api: Kubernetes, plan: JobPlan, cluster: str) -> None:
@@ -39,6 +47,7 @@ def submit(api: Kubernetes, plan: JobPlan, cluster: str) -> None:
                     f"`kubectl create secret generic {secret} -n {namespace} --from-file=KEY=FILE`"
                 )
         members["metadata"]["annotations"][OWNER_ANNOTATION] = _who_am_i(api)
+        members["spec"]["replicas"] = 0  # until the job controller has found it a place
         # A StatefulSet is admitted even if its pods will not be.
         pod = members["spec"]["template"]
         trial = pod | {"metadata": pod["metadata"] | {"generateName": f"{name}-"}}
@@ -80,7 +89,7 @@ def find_job(api: Kubernetes, namespace: str, name: str) -> Job:
 
 
 def check_rank(stateful_set: Object, rank: int) -> None:
-    if rank >= (size := _size(stateful_set)):
+    if rank >= (size := size_of(stateful_set)):
         name = stateful_set["metadata"]["name"]
         raise BadInputError(f"{name} has no rank {rank}; its pods are 0 to {size - 1}")
 
@@ -111,16 +120,27 @@ def delete(api: Kubernetes, namespace: str, name: str) -> None:
 
 
 def summaries(api: Kubernetes, namespace: str | None) -> Iterator[dict[str, Any]]:
+    """Without a namespace, of all that the caller may read."""
     with api_errors("list jobs"):
-        for each in api.each(path("statefulsets", namespace), labelSelector=JOB_LABEL):
-            yield _summary(each)
+        try:
+            yield from _summaries(api, namespace)
+        except ApiException as error:
+            if namespace or error.status != 403:
+                raise
+            for each in api.rows(path("namespaces"), includeObject="None"):
+                with unless(403):
+                    yield from _summaries(api, each["Name"])
+
+
+def _summaries(api: Kubernetes, namespace: str | None) -> Iterator[dict[str, Any]]:
+    return map(_summary, api.each(path("statefulsets", namespace), labelSelector=JOB_LABEL))
 
 
 def _summary(stateful_set: Object) -> dict[str, Any]:
     about, pod = stateful_set["metadata"], stateful_set["spec"]["template"]["spec"]
     annotations, now = about.get("annotations", {}), time.time()
     try:
-        status = Status.read(annotations)
+        status = Status.read(stateful_set)
         state, reason = str(status.state), status.reason
     except KubespokeError as error:
         status, state, reason = Status(), "Unknown", str(error)
@@ -139,15 +159,9 @@ def _summary(stateful_set: Object) -> dict[str, Any]:
         "run_seconds": round(status.run_time(now)),
         "running_share": share,
         "pool": pod.get("nodeSelector", {}).get(POOL_LABEL),
-        "nodes": _size(stateful_set),
+        "nodes": size_of(stateful_set),
         "up": stateful_set["status"].get("readyReplicas", 0),
         "gpus": int(pod["containers"][0]["resources"].get("limits", {}).get(GPU, 0)),
         "checkpoint": variables_of(pod).get("KUBESPOKE_CHECKPOINT"),
         "submitted": about["creationTimestamp"],
     }
-
-
-def _size(stateful_set: Object) -> int:
-    """Also after its end, when it has no replicas."""
-    spec = stateful_set["spec"]
-    return int(variables_of(spec["template"]["spec"]).get("KUBESPOKE_NODES") or spec["replicas"])

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from kubernetes.utils.quantity import parse_quantity
-
 from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.jobs import LAUNCHER_VARIABLE, variables_of
 from infra.protocol.members import IN_PLACE_LABEL
-from infra.protocol.objects import Object
-from infra.protocol.occupancy import Occupant, requests_of
+from infra.protocol.objects import Object, is_tolerated, quantity, requests_of, total_of
+from infra.protocol.occupancy import Occupant
 from infra.protocol.repair import State, record_of
 
 FREE = "free"
@@ -43,15 +41,8 @@ def tenant(node: str, pod: Occupant, seen_from: str) -> BoundPod:
         node=node,
         holder=f"job {prefix}{pod.gang}" if pod.gang else "other pods",
         whole_node=pod.whole_node,
-        takes=_total(pod.requests),
+        takes=total_of(pod.requests),
     )
-
-
-def _total(requests: Iterable[tuple[str, str]]) -> Amounts:
-    total: dict[str, Decimal] = defaultdict(Decimal, pods=Decimal(1))
-    for name, amount in requests:
-        total[name] += _quantity(amount)
-    return dict(total)
 
 
 def survey(
@@ -75,37 +66,24 @@ def _verdict(template: Object, node: Object, bound_pods: list[BoundPod]) -> Verd
         return Verdict("repair", "in repair" if record.fault else "being tested")
     in_place = LAUNCHER_VARIABLE in variables_of(template["spec"])
     if in_place and IN_PLACE_LABEL not in node["metadata"].get("labels", {}):
-        return Verdict("out-of-date", "too old for this job, until `kubespoke scale --refresh`")
+        return Verdict("out-of-date", "too old for this job, until its operator refreshes the pool")
     if node["spec"].get("unschedulable"):
         return Verdict("cordoned", "cordoned")
     for taint in node["spec"].get("taints", ()):
-        if not _tolerated(taint, template["spec"].get("tolerations", ())):
+        if not is_tolerated(taint, template["spec"].get("tolerations", ())):
             value = f"={taint['value']}" if taint.get("value") else ""
             return Verdict("taint", f"tainted {taint['key']}{value}:{taint['effect']}")
     offered = node["status"].get("allocatable", {})
-    needs = _total(requests_of(template["spec"]))
+    needs = total_of(requests_of(template["spec"]))
     for name, amount in needs.items():
-        if _quantity(offered.get(name, "0")) < amount:
+        if quantity(offered.get(name, "0")) < amount:
             return Verdict("too-small", f"too small, with {offered.get(name, 0)} {name}")
     alone = JOB_LABEL in template["metadata"].get("labels", {})
     in_the_way = [each for each in bound_pods if alone and each.whole_node]
     for name, amount in needs.items():
         takers = [each for each in bound_pods if name in each.takes]
-        if _quantity(offered.get(name, "0")) - sum(each.takes[name] for each in takers) < amount:
+        if quantity(offered.get(name, "0")) - sum(each.takes[name] for each in takers) < amount:
             in_the_way += takers
     if in_the_way:
         return Verdict("held", f"held by {min(each.holder for each in in_the_way)}")
     return Verdict(FREE, FREE)
-
-
-def _tolerated(taint: Object, tolerations: Iterable[Object]) -> bool:
-    return taint["effect"] == "PreferNoSchedule" or any(
-        each.get("key", taint["key"]) == taint["key"]
-        and each.get("effect", taint["effect"]) == taint["effect"]
-        and (each.get("operator") == "Exists" or each.get("value") == taint.get("value"))
-        for each in tolerations
-    )
-
-
-def _quantity(text: str) -> Decimal:
-    return Decimal(parse_quantity(text))

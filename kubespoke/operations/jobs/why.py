@@ -1,21 +1,19 @@
 """Why a job is not running, in plain words. It also answers for any StatefulSet that is a gang."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
 
-from kubernetes.client import ApiException
-
-from infra.errors import KubespokeError
-from infra.plan.cluster import ClusterPlan
 from infra.plan.names import POOL_LABEL
-from infra.protocol import occupancy
-from infra.protocol.gangs import GANG_LABEL, JOB_LABEL, min_count
+from infra.protocol.capacity_blocks import shown_time
+from infra.protocol.cluster_info import ClusterInfo
+from infra.protocol.gangs import GANG_LABEL, HELD_LABEL, JOB_LABEL, min_count
 from infra.protocol.jobs import Job, Member, State, owner_of
 from infra.protocol.objects import Object
-from infra.protocol.occupancy import OCCUPANCY
 from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS, Kubernetes, api_errors, path
-from kubespoke.operations.jobs import room
+from kubespoke.operations.jobs import published, room
 from kubespoke.operations.jobs.lifecycle import find
+from kubespoke.operations.jobs.line import place_in_line
 
 _MOST_CLAUSES = 6
 
@@ -33,15 +31,19 @@ class Answer:
         return self.cause in ("running", "succeeded")
 
 
-def why(api: Kubernetes, cluster: ClusterPlan, namespace: str, name: str) -> Answer:
+def why(api: Kubernetes, cluster: ClusterInfo, namespace: str, name: str) -> Answer:
     found = find(api, namespace, name)
     with api_errors(f"find out why {name} waits"):
         job = Job.read(found)
         answer = _by_status(job)
         if job.status.state == State.RESTARTING:
             answer = _restarting(api, job)
+        elif job.status.state == State.QUEUED and JOB_LABEL in found["metadata"].get("labels", {}):
+            answer = _queued(api, cluster, job)
         answer = answer or _by_pods(api, cluster, job, found["spec"])
     earlier = f"; it was restarted because {job.status.reason}"
+    if job.status.state == State.QUEUED:
+        earlier = f". It is back in line because {job.status.reason}"
     earlier = earlier if job.status.reason and not job.status.ended else ""
     return Answer(answer.cause, f"{name} {answer.message}{earlier}", answer.command)
 
@@ -58,6 +60,12 @@ def _by_status(job: Job) -> Answer | None:
     return None
 
 
+def _queued(api: Kubernetes, cluster: ClusterInfo, job: Job) -> Answer:
+    if not cluster.queue_for(job.namespace, job.pool):
+        return Answer("starting", "waits for the job controller to find it a place")
+    return Answer(*place_in_line(published.board(api), job), f"kubespoke queue {cluster.name}")
+
+
 def _restarting(api: Kubernetes, job: Job) -> Answer:
     if job.status.roll_call:
         return Answer("restarting", "waits for all of its ranks to stop")
@@ -72,7 +80,7 @@ def _restarting(api: Kubernetes, job: Job) -> Answer:
     return Answer("restarting", "has its nodes, and waits for its new pods to be up")
 
 
-def _by_pods(api: Kubernetes, cluster: ClusterPlan, job: Job, spec: Object) -> Answer:
+def _by_pods(api: Kubernetes, cluster: ClusterInfo, job: Job, spec: Object) -> Answer:
     template, selector = spec["template"], _selector(spec["selector"].get("matchLabels", {}))
     labels, needed = template["metadata"].get("labels", {}), job.size
     native = template["spec"].get("schedulingGroup", {}).get("podGroupName")
@@ -83,6 +91,10 @@ def _by_pods(api: Kubernetes, cluster: ClusterPlan, job: Job, spec: Object) -> A
             return Answer(
                 "missing-group", f"names the PodGroup {gang}, which does not exist; {fix}"
             )
+        if HELD_LABEL in group["metadata"].get("labels", {}):
+            quota = f"the ResourceQuota of {job.namespace} has room for all of its pods"
+            command = f"kubectl --context {cluster.name} -n {job.namespace} describe resourcequota"
+            return Answer("resource-quota", f"waits in turn until {quota}", command)
         needed = max(needed, min_count(group) if native else group["spec"]["minMember"])
     listed = api.each(path("pods", job.namespace), labelSelector=selector)
     pods = [pod for pod in listed if owner_of(pod) == job.uid]
@@ -100,16 +112,17 @@ def _by_pods(api: Kubernetes, cluster: ClusterPlan, job: Job, spec: Object) -> A
     wanted = template["spec"].get("nodeSelector", {})
     bound_pods = (
         room.tenant(node, pod, job.namespace)
-        for node, pod in occupancy.decode(_occupancy(api, cluster))
+        for node, pod in published.occupants(api)
         if pod.stateful_set != job.uid
     )
     nodes = api.each(path("nodes"), labelSelector=_selector(wanted))
     verdicts = room.survey(template, nodes, bound_pods)
-    return by_room(cluster, wanted.get(POOL_LABEL), job.size, verdicts, _scheduler_says(pods))
+    answer = by_room(cluster, wanted.get(POOL_LABEL), job.size, verdicts, _scheduler_says(pods))
+    return _advised(api, cluster, job, answer)
 
 
 def by_room(
-    cluster: ClusterPlan, pool: str | None, size: int, verdicts: Counter[room.Verdict], said: str
+    cluster: ClusterInfo, pool: str | None, size: int, verdicts: Counter[room.Verdict], said: str
 ) -> Answer:
     free = verdicts[room.Verdict(room.FREE, room.FREE)]
     taken = [(each, count) for each, count in verdicts.most_common() if each.cause != room.FREE]
@@ -133,17 +146,26 @@ def by_room(
     return Answer(cause, message, command)
 
 
-def _occupancy(api: Kubernetes, cluster: ClusterPlan) -> Object:
-    try:
-        return api.call("GET", path("configmaps", occupancy.NAMESPACE, OCCUPANCY))
-    except ApiException as error:
-        if error.status not in (403, 404):
-            raise
-        raise KubespokeError(
-            f"the job waits for nodes, but {cluster.name} does not show you who holds them "
-            f"(the ConfigMap {occupancy.NAMESPACE}/{OCCUPANCY}: {error.reason}); its operator "
-            "can run `kubespoke rollout`, with `gang_scheduling: true`"
-        ) from error
+def _advised(api: Kubernetes, cluster: ClusterInfo, job: Job, answer: Answer) -> Answer:
+    """Of a job that lacks nodes. Its command is one that the caller may run."""
+    overview = f"kubespoke queue {cluster.name}"
+    if (pool := cluster.pool(job.pool)) and pool.autoscale and answer.cause != "scheduling":
+        shortage = published.shortages(api).get(pool.name)
+        if shortage and shortage.until > time.time():
+            got = f"pool {pool.name} got {shortage.got} of {shortage.asked} nodes ({shortage.why})"
+            again = f"gave them back, and tries again at {shown_time(shortage.until)}"
+            return Answer("no-capacity", f"needs {_nodes(job.size)}; {got}, {again}", overview)
+        if answer.command:
+            return Answer("growing", f"{answer.message}; the pool is growing for it", overview)
+    if answer.command and not _is_operator(api):
+        return Answer(answer.cause, f"{answer.message}; an operator can grow the pool", overview)
+    return answer
+
+
+def _is_operator(api: Kubernetes) -> bool:
+    asked = {"spec": {"resourceAttributes": {"verb": "patch", "resource": "nodes"}}}
+    review = api.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", asked)
+    return bool(review["status"]["allowed"])
 
 
 def _refusal(api: Kubernetes, job: Job) -> str:

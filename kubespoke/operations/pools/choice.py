@@ -22,6 +22,11 @@ def chosen_pools(
 
 
 def check_size(plan: ClusterPlan, pool: PoolPlan, nodes: int) -> None:
+    if pool.autoscale:
+        raise BadInputError(
+            f"{plan.name}/{pool.name} follows its work, and would undo this; change its `min` or "
+            f"`max`, or remove `autoscale`, and run `kubespoke rollout`"
+        )
     if not pool.min <= nodes <= pool.max:
         key = f"clusters.{plan.name}.pools.{pool.name}.{'min' if nodes < pool.min else 'max'}"
         raise BadInputError(

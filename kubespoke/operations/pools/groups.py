@@ -13,8 +13,7 @@ from infra.aws.failures import code_of, plain_errors
 from infra.aws.reservations import find_reservation
 from infra.plan.names import ClusterNames
 from infra.protocol.capacity_blocks import BLOCK_TAG, Block
-from infra.protocol.host_group import launch_template_of
-from infra.protocol.pools import Instance, PoolGroup
+from infra.protocol.pools import PoolGroup, latest_launches, launch_failure
 from kubespoke.operations.clients.https import UnavailableError
 
 _PASSING = ("Throttling", "ResourceContention", "ScalingActivityInProgress")
@@ -33,37 +32,14 @@ class Groups:
         if not answer["AutoScalingGroups"]:
             return None
         [group] = answer["AutoScalingGroups"]
-        instances = (
-            Instance(
-                id=each["InstanceId"], current=launch_template_of(each) == launch_template_of(group)
-            )
-            for each in group["Instances"]
-            if not each["LifecycleState"].startswith(("Terminat", "Detach"))
-        )
-        return PoolGroup(
-            pool=pool,
-            name=name,
-            least=group["MinSize"],
-            most=group["MaxSize"],
-            desired=group["DesiredCapacity"],
-            instances=tuple(sorted(instances, key=lambda each: each.id)),
-            block=self._block(by_key(group["Tags"]).get(BLOCK_TAG)),
-        )
+        return PoolGroup.read(pool, group, self._block(by_key(group["Tags"]).get(BLOCK_TAG)))
 
     def launches(self, group: str) -> Sequence[Mapping[str, Any]]:
-        """The latest that have ended, newest first."""
         with self._errors(f"read the activities of {group}"):
-            answer = self._client.describe_scaling_activities(
-                AutoScalingGroupName=group, MaxRecords=20
-            )
-        ended = (each for each in answer["Activities"] if "EndTime" in each)
-        launches = (each for each in ended if each.get("Description", "").startswith("Launching"))
-        return sorted(launches, key=lambda each: each["StartTime"], reverse=True)
+            return latest_launches(self._client, group)
 
     def launch_failure(self, group: str) -> str | None:
-        """Why EC2 refused the latest launch, if it did."""
-        latest = self.launches(group)[:1]
-        return next((e.get("StatusMessage") for e in latest if e["StatusCode"] == "Failed"), None)
+        return launch_failure(self.launches(group))
 
     def resize(self, group: PoolGroup, desired: int) -> None:
         with self._errors(f"resize pool {group.pool}"):

@@ -6,12 +6,10 @@ from typing import Any
 
 from infra.aws.account import LiveAccount
 from infra.plan.names import POOL_LABEL, ClusterNames
-from infra.protocol.pools import CORDON_LABEL, LIFTED, Node, Pod
+from infra.protocol.pools import CORDON_LABEL, LIFTED, UNFINISHED, Node, Pod, cordon_until
 from infra.protocol.repair import STATE_LABEL, Record, record_of
 from infra.release.support import version_of
 from kubespoke.operations.clients.kubernetes import Kubernetes, api_errors, operator_api, path
-
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Nodes:
@@ -56,40 +54,23 @@ class Nodes:
     def pods(self, node: str | None = None) -> list[Pod]:
         """Of one node, exactly. Of all, as a first pass that is cheap and may miss one."""
         # DaemonSets' pods, which are most of a large cluster's, have this label. Others could.
-        chosen = {"fieldSelector": _UNFINISHED, "labelSelector": "!pod-template-generation"}
+        chosen = {"fieldSelector": UNFINISHED, "labelSelector": "!pod-template-generation"}
         if node:
-            chosen = {"fieldSelector": f"{_UNFINISHED},spec.nodeName={node}"}
+            chosen = {"fieldSelector": f"{UNFINISHED},spec.nodeName={node}"}
         with api_errors("list the pods"):
             return [pod for row in self._api.rows(path("pods"), **chosen) if (pod := _pod(row))]
 
     def cordon(self, node: str, until: int) -> None:
-        """The cordon and the label that ends it are one write."""
-        patch = {"metadata": {"labels": {CORDON_LABEL: str(until)}}}
         with api_errors(f"cordon {node}"):
-            self._api.if_there(
-                "PATCH", path("nodes", name=node), patch | {"spec": {"unschedulable": True}}
-            )
+            self._api.if_there("PATCH", path("nodes", name=node), cordon_until(until))
 
     def uncordon(self, node: str) -> None:
         with api_errors(f"uncordon {node}"):
             self._api.if_there("PATCH", path("nodes", name=node), LIFTED)
 
-    def evict(self, pod: Pod) -> None:
-        """It does nothing while the pod's disruption budget forbids it."""
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": pod.name},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
-        }
+    def evict(self, pod: Pod, *, force: bool) -> None:
         with api_errors(f"evict {pod.namespace}/{pod.name}"):
-            self._api.if_there("POST", f"{_path(pod)}/eviction", eviction, also=(409, 429))
-
-    def delete(self, pod: Pod) -> None:
-        with api_errors(f"delete {pod.namespace}/{pod.name}"):
-            self._api.if_there(
-                "DELETE", _path(pod), {"preconditions": {"uid": pod.uid}}, also=(409,)
-            )
+            self._api.if_there(*pod.eviction(force=force), also=(409, 429))
 
 
 @contextmanager
@@ -99,19 +80,4 @@ def cluster_nodes(account: LiveAccount, names: ClusterNames) -> Iterator[Nodes]:
 
 
 def _pod(row: Mapping[str, Any]) -> Pod | None:
-    about = row["metadata"]
-    owners = {each["kind"] for each in about.get("ownerReferences", ())}
-    if row["Node"] == "<none>" or owners & {"DaemonSet", "Node"}:
-        return None
-    return Pod(
-        namespace=about["namespace"],
-        name=about["name"],
-        uid=about["uid"],
-        node=row["Node"],
-        movable=about["namespace"] == "kube-system" and "ReplicaSet" in owners,
-        ending="deletionTimestamp" in about,
-    )
-
-
-def _path(pod: Pod) -> str:
-    return path("pods", pod.namespace, pod.name)
+    return None if row["Node"] == "<none>" else Pod.read(row["metadata"], row["Node"])

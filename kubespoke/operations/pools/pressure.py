@@ -5,15 +5,12 @@ from contextlib import suppress
 from infra.aws.account import LiveAccount
 from infra.errors import KubespokeError
 from infra.plan.cluster import ClusterPlan
+from infra.protocol.scaling import RECENT_SECONDS, STRAY
 from kubespoke.operations.clients.agent import Channels
 from kubespoke.operations.clients.hosts import cluster_hosts
 from kubespoke.operations.clients.prometheus import metrics_of
 from kubespoke.operations.status.asking import Inquiry, Unknown
 from kubespoke.operations.status.host_questions import HostQuestions, merged
-
-RECENT_SECONDS = 30
-STRAY = 10
-"""So many 429s in that time are no overload: a refused eviction is one, too."""
 
 
 def throttling(account: LiveAccount, plan: ClusterPlan) -> str | None:

@@ -13,7 +13,6 @@ from infra.protocol.objects import Object
 from infra.protocol.repair import (
     HISTORY,
     IN_SERVICE,
-    NAMESPACE,
     REQUEST_ANNOTATION,
     REQUESTED,
     Request,
@@ -54,7 +53,7 @@ def _entry(row: Object) -> dict[str, Any]:
 
 def history(api: Kubernetes, node: str | None) -> Iterator[dict[str, Any]]:
     with api_errors("read the history of repairs"):
-        found = api.if_there("GET", path("configmaps", NAMESPACE, HISTORY))
+        found = api.if_there("GET", HISTORY.path)
     for event in decode_history(found) if found else ():
         if node in (None, event.node):
             yield asdict(event) | {"time": _shown(event.time)}

@@ -13,15 +13,12 @@ from infra.plan.cluster import ClusterPlan
 from infra.plan.timers import TIMERS
 from infra.protocol.capacity_blocks import shown_time
 from infra.protocol.pools import Pod, PoolGroup
+from infra.protocol.removal import BATCH, remove
 from infra.protocol.scaling import Candidate, PoolSnapshot, next_size, to_remove, to_replace
 from kubespoke.operations.pools.groups import Groups
 from kubespoke.operations.pools.nodes import Nodes, cluster_nodes
 from kubespoke.operations.pools.pacing import State, Step
 from kubespoke.operations.pools.pressure import throttling
-from kubespoke.operations.pools.removal import remove
-
-BATCH = 50
-"""As many nodes as can be emptied and terminated well before their cordons lapse."""
 
 Consent = Callable[[Sequence[Pod]], bool]
 

@@ -19,14 +19,15 @@ SIGNING_IN = [
 ]
 
 
-def session_of(demo, role):
+def session_of(demo, role, statements=SIGNING_IN):
     """The start of a command that runs as a new role, with a kubeconfig and cache of its own."""
     trust = json.dumps({"Version": "2012-10-17", "Statement": [ANYONE]})
     made = demo.aws(
         "iam", "create_role", RoleName=role, Path="/teams/", AssumeRolePolicyDocument=trust
     )
-    policy = json.dumps({"Version": "2012-10-17", "Statement": SIGNING_IN})
-    demo.aws("iam", "put_role_policy", RoleName=role, PolicyName="sign-in", PolicyDocument=policy)
+    if statements:
+        policy = json.dumps({"Version": "2012-10-17", "Statement": statements})
+        demo.aws("iam", "put_role_policy", RoleName=role, PolicyName="own", PolicyDocument=policy)
     keys = demo.aws("sts", "assume_role", RoleArn=made["Role"]["Arn"], RoleSessionName="ada")
     return (
         "env",

@@ -1,6 +1,7 @@
 """`kubespoke job` as a researcher, with the real controllers and scheduler, and simulated nodes."""
 
 import json
+import signal
 from base64 import b64decode
 from contextlib import suppress
 from itertools import product
@@ -9,15 +10,19 @@ import pytest
 from kubernetes.client import ApiException
 from typer.testing import CliRunner
 
+from benchmarks.gang_plane import WHOLE_NODE
 from infra.errors import BadInputError, KubespokeError
-from infra.protocol.gangs import JOB_LABEL
+from infra.protocol.gangs import GANG_LABEL, JOB_LABEL
 from infra.protocol.jobs import HOSTS_ANNOTATION, RETRIES_ANNOTATION
 from infra.protocol.members import Progress, Roster, roster_name
+from infra.protocol.topology import layer_label
 from kubespoke.cli import app
 from kubespoke.operations.clients.kubernetes import api_through, path
 from sandbox.nodes.objects import is_ready
+from spokes.jobs.manifests import render
+from spokes.jobs.plan import JobSpec, plan_job
 from tests.built import NEWEST, slow
-from tests.component.addons import access_to
+from tests.component.addons import access_to, apply_all
 from tests.component.gangs import gang_plane
 from tests.drills.loopback.stack import Stack
 from tests.fleets import ROOT
@@ -182,17 +187,19 @@ def test_a_simulated_node_that_was_taken_for_lost_reports_back(plane):
     eventually(lambda: is_ready(plane.objects.call("GET", path("nodes", None, "simulated-00002"))))
 
 
-def test_why_names_the_job_that_fills_the_pool_and_how_to_grow_it(plane):
+def test_why_names_the_job_that_fills_the_pool_and_only_to_an_operator_how_to_grow_it(
+    plane, monkeypatch
+):
     submit("x", 3)
     reaches("x", state="Running")
     submit("y", 4)
-    says_why(
-        "y",
-        "held",
-        "y needs 4 nodes of pool gpu; 1 is free, 3 are held by job x",
-        "kubespoke scale alpha gpu 7",
-    )
+    said = "y needs 4 nodes of pool gpu; 1 is free, 3 are held by job x"
+    says_why("y", "held", f"{said}; an operator can grow the pool", "kubespoke queue alpha")
     assert job("why", "y").exit_code == 1
+    picture = CliRunner().invoke(app, ["queue", "alpha"], catch_exceptions=False).stdout
+    assert "gpu: 4 of at most 12 nodes\n  RRR.\n  R researchers 3   . idle 1" in picture
+    monkeypatch.setenv("KUBECONFIG", str(plane.admin))
+    says_why("y", "held", said, "kubespoke scale alpha gpu 7")
 
 
 def test_another_team_sees_who_holds_the_nodes_and_no_command_or_variable(plane, monkeypatch):
@@ -221,6 +228,7 @@ def test_another_team_sees_who_holds_the_nodes_and_no_command_or_variable(plane,
         said = "1 is free, 2 are held by job default/x, 1 is held by other pods"
         eventually(lambda: said in job("why", "y", "--namespace=vision").stdout)
         assert "Waiting" in job("list", "--namespace=vision").stdout
+        assert [each["name"] for each in json.loads(job("list", "-A", "--json").stdout)] == ["y"]
     finally:
         job("delete", "y", "--namespace=vision", "--yes")
     monkeypatch.setenv("KUBECONFIG", str(plane.researcher))
@@ -267,7 +275,8 @@ def test_a_pods_last_words_do_not_steer_the_terminal(plane):
         assert shown.endswith("exited with code 1 (\\x1b]0;title\\x07\\x9b2J)\n")
 
 
-def test_why_names_a_pool_that_is_scaled_too_low(plane):
+def test_why_names_a_pool_that_is_scaled_too_low(plane, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(plane.admin))
     submit("wide", 6)
     says_why(
         "wide",
@@ -288,7 +297,7 @@ def test_why_names_a_taint(plane):
     try:
         submit("whole", 4)
         said = "3 are free, 1 is tainted repair=gpu3:NoSchedule"
-        eventually(lambda: why("whole", "taint")[0].endswith(said))
+        eventually(lambda: said in why("whole", "taint")[0])
     finally:
         taint()
 
@@ -321,3 +330,108 @@ def test_a_submission_that_meets_someones_object_leaves_that_and_nothing_else(pl
         submit("taken", 1)
     assert not plane.get("statefulsets", "taken")
     assert plane.get("podgroups", "taken")["spec"] == {"minMember": 5}
+
+
+@pytest.fixture
+def quota(plane):
+    def set_to(nodes):
+        hard = {"requests.nvidia.com/gpu": str(8 * nodes)}
+        body = {"metadata": {"name": "gpus"}, "spec": {"hard": hard}}
+        where = path("resourcequotas", "default", "gpus")
+        if not plane.objects.if_there("PATCH", where, body):
+            plane.create("resourcequotas", body)
+        eventually(lambda: plane.get("resourcequotas", "gpus")["status"].get("hard") == hard)
+
+    yield set_to
+    plane.delete("resourcequotas", "gpus")
+
+
+def deadlock(plane, quota, name, start):
+    """Under a quota of four nodes, `start` makes a gang of three that gets one pod."""
+
+    def pods_of(gang):
+        return len(plane.pods(labelSelector=f"{GANG_LABEL}={gang}"))
+
+    controllers = [plane.api.processes[each] for each in ("kubespoke-jobs", "another")]
+    quota(4)
+    eventually(lambda: set(plane.get("resourcequotas", "gpus")["status"]["used"].values()) == {"0"})
+    try:
+        for each in controllers:
+            each.send_signal(signal.SIGSTOP)
+        plane.pod("in-the-way", None, nodeSelector={"no": "node"})
+        start_rendered(plane, "four", 4)
+        eventually(lambda: pods_of("four") == 3)
+        # Or it would take the last place itself.
+        change(plane, "statefulsets", "four", lambda found: found["spec"].update(replicas=3))
+        plane.delete("pods", "in-the-way")
+        start()
+        eventually(lambda: pods_of(name) == 1)
+        change(plane, "statefulsets", "four", lambda found: found["spec"].update(replicas=4))
+        assert (pods_of("four"), plane.bound()) == (3, {})
+    finally:
+        for each in controllers:
+            each.send_signal(signal.SIGCONT)
+
+
+def start_rendered(plane, name, nodes):
+    spec = JobSpec(name=name, image="i", command=["train"], nodes=nodes, gpus=8, retries=0)
+    apply_all(plane.cluster, plane.api, render(plan_job(plane.plan.info, spec)))
+
+
+@pytest.mark.parametrize("runs", [1, slow(20)])
+def test_two_jobs_that_each_hold_a_part_of_a_resource_quota_run_in_turn(plane, quota, runs):
+    for _ in range(runs):
+        deadlock(plane, quota, "three", lambda: start_rendered(plane, "three", 3))
+        first = eventually(lambda: next(iter(plane.bound()), None))
+        second = "four" if first == "three" else "three"
+        reaches(first, state="Running", failures=0)
+        assert why(second, "resource-quota")[1].endswith("describe resourcequota")
+        says(plane, f"{first}-0", attempt=1, exit_code=0)
+        reaches(second, state="Running", failures=0)
+        for name in (first, second):
+            job("delete", name, "--yes")
+        eventually(lambda: not plane.pods())
+
+
+def test_a_kubernetes_job_that_is_held_for_a_resource_quota_spends_no_retry(plane, quota):
+    jobs = "/apis/batch/v1/namespaces/default/jobs"
+    pod = {"metadata": {"labels": {GANG_LABEL: "plain"}}}
+    pod["spec"] = WHOLE_NODE | {"restartPolicy": "Never"}
+    spec = {"parallelism": 3, "backoffLimit": 0, "template": pod}
+
+    def start():
+        plane.group("plain", 3)
+        plane.objects.call("POST", jobs, {"metadata": {"name": "plain"}, "spec": spec})
+
+    try:
+        deadlock(plane, quota, "plain", start)
+        reaches("four", state="Running")
+        job("delete", "four", "--yes")
+        eventually(lambda: plane.bound() == {"plain": 3}, seconds=120)
+        assert not plane.objects.call("GET", f"{jobs}/plain")["status"].get("failed")
+    finally:
+        plane.objects.raw("DELETE", jobs, {"propagationPolicy": "Background"})
+
+
+def test_a_job_starts_under_one_switch_if_it_can_and_anywhere_if_it_cannot(plane):
+    def label(*leaves):
+        for number, leaf in enumerate(leaves):
+            labels = {layer_label(1): leaf and "top", layer_label(2): leaf}
+            where = path("nodes", None, f"simulated-{number:05}")
+            plane.objects.call("PATCH", where, {"metadata": {"labels": labels}})
+
+    def nodes_of(name):
+        reaches(name, state="Running", failures=0)
+        pods = plane.pods(labelSelector=f"{JOB_LABEL}={name}")
+        return [int(node[-1]) for node in sorted(pod["spec"]["nodeName"] for pod in pods)]
+
+    label("a", "b", "c", "b")
+    try:
+        submit("near", 2)
+        assert nodes_of("near") == [1, 3]
+        # A lost rank may go anywhere.
+        assert "topology" not in json.dumps(plane.get("statefulsets", "near")["spec"])
+        submit("far", 2)
+        assert nodes_of("far") == [0, 2]
+    finally:
+        label(None, None, None, None)

@@ -45,7 +45,17 @@ EXPECTED = {"ReceiverLeftOut", "MonitorScrapeFailing"}
 # drills/spokes/test_gpu_pool.py.
 ELSEWHERE = tuple(
     f"kubespoke_{start}"
-    for start in ("gang_", "capacity_block_", "node", "repair_halted", "spares_", "job_")
+    for start in (
+        "gang_",
+        "capacity_block_",
+        "node",
+        "repair_halted",
+        "spares_",
+        "job_",
+        "gpus",
+        "team_",
+        "autoscaler_",
+    )
 )
 OWN = {
     f"scrape_{name}"

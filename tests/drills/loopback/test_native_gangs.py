@@ -23,7 +23,7 @@ def running(account, tmp_path_factory):
     with gang_plane(account, tmp_path_factory.mktemp("native")) as plane, plane.scheduler():
         plane.nodes(4)
         plane.api.start(Jobs.name)  # it tells `why` who holds the nodes
-        occupancy = f"/api/v1/namespaces/kube-system/configmaps/{OCCUPANCY}"
+        occupancy = OCCUPANCY.path
         eventually(lambda: plane.cluster.api(plane.api, occupancy)[0] == 200)
         yield plane
 
@@ -108,7 +108,7 @@ def test_coschedulings_own_default_for_the_timeout_is_accepted(plane):
 def test_an_upgrade_from_coscheduling_keeps_running_and_waiting_gangs(account, tmp_path):
     def job(name, nodes):
         spec = JobSpec(name=name, image="i", command=["train"], nodes=nodes, gpus=8)
-        submit(plane.objects, plan_job(plane.plan, spec), "alpha")
+        submit(plane.objects, plan_job(plane.plan.info, spec), "alpha")
 
     def status(name):
         return find_job(plane.objects, "default", name).status

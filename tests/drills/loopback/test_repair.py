@@ -13,8 +13,9 @@ from benchmarks.node_health import health_daemon
 from benchmarks.restarts import KERNEL_LINES
 from infra.errors import BadInputError
 from infra.plan import ports
+from infra.protocol.config_maps import NAMESPACE
 from infra.protocol.health import Fault, Remedy, Report
-from infra.protocol.repair import NAMESPACE, POLICIES, Policy
+from infra.protocol.repair import POLICIES, Policy
 from kubespoke.cli import app
 from kubespoke.cli import node as node_command
 from kubespoke.operations.clients.kubernetes import api_through, path

@@ -14,11 +14,11 @@ from agent.api.issuer.reaper import lift_lapsed
 from agent.kubernetes import cluster_api
 from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import POOL_LABEL
+from infra.protocol import removal
 from infra.protocol.pools import CORDON_LABEL
 from kubespoke.cli.scale import scale
 from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.pools import nodes as node_api
-from kubespoke.operations.pools import removal
 from kubespoke.operations.pools.scaler import Scaler
 from tests.component.addons import access_to
 from tests.component.groups import Group

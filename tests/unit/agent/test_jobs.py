@@ -11,7 +11,9 @@ from agent.api.jobs.decision import (
     ROLL_CALL_SECONDS,
     START_SECONDS,
     Scene,
+    Verdict,
     decide,
+    placing_seconds,
 )
 from agent.api.jobs.signals import MOST_MOVED, next_roster, signal_of
 from infra.errors import KubespokeError
@@ -44,6 +46,10 @@ def after(job, pods, now=200, **scene):
 RUNNING = after(WAITING, UP, 100)
 TORCHRUN = replace(RUNNING, launcher="torchrun")
 LAST_TRY = replace(RUNNING, retries=0)
+
+
+def stored(text):
+    return Status.read({"metadata": {"annotations": {STATUS_ANNOTATION: text}}})
 
 
 def but(rank, pods=UP, **changes):
@@ -238,12 +244,38 @@ def test_what_kubernetes_says_of_a_pod_tells_whether_its_node_is_to_blame(status
 @pytest.mark.parametrize("text", ["", "[]", "7", '{"format": 1}', '{"format": 3}'])
 def test_a_status_that_cannot_be_read_is_a_plain_error(text):
     with pytest.raises(KubespokeError, match=STATUS_ANNOTATION):
-        Status.read({STATUS_ANNOTATION: text})
+        stored(text)
 
 
 def test_a_status_of_format_1_stays_readable():
     text = '{"format":1,"state":"Running","round":3,"failures":2,"reason":"r","members":"m"}'
-    status = Status.read({STATUS_ANNOTATION: text})
+    status = stored(text)
     known = {"round": 3, "failures": 2, "reason": "r", "members": "m"}
     assert status == Status(state=State.RUNNING, attempt=3, **known)
-    assert Status.read({STATUS_ANNOTATION: status.encode()}) == status
+    assert stored(status.encode()) == status
+
+
+def judged(job, pods, **verdict):
+    return decide(job, pods, Scene(now=200, node_wait=NODE_WAIT), Verdict(**verdict))
+
+
+def test_a_preempted_job_gives_all_of_its_pods_back_and_spends_no_retry():
+    status = judged(LAST_TRY, UP, admitted=False, eviction="it was preempted")
+    assert (status.state, status.round, status.failures) == (State.QUEUED, 2, 0)
+    queued = replace(LAST_TRY, status=status)
+    assert judged(queued, but(0, leaving=True), admitted=False) == status
+    assert judged(queued, [], admitted=True).state == State.WAITING
+
+
+def test_a_job_from_before_its_teams_queue_joins_it_only_if_it_has_no_nodes():
+    assert judged(RUNNING, UP, admitted=False) == RUNNING.status
+    unbound = [replace(each, node=None, bound_at=None, address=None) for each in UP]
+    assert judged(WAITING, unbound, admitted=False).state == State.QUEUED
+
+
+def test_a_job_whose_place_was_taken_starts_anywhere():
+    placed = replace(WAITING, status=Status(placed=True, since=100))
+    assert after(placed, [], 100 + placing_seconds(placed)) == placed
+    status = after(placed, [], 101 + placing_seconds(placed)).status
+    assert (status.placed, status.round, status.failures) == (False, 2, 0)
+    assert not after(placed, UP, 101).status.placed

@@ -24,7 +24,7 @@ def pod(uid, node, phase="Running"):
 def test_only_a_change_of_who_holds_a_node_is_worth_a_write():
     held = Occupants(changed := asyncio.Event())
     held.reset([pod("1", "n1", "Pending"), pod("2", None), pod("3", "n3", "Failed")])
-    [(node, occupant)] = decode({"binaryData": encode(held.by_uid.values())})
+    [(node, occupant)] = decode(encode(held.by_uid.values()))
     assert (node, occupant.gang, occupant.requests) == ("n1", "j", (("cpu", "1"),))
     assert "hunter2" not in repr(occupant)
     changed.clear()
@@ -42,4 +42,4 @@ def test_7500_nodes_fit_a_config_map_and_every_host_writes_the_same():
     data = encode(held.by_uid.values())
     assert data == encode(reversed(held.by_uid.values()))
     assert len(json.dumps(data)) < 128 * 1024
-    assert sorted(decode({"binaryData": data})) == sorted(held.by_uid.values())
+    assert sorted(decode(data)) == sorted(held.by_uid.values())

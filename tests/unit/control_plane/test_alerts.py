@@ -21,8 +21,12 @@ EVENTS = [f'instance="events-etcd-{i}",store="events-etcd"' for i in range(3)]
 SERVERS = "abc"
 SHIPPED = "kubespoke_logs_shipped_timestamp_seconds"
 RECLAIM = "kubespoke_capacity_block_reclaim_timestamp_seconds"
-CACHED = {"defaults.cache.resources": {"pods": "all"}}
-SAFE = CACHED | {"defaults.timers": "safe"}
+EVERYTHING = {
+    "defaults.cache.resources": {"pods": "all"},
+    "clusters.alpha.groups.vision.quota.work": 1,
+    "clusters.alpha.pools.work.autoscale": {},
+}
+SAFE = EVERYTHING | {"defaults.timers": "safe"}
 
 
 def steady(value):
@@ -118,6 +122,7 @@ HEALTHY = (
     | gauge("prometheus_rule_evaluation_failures_total", 3)
     | gauge("prometheus_sd_refresh_failures_total", 3)
     | gauge("alertmanager_receivers", 2)
+    | gauge("kubespoke_kueue_up", 1)
     | gauge("alertmanager_notifications_failed_total", 3, 'integration="sns"')
 )
 NO_SCRAPE = requests(200, 0) | up("api", 0, *hosts(SERVERS))
@@ -201,6 +206,12 @@ CASES = {
         gauge("kubespoke_job_nodes_missing", 1, 'namespace="ml",name="big"'),
         "JobLacksNodes",
     ),
+    "Kueue is down": (gauge("kubespoke_kueue_up", 0), "KueueDown"),
+    "no host keeps the quotas": (gauge("kubespoke_kueue_up", None), "QueuesFailing"),
+    "a quota is refused": (gauge("kubespoke_queues_failing", 1), "QueuesFailing"),
+    "EC2 is short": (gauge("kubespoke_autoscaler_short", 1, 'pool="gpu"'), "PoolCannotGrow"),
+    "nodes vanish": (gauge("kubespoke_autoscaler_halted", 1, 'pool="gpu"'), "AutoscalerHalted"),
+    "AWS refuses": (gauge("kubespoke_autoscaler_failing", 1, *hosts("a")), "AutoscalerFailing"),
     "a full disk": (disk(96), "NodeDiskFilling"),
     "a disk at which the kubelet evicts": (disk(90), ""),
     "network errors": (
@@ -317,7 +328,7 @@ def test_the_fleet_file_moves_each_threshold(promtool, tmp_path):
 
 def test_fast_timers_shorten_every_wait(safe, tmp_path):
     for slow, fast in zip(
-        alerts(safe), alerts(plan_of("alpha", edited(tmp_path, CACHED))), strict=True
+        alerts(safe), alerts(plan_of("alpha", edited(tmp_path, EVERYTHING))), strict=True
     ):
         assert fast.seconds <= slow.seconds / 5
 

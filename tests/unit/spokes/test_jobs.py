@@ -37,7 +37,7 @@ def pod_of(manifests):
 
 
 def test_a_job_gets_its_pools_taints_and_filesystem(cluster):
-    plan = plan_job(cluster, JOB)
+    plan = plan_job(cluster.info, JOB)
     pod = pod_of(render(plan))
     assert plan.spec.checkpoint == "/mnt/shared/checkpoints/default/j"
     assert pod["tolerations"][0] == {"key": "gpu", "value": "h100", "effect": "NoSchedule"}
@@ -47,7 +47,9 @@ def test_a_job_gets_its_pools_taints_and_filesystem(cluster):
 
 def test_a_member_asks_for_its_nodes_efa_devices_cpu_and_memory_unless_told_otherwise(cluster):
     def resources(**named):
-        [container] = pod_of(render(plan_job(cluster, replace(JOB, resources=named))))["containers"]
+        [container] = pod_of(render(plan_job(cluster.info, replace(JOB, resources=named))))[
+            "containers"
+        ]
         return container["resources"]
 
     assert resources() == {
@@ -63,7 +65,10 @@ def test_a_member_asks_for_its_nodes_efa_devices_cpu_and_memory_unless_told_othe
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"nodes": 501}, "has at most 500; ask for fewer, or raise clusters.alpha.pools.gpu.max"),
+        (
+            {"nodes": 501},
+            "has at most 500; ask for fewer, .* raise clusters.alpha.pools.gpu.max",
+        ),
         ({"nodes": 0}, "1 or more nodes"),
         ({"retries": -1}, "0 to 1000 retries"),
         ({"name": "My Job"}, "is no name for a job"),
@@ -87,7 +92,7 @@ def test_a_member_asks_for_its_nodes_efa_devices_cpu_and_memory_unless_told_othe
 )
 def test_a_job_that_could_never_run_is_refused(cluster, changes, message):
     with pytest.raises(BadInputError, match=message):
-        plan_job(cluster, replace(JOB, **changes))
+        plan_job(cluster.info, replace(JOB, **changes))
 
 
 def test_one_more_filesystem_moves_no_checkpoint(tmp_path):
@@ -95,7 +100,7 @@ def test_one_more_filesystem_moves_no_checkpoint(tmp_path):
         written = json.dumps(dict.fromkeys(mounts, "filer.example.com:/a"))
         text = TRAINING.read_text().replace("max: 500}", f"max: 500, mounts: {written}}}")
         (tmp_path / "fleet.yaml").write_text(text)
-        plan = plan_job(plan_of("alpha", tmp_path / "fleet.yaml"), JOB)
+        plan = plan_job(plan_of("alpha", tmp_path / "fleet.yaml").info, JOB)
         return variables_of(pod_of(render(plan)))
 
     first = places("/mnt/z")["KUBESPOKE_CHECKPOINT"]
@@ -105,7 +110,7 @@ def test_one_more_filesystem_moves_no_checkpoint(tmp_path):
 
 def test_torchrun_gets_its_variables_and_secrets_and_needs_no_ssh(cluster):
     spec = replace(JOB, launcher="torchrun", secrets=["tokens", "certs:/etc/certs"])
-    pod = pod_of(render(plan_job(cluster, spec)))
+    pod = pod_of(render(plan_job(cluster.info, spec)))
     wanted = {"PET_NNODES": "2", "PET_NPROC_PER_NODE": "8", "PET_MASTER_ADDR": "j-0"}
     assert wanted.items() <= variables_of(pod).items()
     [container] = pod["containers"]
@@ -116,7 +121,7 @@ def test_torchrun_gets_its_variables_and_secrets_and_needs_no_ssh(cluster):
 
 def test_a_member_has_its_node_to_itself_also_without_its_efa_devices(cluster):
     def affinity(**resources):
-        return pod_of(render(plan_job(cluster, replace(JOB, resources=resources))))["affinity"]
+        return pod_of(render(plan_job(cluster.info, replace(JOB, resources=resources))))["affinity"]
 
     assert "podAntiAffinity" in affinity(**{EFA: "0"}).keys() - affinity().keys()
 
@@ -124,12 +129,12 @@ def test_a_member_has_its_node_to_itself_also_without_its_efa_devices(cluster):
 def test_a_job_cannot_count_on_the_spares(tmp_path):
     plan = plan_of("alpha", edited(tmp_path, {"clusters.alpha.pools.gpu.spares": 2}, TRAINING))
     with pytest.raises(BadInputError, match="at most 500, of which 2 are spares"):
-        plan_job(plan, replace(JOB, nodes=499))
+        plan_job(plan.info, replace(JOB, nodes=499))
 
 
 def test_a_cluster_without_gangs_takes_no_jobs():
     with pytest.raises(BadInputError, match="gang_scheduling: true"):
-        plan_job(plan_of("alpha"), JOB)
+        plan_job(plan_of("alpha").info, JOB)
 
 
 def test_rendered_yaml_holds_a_researchers_text_as_text_for_kubectl_and_the_kubelet():
@@ -138,7 +143,7 @@ def test_rendered_yaml_holds_a_researchers_text_as_text_for_kubectl_and_the_kube
     printed = CliRunner().invoke(app, ["job", "render", "alpha", "007", *options, "--", *words])
     documents = list(yaml.safe_load_all(printed.stdout))  # YAML 1.1, as kubectl reads
     spec = JobSpec(name="007", image="i", command=words, nodes=2, secret_env={"A": "$(B)=c"})
-    assert documents == render(plan_job(plan_of("alpha", TRAINING), spec))
+    assert documents == render(plan_job(plan_of("alpha", TRAINING).info, spec))
     [container] = pod_of(documents)["containers"]
     assert container["args"] == [*words[:-1], "$$(HOME)"]
     assert documents[0]["stringData"] == {"A": "$(B)=c"}  # the kubelet expands none of a Secret
@@ -221,7 +226,7 @@ def test_a_job_of_the_first_release_is_replaced_only_by_its_own_arguments(change
 
 def test_the_component_registers_what_submit_creates_and_leaves_its_size_to_the_controller():
     stack = deployed()
-    for wanted in render(plan_job(plan_of("alpha", TRAINING), JOB)):
+    for wanted in render(plan_job(plan_of("alpha", TRAINING).info, JOB)):
         registered = stack.one(f"kubernetes.{wanted['kind']}")
         registered["metadata"].get("annotations", {}).pop("kubespoke.io/arguments", None)
         assert registered.inputs == wanted

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,12 +31,24 @@ class Access:
     user: dict[str, Any]
     home: str = ""
     """The account and region, which tell apart the clusters of two fleets with one name."""
+    namespace: str | None = None
+    """For a context that has none yet."""
 
 
 def listed_files() -> list[Path]:
     """What kubectl reads. Of two entries with one name, it takes the earlier file's."""
     listed = [Path(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
     return listed or [Path.home() / ".kube" / "config"]
+
+
+def namespace_of(context: str) -> str:
+    """As kubectl finds it. Whoever connects next says what is wrong with a file."""
+    for path in filter(Path.is_file, listed_files()):
+        with suppress(BadInputError):
+            for entry in _read(path).get("contexts") or []:
+                if entry.get("name") == context:
+                    return str((entry.get("context") or {}).get("namespace") or "default")
+    return "default"
 
 
 def default_path() -> Path:
@@ -124,6 +136,8 @@ def _add(files: _Files, access: Access) -> Path:
     files.edit("user", user)[1]["user"] = _quoted(access.user)
     path, context = files.edit("context", access.context)
     context["context"].update(cluster=_quoted(entry), user=_quoted(user))
+    if access.namespace:
+        context["context"].setdefault("namespace", _quoted(access.namespace))
     return path
 
 

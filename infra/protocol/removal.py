@@ -3,18 +3,33 @@
 import time
 from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
+from typing import Protocol
 
 from infra.errors import KubespokeError
 from infra.protocol.pools import Node, Pod, is_stranded
 from infra.waiting import poll
-from kubespoke.operations.pools.nodes import Nodes
 
 SETTLE_SECONDS = 3.0
 """For the scheduler to see a cordon, and for a binding that it had begun to land."""
 DRAIN_SECONDS = 120.0
 CORDON_SECONDS = 300
 """After this the API hosts lift a cordon, in case that we were killed or cut off."""
+BATCH = 50
+"""As many nodes as can be emptied and terminated well before their cordons lapse."""
 _MARGIN_SECONDS = 60
+
+
+class Nodes(Protocol):
+    """The Kubernetes API, through the client of `kubespoke scale` or of the autoscaler."""
+
+    def pods(self, node: str, /) -> list[Pod]: ...
+
+    def cordon(self, node: str, until: int, /) -> None: ...
+
+    def uncordon(self, node: str, /) -> None: ...
+
+    def evict(self, pod: Pod, /, *, force: bool) -> None:
+        """Without `force`, it does nothing while the pod's disruption budget forbids it."""
 
 
 def remove(
@@ -65,9 +80,6 @@ def _drain(
         if not leaving:
             break
         for pod in leaving:
-            if pod.uid in may_end:
-                objects.delete(pod)
-            else:
-                objects.evict(pod)
+            objects.evict(pod, force=pod.uid in may_end)
         chosen = sorted({pod.node for pod in leaving})
     return obstacles + [pod for pod in leaving if not (pod.ending or pod.uid in may_end)]

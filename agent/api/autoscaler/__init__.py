@@ -1,0 +1,1 @@
+"""The controller that makes a pool with `autoscale` follow its work."""

@@ -1,0 +1,1 @@
+"""The controller that gives Kueue its quotas, and publishes its queues."""

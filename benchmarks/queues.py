@@ -1,0 +1,225 @@
+"""Jobs through real Kueue, on simulated nodes: one large job, and four teams' mixed work."""
+
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.built import from_built
+from benchmarks.faulty_nodes import FaultyNodes, faulty_nodes
+from benchmarks.gang_plane import GangPlane
+from benchmarks.kueue import kueue
+from benchmarks.loadtest.account import loopback_account
+from benchmarks.loadtest.cluster import Cluster
+from benchmarks.loadtest.plans import POOL, plan_for
+from benchmarks.measuring import Figure
+from benchmarks.restarts import KUBERNETES
+from control_plane.daemons import Jobs, Queues
+from infra.protocol.objects import Object
+from infra.protocol.topology import layer_label
+from kubespoke.operations.clients.kubernetes import path
+from kubespoke.operations.jobs.lifecycle import submit
+from sandbox.nodes.members import SimulatedMember
+from sandbox.waiting import wait_for
+from spokes.jobs.plan import JobSpec, plan_job
+
+UNDER_A_SWITCH = (512, 128, 16)
+"""Nodes, by layer."""
+
+NODES, JOBS, SEED = 128, 500, 19
+TEAMS = {"vision": 4, "speech": 3, "language": 2, "robots": 1}
+"""Their shares of the jobs. Their quotas are equal."""
+SIZES = {1: 35, 2: 20, 4: 20, 8: 13, 16: 8, 32: 3, 64: 1}
+RUN_SECONDS, ARRIVAL_SECONDS = (10, 30), 330
+PREEMPTION_SECONDS = 10
+"""Simulated pods end at once, so this is all that the controllers may take."""
+
+
+@contextmanager
+def _shared(
+    scratch: Path, nodes: int, quotas: Mapping[str, int | None], **keys: object
+) -> Iterator[tuple[GangPlane, FaultyNodes]]:
+    """With no quota, it is a cluster of the first release's kind: Coscheduling, and no Kueue."""
+    pool = {"instance_type": "p5.48xlarge", "zone": "us-east-1a", "cidr": "10.66.0.0/15"}
+    groups = {
+        team: {"namespaces": [team], "quota": {POOL: quota} if quota else {}}
+        for team, quota in quotas.items()
+    }
+    keys |= {"pools": {POOL: pool | {"min": nodes, "max": nodes}}, "groups": groups}
+    newest = {"kubernetes": KUBERNETES, "binaries": "upstream"} if any(quotas.values()) else {}
+    plan = plan_for(7500, cidr="10.64.0.0/14", gang_scheduling=True, **keys, **newest)
+    plan = from_built(plan, KUBERNETES) if newest else plan
+    with loopback_account() as account, ExitStack() as stack:
+        cluster = stack.enter_context(closing(Cluster(account, scratch, plan)))
+        plane = GangPlane(cluster, plan, stack)
+        stack.enter_context(plane.scheduler())
+        plane.api.start(Jobs.name)
+        hardware = stack.enter_context(faulty_nodes(plane, nodes, renew_seconds=20))
+        if plan.has_queues:
+            plane.api.start_daemon(Queues.name)
+            stack.enter_context(kueue(plane))
+        yield plane, hardware
+
+
+def _submit(plane: GangPlane, team: str, name: str, nodes: int) -> None:
+    spec = JobSpec(name=name, image="i", command=["train"], nodes=nodes, gpus=8, namespace=team)
+    submit(plane.objects, plan_job(plane.plan.info, spec), "alpha")
+
+
+def large_job(scratch: Path, size: int = 1024) -> Iterator[Figure]:
+    total = size + UNDER_A_SWITCH[0]
+    with _shared(scratch, total, {"vision": size}) as (plane, hardware):
+        # A tenth of the nodes under one top switch are away, so the other two alone are best.
+        places = dict(zip(map(hardware.name_of, range(total)), _shuffled(total), strict=True))
+
+        def label(node: str) -> None:
+            switches = enumerate(_switches(place := places[node]), 1)
+            patch: Object = {"metadata": {"labels": {layer_label(n): s for n, s in switches}}}
+            patch["spec"] = {"unschedulable": place < UNDER_A_SWITCH[0] and place % 10 == 0}
+            plane.objects.raw("PATCH", path("nodes", name=node), patch)
+
+        def plain_pods_run() -> bool:
+            pending = {"fieldSelector": "status.phase!=Running", "limit": "1"}
+            return not plane.objects.call("GET", path("pods", "default"), None, **pending)["items"]
+
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(label, places))
+            time.sleep(10)
+            began = time.monotonic()
+            list(threads.map(lambda number: plane.pod(f"plain-{number}", None), range(size)))
+        wait_for("the plain pods", plain_pods_run, 900, interval=0.5)
+        plain = time.monotonic() - began
+        plane.clear()
+        time.sleep(15)
+
+        def started() -> list[SimulatedMember]:
+            members = list(hardware.members.values())
+            return members if sum(1 in each.started for each in members) == size else []
+
+        began = time.monotonic()
+        _submit(plane, "vision", "llm", size)
+        members = wait_for("the job", started, 900, interval=0.2)
+        seconds = max(each.started[1] for each in members) - began
+    name = f"a job of {size} through Kueue ({seconds:.1f} s) against plain pods ({plain:.1f} s)"
+    yield Figure(name=name, value=seconds / plain, unit="times", target=1.5)
+    spanned = zip(*(_switches(places[each.node]) for each in members), strict=True)
+    for layer, (switches, nodes) in enumerate(zip(spanned, UNDER_A_SWITCH, strict=True), 1):
+        name = f"it spans switches of layer {layer}"
+        yield Figure(name=name, value=len(set(switches)), unit="", target=-(-size // nodes))
+
+
+def _shuffled(count: int) -> list[int]:
+    return random.Random(SEED).sample(range(count), count)
+
+
+def _switches(place: int) -> list[str]:
+    return [f"nn-{nodes}-{place // nodes}" for nodes in UNDER_A_SWITCH]
+
+
+@dataclass(kw_only=True)
+class _Job:
+    name: str
+    team: str
+    nodes: int
+    arrives: float
+    left: float
+    """Seconds of work. It saves a checkpoint when it is preempted."""
+    submitted: bool = False
+    waited: float = 0
+    partly: float = 0
+    """For how long, without a break, some of its ranks have run and others not."""
+    attempts: int = 0
+
+
+def _jobs() -> list[_Job]:
+    chance = random.Random(SEED)
+    times = sorted(chance.uniform(0, ARRIVAL_SECONDS) for _ in range(JOBS))
+    return [
+        _Job(
+            name=f"j{number}",
+            team=chance.choices(list(TEAMS), list(TEAMS.values()))[0],
+            nodes=chance.choices(list(SIZES), list(SIZES.values()))[0],
+            arrives=arrives,
+            left=chance.uniform(*RUN_SECONDS),
+        )
+        for number, arrives in enumerate(times)
+    ]
+
+
+class _Replay:
+    """It goes by what runs on the nodes, and asks neither Kueue nor a controller."""
+
+    def __init__(self, plane: GangPlane, hardware: FaultyNodes) -> None:
+        self._plane, self._hardware, self.jobs = plane, hardware, _jobs()
+        self.used = self.offered = self.most_partly = self.longest_for_quota = self.seconds = 0.0
+        self._for_quota = dict.fromkeys(TEAMS, ("", 0.0))
+
+    def run(self) -> None:
+        began = time.monotonic()
+        while any(job.left > 0 for job in self.jobs) and self.seconds < 6 * ARRIVAL_SECONDS:
+            time.sleep(0.1)
+            step = (now := time.monotonic() - began) - self.seconds
+            self.seconds = now
+            self._account(step)
+            for job in (each for each in self.jobs if each.arrives < now and not each.submitted):
+                _submit(self._plane, job.team, job.name, job.nodes)
+                job.submitted = True
+
+    def _account(self, step: float) -> None:
+        ranks = defaultdict[str, list[SimulatedMember]](list)
+        for member in list(self._hardware.members.values()):
+            ranks[member.name.rpartition("-")[0]] += [member] if member.started else []
+        used, waiting = Counter[str](), list[_Job]()
+        for job in (each for each in self.jobs if each.submitted and each.left > 0):
+            running = ranks[job.name]
+            job.partly = job.partly + step if 0 < len(running) < job.nodes else 0
+            self.most_partly = max(self.most_partly, job.partly)
+            if len(running) < job.nodes:
+                job.waited += step
+                waiting.append(job)
+                continue
+            used[job.team] += job.nodes
+            job.left -= step
+            if job.left <= 0:
+                job.attempts = max(running[0].started)
+                self._hardware.exit(next(m for m in running if m.name.endswith("-0")), 0)
+        if waiting:
+            self.used += step * used.total()
+            self.offered += step * NODES
+        for team, (name, seconds) in self._for_quota.items():
+            first = next((job for job in waiting if job.team == team), None)
+            if first and used[team] + first.nodes <= NODES // len(TEAMS):
+                seconds = step + (seconds if name == first.name else 0)
+                self._for_quota[team] = first.name, seconds
+                self.longest_for_quota = max(self.longest_for_quota, seconds)
+            else:
+                self._for_quota[team] = "", 0
+
+
+def teams(scratch: Path, *, quotas: bool = True) -> Iterator[Figure]:
+    def target(value: float) -> float | None:
+        return value if quotas else None
+
+    shares = dict.fromkeys(TEAMS, NODES // len(TEAMS) if quotas else None)
+    with _shared(scratch, NODES, shares, timers="fast") as (plane, hardware):
+        (replay := _Replay(plane, hardware)).run()
+    jobs = replay.jobs
+    name = f"of {JOBS} jobs, those that never finished in {replay.seconds:.0f} s"
+    yield Figure(name=name, value=sum(job.left > 0 for job in jobs), unit="", target=target(0))
+    name = "the pool runs nothing, as a share of its time while work waits"
+    unused = 100 - 100 * replay.used / replay.offered
+    yield Figure(name=name, value=unused, unit="%", target=target(10))
+    name = "the longest that some of a job's ranks ran without the rest, as they start or end"
+    yield Figure(name=name, value=replay.most_partly, unit="s", target=target(5))
+    name = "the longest that a team's first in line waited within its quota"
+    limit = target(PREEMPTION_SECONDS)
+    yield Figure(name=name, value=replay.longest_for_quota, unit="s", target=limit)
+    for size in (min(SIZES), *list(SIZES)[-2:]):
+        waits = [job.waited for job in jobs if job.nodes == size]
+        name = f"the longest wait of {len(waits)} jobs of {size} nodes"
+        yield Figure(name=name, value=max(waits), unit="s")
+    yield Figure(name="preemptions", value=sum(max(0, j.attempts - 1) for j in jobs), unit="")

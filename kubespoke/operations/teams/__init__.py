@@ -1,0 +1,1 @@
+"""Who has the GPUs now, who has had them, and how a new person gets in."""
