@@ -21,12 +21,12 @@ def _pod_groups() -> Manifest:
     def field(kind: str, description: str, **more: object) -> Manifest:
         return {"type": kind, "description": description, **more}
 
-    count = {"format": "int32", "minimum": 1}
-    seconds = count | {"minimum": 0}
+    seconds = {"format": "int32"}
+    count = seconds | {"minimum": 1, "default": 1}
     # One value that the scheduler cannot parse would stop it from reading any group.
     quantity = {
         "x-kubernetes-int-or-string": True,
-        "pattern": r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?$",
+        "pattern": r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$",
     }
     spec = {
         "minMember": field("integer", "No pod is bound until this many fit.", **count),
@@ -36,14 +36,18 @@ def _pod_groups() -> Manifest:
     schema = field(
         "object",
         f"Pods that start together. They name it in their label {GANG_LABEL}.",
-        required=["spec"],
-        properties={"spec": {"type": "object", "required": ["minMember"], "properties": spec}},
+        properties={
+            "spec": {"type": "object", "default": {}, "properties": spec},
+            # Other tools send an empty one. As a subresource that nobody may write, it is dropped.
+            "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
+        },
     )
     version = {
         "name": _VERSION,
         "served": True,
         "storage": True,
         "schema": {"openAPIV3Schema": schema},
+        "subresources": {"status": {}},
         "additionalPrinterColumns": [
             {"name": "Members", "type": "integer", "jsonPath": ".spec.minMember"},
             {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
@@ -53,7 +57,7 @@ def _pod_groups() -> Manifest:
         "kind": "PodGroup",
         "plural": "podgroups",
         "singular": "podgroup",
-        "shortNames": ["pg"],
+        "shortNames": ["pg", "pgs"],
     }
     return manifest(
         "apiextensions.k8s.io/v1",

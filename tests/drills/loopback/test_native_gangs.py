@@ -8,7 +8,7 @@ from control_plane.daemons import Gangs, Jobs
 from infra.plan import ports
 from infra.protocol.gangs import GANG_LABEL
 from infra.protocol.occupancy import OCCUPANCY
-from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS
+from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS, path
 from kubespoke.operations.jobs.lifecycle import find_job, submit
 from kubespoke.operations.jobs.why import why
 from spokes.jobs.plan import JobSpec, plan_job
@@ -98,10 +98,19 @@ def test_the_native_group_follows_the_size_and_priority_and_goes_with_the_gang(p
     eventually(lambda: native() is None)
 
 
-def test_coschedulings_own_default_for_the_timeout_is_accepted(plane):
-    spec = {"minMember": 3, "scheduleTimeoutSeconds": 0}
-    kind = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup"}
-    assert plane.create("podgroups", kind | {"metadata": {"name": "trio"}, "spec": spec})
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"spec": {"minMember": 3, "scheduleTimeoutSeconds": 0}},
+        {"spec": {"minResources": {"cpu": ".5", "memory": "1e9", "pods": 3}}, "status": {}},
+        {},
+    ],
+)
+def test_what_coschedulings_own_schema_accepts_is_accepted(plane, fields):
+    group = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup", **fields}
+    group["metadata"] = {"name": "trio"}
+    where = path("podgroups", "default")
+    assert plane.objects.call("POST", where, group, fieldValidation="Strict")["spec"]["minMember"]
 
 
 @pytest.mark.slow
