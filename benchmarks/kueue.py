@@ -36,8 +36,7 @@ def kueue(plane: GangPlane) -> Iterator[None]:
     folder, address = plane.api.host.path("kueue"), str(IPv4Address(plane.api.host.address) + 100)
     if not folder.exists():
         plane.objects.raw("DELETE", path("deployments", KUEUE_NAMESPACE, NAME))
-        named = {"type": "ExternalName", "externalName": address, "clusterIP": None}
-        call("PATCH", "services", SERVICE, {"spec": named})
+        call("PATCH", "services", SERVICE, {"spec": {"externalName": address}})
     config = json.loads(call("GET", "configmaps", CONFIG)["data"][CONFIG_FILE])
     config |= {"health": {"healthProbeBindAddress": f"{address}:8081"}}
     config |= {"metrics": {"bindAddress": "0"}}

@@ -30,11 +30,13 @@ from spokes.jobs.plan import JobSpec, plan_job
 UNDER_A_SWITCH = (512, 128, 16)
 """Nodes, by layer."""
 
-NODES, JOBS, SEED = 128, 500, 19
+NODES, JOBS, SEED = 256, 500, 19
 TEAMS = {"vision": 4, "speech": 3, "language": 2, "robots": 1}
 """Their shares of the jobs. Their quotas are equal."""
-SIZES = {1: 35, 2: 20, 4: 20, 8: 13, 16: 8, 32: 3, 64: 1}
-RUN_SECONDS, ARRIVAL_SECONDS = (10, 30), 330
+SIZES = {1: 50, 2: 20, 4: 14, 8: 9, 16: 5, 32: 1.5, 80: 0.5}
+"""Their shares, by nodes. The largest needs a loan."""
+RUN_SECONDS, ARRIVAL_SECONDS = (40, 100), 400
+"""With runs of only some seconds, it would measure how long a job takes to start."""
 PREEMPTION_SECONDS = 10
 """Simulated pods end at once, so this is all that the controllers may take."""
 

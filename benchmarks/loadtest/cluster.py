@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -33,6 +33,8 @@ from spokes.addons import catalog
 ADMIN = ("bench", "system:masters")
 
 Objects = Mapping[str, Callable[[], bytes]]
+
+_CALLERS = ("WebhookConfiguration", "APIService", "CustomResourceDefinition")
 
 
 @cache
@@ -175,9 +177,22 @@ def provider_settings(server: dict[str, str], user: dict[str, str]) -> dict[str,
     return {"kubeconfig": json.dumps(kubeconfig), "context": "test"}
 
 
+def _called_on_loopback(manifests: Iterable[Any]) -> Iterator[Any]:
+    """The API server would dial a webhook or an aggregated API at a simulated pod's address, which
+    is not this machine's. So such a Service becomes a name for loopback."""
+    listed = list(manifests)
+    called = json.dumps([each for each in listed if each["kind"].endswith(_CALLERS)])
+    for each in listed:
+        if each["kind"] == "Service" and f'"{each["metadata"]["name"]}"' in called:
+            local = {"type": "ExternalName", "externalName": "127.0.0.1"}
+            yield each | {"spec": each["spec"] | local}
+        else:
+            yield each
+
+
 def apply_manifests(objects: PluginClient, manifests: Iterable[Any]) -> None:
     """Through the sandbox's plugin. An API server enforces a new policy about a second later."""
-    for manifest in manifests:
+    for manifest in _called_on_loopback(manifests):
         live = objects.apply(manifest, force=True)
         if live["kind"] == "CustomResourceDefinition":
             wait_until_ready(objects, live)

@@ -24,7 +24,9 @@ def objects(plan: ClusterPlan) -> Iterator[Manifest]:
     if not (pools := (info := plan.info).queued_pools):
         return
     for pool in pools:
-        flavor = {"nodeLabels": {POOL_LABEL: pool.name}, "tolerations": list(pool.taints)}
+        # Kueue drops an empty list, which a refresh would take for drift.
+        tolerations = {"tolerations": list(pool.taints)} if pool.taints else {}
+        flavor = {"nodeLabels": {POOL_LABEL: pool.name}, **tolerations}
         yield _kueue("ResourceFlavor", pool.name, None, flavor)
         yield _kueue("Cohort", pool.name, None, {})
     for team in info.teams:

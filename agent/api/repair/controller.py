@@ -169,9 +169,13 @@ class Controller:
 
     async def _count_usage(self) -> None:
         """Here, since this controller alone knows every node's state and every pod."""
+        owners: dict[str, str] = {}
         while True:
             nodes, pods = self._nodes.items, self._pods.items.values()
-            self._usage = count_gpus(self._info.now, nodes, pods, self._jobs.items)
+            # A deleted job's pods hold their GPUs for its grace period.
+            owners = {pod.job: owners[pod.job] for pod in pods if pod.job and pod.job in owners}
+            owners |= {uid: job.owner for uid, job in self._jobs.items.items()}
+            self._usage = count_gpus(self._info.now, nodes, pods, owners)
             await asyncio.sleep(USAGE_SECONDS)
 
     async def _ask_ec2(self, interval: float) -> None:

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping
 
 from agent.api.repair.seen import Node, Pod
 from infra.protocol.cluster_info import ClusterInfo
-from infra.protocol.jobs import Job
 from infra.protocol.repair import State
 
 
 def count_gpus(
-    info: ClusterInfo, nodes: Mapping[str, Node], pods: Iterable[Pod], jobs: Mapping[str, Job]
+    info: ClusterInfo, nodes: Mapping[str, Node], pods: Iterable[Pod], owners: Mapping[str, str]
 ) -> Counter[tuple[str, ...]]:
-    """By a gauge's name and its labels' values."""
+    """By a gauge's name and its labels' values. `owners` has who submitted each job."""
     sizes = {pool.name: pool.gpus for pool in info.pools}
     teams = {namespace: team.name for team in info.teams for namespace in team.namespaces}
     counts, used = Counter[tuple[str, ...]](), Counter[str]()
@@ -22,7 +21,7 @@ def count_gpus(
             continue
         # A job has its nodes to itself, however few of their GPUs it asks for.
         if gpus := (sizes.get(node.pool) or pod.gpus) if pod.job else pod.gpus:
-            user = job.owner if (job := jobs.get(pod.job or "")) else ""
+            user = owners.get(pod.job or "", "")
             holder = teams.get(pod.namespace, ""), user, pod.namespace, pod.owner
             counts["gpus_used", node.pool, *holder] += gpus
             used[node.name] += gpus

@@ -137,7 +137,7 @@ def speech_borrows_is_preempted_and_resumes(sandbox):
 def usage_has_both_teams(sandbox):
     print(sandbox.operator("kubespoke", "usage", "alpha"))
     rows = csv.DictReader(sandbox.operator("kubespoke", "usage", "alpha", "--csv").splitlines())
-    talk = next(row for row in rows if row["name"] == "talk")
+    [talk] = (row for row in rows if row["name"] == "talk")
     assert (talk["team"], talk["user"]) == ("speech", "aws:123456789012:Speech/ada")
     [pool] = json.loads(sandbox.operator("kubespoke", "usage", "alpha", "--json"))["pool"]
     assert min(float(talk["gpu_hours"]), pool["idle"], pool["spare"]) > 0

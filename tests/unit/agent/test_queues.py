@@ -120,8 +120,8 @@ def test_every_gpu_is_used_idle_spare_or_broken():
         Pod(namespace="cv", name="a-0", uid="a", node="0", job="u", owner="a", gpus=1),
         Pod(namespace="other", name="b", uid="b", node="1", owner="b", gpus=2),
     ]
-    assert count_gpus(info, nodes, pods, {}) == {
-        ("gpus_used", "gpu", "vision", "", "cv", "a"): 8,
+    assert count_gpus(info, nodes, pods, {"u": "ada"}) == {
+        ("gpus_used", "gpu", "vision", "ada", "cv", "a"): 8,
         ("gpus_used", "gpu", "", "", "other", "b"): 2,
         **{
             ("gpus", "gpu", k): v
