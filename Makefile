@@ -5,6 +5,7 @@ BIN := .venv/bin
 UV := .tools/uv
 READY := .venv/.ready
 LOWEST := .tools/lowest
+APART := loopback vm conformance
 TEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # Nothing that make starts may ask a real metadata service for credentials.
@@ -12,7 +13,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Containers often set this, and then every process that a test starts compiles our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-lowest lint format cache drills drills-full bench
+.PHONY: setup demo test test-lowest lint format cache drills drills-full drills-vm conformance bench
 
 setup: $(READY)
 
@@ -59,7 +60,13 @@ drills: CHOICE := -m "not slow"
 drills drills-full: setup
 	@# Only one sandbox runs at a time, but the drills on loopback need none.
 	$(BIN)/pytest tests/drills/loopback -n 2 --dist loadfile -v --durations=10 $(CHOICE)
-	$(BIN)/pytest tests/drills --ignore tests/drills/loopback -v --durations=10 $(CHOICE)
+	$(BIN)/pytest tests/drills $(APART:%=--ignore tests/drills/%) -v --durations=10 $(CHOICE)
+
+drills-vm: setup
+	$(BIN)/pytest tests/drills/vm -v -s
+
+conformance: setup
+	$(BIN)/pytest tests/drills/conformance -s
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -292,10 +292,15 @@ def named(name: str) -> dict[str, str]:
 
 @asynccontextmanager
 async def cluster_api(
-    server: str, tls: ssl.SSLContext, name: str, timeout: aiohttp.ClientTimeout | None = None
+    server: str,
+    tls: ssl.SSLContext,
+    name: str,
+    timeout: aiohttp.ClientTimeout | None = None,
+    *,
+    connections: int = 0,
 ) -> AsyncIterator[ClusterApi]:
-    """`name` is the user agent, which the audit log shows."""
-    connector = aiohttp.TCPConnector(ssl=tls, limit=0)
+    """`name` is the user agent, which the audit log shows. 0 `connections` is no limit."""
+    connector = aiohttp.TCPConnector(ssl=tls, limit=connections)
     headers = {"User-Agent": name}
     async with aiohttp.ClientSession(server, connector=connector, headers=headers) as session:
         yield ClusterApi(session, timeout)

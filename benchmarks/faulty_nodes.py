@@ -129,7 +129,9 @@ def faulty_nodes(
 
     async def simulate() -> None:
         tls = client_tls(plane.cluster.certificate(*ADMIN))
-        async with cluster_api(url_of(plane.api), tls, "simulated-nodes") as api:
+        # One process cannot make thousands of handshakes at once, which real nodes share out.
+        most = 0 if options.get("own_signals") else 128
+        async with cluster_api(url_of(plane.api), tls, "simulated-nodes", connections=most) as api:
             nodes = FaultyNodes(api, count, **options)
             ec2 = web.ServerRunner(web.Server(nodes.answer, access_log=None))
             await ec2.setup()

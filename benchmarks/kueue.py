@@ -16,7 +16,7 @@ from infra.files import write_file
 from infra.protocol.kubeconfig import kubeconfig_for
 from infra.protocol.objects import Object, true_conditions
 from infra.protocol.queues import KUEUE_API, KUEUE_LEASE, KUEUE_NAMESPACE
-from infra.release.kueue import VERSION
+from infra.release.addons import KUEUE
 from kubespoke.operations.clients.kubernetes import path
 from sandbox.toolchain import builds
 from sandbox.waiting import wait_for
@@ -45,7 +45,7 @@ def kueue(plane: GangPlane) -> Iterator[None]:
     access = kubeconfig_for("kueue", server_entry(plane.cluster, plane.api), {"token": token})
     for name, content in (("config", config), ("kubeconfig", access)):
         write_file(folder / name, json.dumps(content).encode(), 0o600)
-    binary = builds.kueue(VERSION).make(print) / "kueue"
+    binary = builds.kueue(KUEUE.version).make(print) / "kueue"
     argv = [str(binary), f"--config={folder}/config", f"--kubeconfig={folder}/kubeconfig"]
     with plane.api.host.path(f"{LOG}.log").open("a") as log:
         process = plane.api.processes[LOG] = subprocess.Popen(argv, stdout=log, stderr=log)

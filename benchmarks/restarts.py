@@ -119,7 +119,8 @@ def _plane(scratch: Path, size: int) -> Iterator[GangPlane]:
 
 @contextmanager
 def _running(scratch: Path, size: int, **options: Any) -> Iterator[_Run]:
-    with _plane(scratch, size) as plane, plane.scheduler():
+    # Two cores cannot bind thousands of pods at the rate that real API hosts are given.
+    with _plane(scratch, size) as plane, plane.scheduler(qps=100, burst=100):
         plane.api.start(Jobs.name)
         with faulty_nodes(plane, size + SPARES, **options) as nodes:
             yield _Run(plane, nodes, size)

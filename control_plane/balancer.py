@@ -14,6 +14,10 @@ _Probe = aws.lb.TargetGroupHealthCheckArgsDict
 _ISSUER_PROBE: _Probe = {"protocol": "HTTPS", "port": "traffic-port", "path": "/healthz"}
 
 
+def _readyz(port: int) -> _Probe:
+    return {"protocol": "HTTP", "port": str(port), "path": "/readyz"}
+
+
 class Balancer(Component):
     def __init__(
         self, name: str, plan: ClusterPlan, site: Site, opts: pulumi.ResourceOptions | None = None
@@ -40,13 +44,19 @@ class Balancer(Component):
             self.forward_to(name, API),
             self._forward(f"{name}-issuer", "issuer", ports.ISSUER, ports.ISSUER, _ISSUER_PROBE),
         ]
+        if plan.addons.enforces_network_policy:
+            # By the API's probe. Its own would fail until the add-ons are up, and a target group
+            # with no healthy target marks every zone of the NLB as failed.
+            port, probe = ports.POLICY_CACHE, _readyz(ports.API_PROBE)
+            policies = self._forward(f"{name}-policies", "policies", port, port, probe)
+            self.target_group_arns.append(policies)
         self.dns_name = self._balancer.dns_name
         self.register_outputs({"dns_name": self.dns_name})
 
     def forward_to(self, child: str, role: Role) -> pulumi.Output[str]:
         """Gives the ARN of the role's target group."""
         assert role.nlb
-        probe: _Probe = {"protocol": "HTTP", "port": str(role.nlb.probe), "path": "/readyz"}
+        probe = _readyz(role.nlb.probe)
         return self._forward(child, role.name, role.nlb.listener, role.nlb.target, probe)
 
     def _forward(

@@ -16,6 +16,7 @@ from infra.keys import joining
 from infra.keys.names import KUBERNETES_CA
 from infra.keys.proof import cluster_id
 from infra.plan import ports
+from infra.plan.addons import SYSTEM_NAMESPACE
 from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import READ, Manifest, binding, cluster_role, group, rule
 from infra.plan.names import KUBERNETES_TAG, LAUNCH_HOOK, ROLE_TAG
@@ -64,9 +65,18 @@ def _follows(*config_maps: str) -> Manifest:
 
 def _on_groups(policies: Policies, action: str) -> Statement:
     """Of the cluster's pools."""
-    nodes = policies.names.own_tags | {ROLE_TAG: NODE.name}
+    nodes = policies.names.tags_of(NODE.name)
     own = {f"aws:ResourceTag/{tag}": value for tag, value in nodes.items()}
     return allow(action, [policies.arn("autoscaling", "autoScalingGroup:*")], StringEquals=own)
+
+
+def _reboot_nodes(policies: Policies) -> Statement:
+    own = {f"aws:ResourceTag/{k}": v for k, v in policies.names.tags_of(NODE.name).items()}
+    return allow("ec2:RebootInstances", [policies.arn("ec2", "instance/*")], StringEquals=own)
+
+
+def _behind_the_nlb(name: str) -> Certificate:
+    return Certificate(authority=KUBERNETES_CA, common_name=name, server=True, behind_balancer=True)
 
 
 class Probe(Daemon):
@@ -139,10 +149,7 @@ class Issuer(Daemon):
         return {self._HOSTS: json.dumps(hosts, indent=2) + "\n"}
 
     def certificates(self, host: Host) -> dict[str, Certificate]:
-        serving = Certificate(
-            authority=KUBERNETES_CA, common_name=self.name, server=True, behind_balancer=True
-        )
-        return {self.name: serving, **super().certificates(host)}
+        return {self.name: _behind_the_nlb(self.name), **super().certificates(host)}
 
     def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
         yield allow("s3:GetObject", [f"{policies.bucket}/{access.KEY}"])
@@ -273,7 +280,7 @@ class Pools(Daemon):
     """It names no pool, so that adding one, or moving to the next Block, rolls no API host."""
 
     name = POOLS_LEASE
-    description = "Follows Capacity Blocks, and labels nodes with their topology"
+    description = "Follows Capacity Blocks, labels nodes, and sees to what would wait for ever"
     module = "agent.api.pools"
     roles = (API,)
     after = (_API_SERVER,)
@@ -291,11 +298,19 @@ class Pools(Daemon):
             "tags": json.dumps(names.own_tags),
             "interval": str(timers.heal_interval),
             "notice": str(timers.block_notice),
+            "boot-timeout": "600",  # with fast timers too: a boot is no faster for them
+            "channel-port": str(ports.AGENT),
         }
 
     def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
         yield policies.in_region("autoscaling:DescribeAutoScalingGroups")
-        for listing in ("AvailabilityZones", "CapacityReservations", "InstanceTopology"):
+        yield _reboot_nodes(policies)
+        for listing in (
+            "AvailabilityZones",
+            "CapacityReservations",
+            "Instances",
+            "InstanceTopology",
+        ):
             yield policies.in_region(f"ec2:Describe{listing}")
         own = {f"aws:ResourceTag/{tag}": value for tag, value in policies.names.own_tags.items()}
         yield allow(
@@ -311,6 +326,8 @@ class Pools(Daemon):
     def rules(self) -> Iterator[Manifest]:
         yield rule("", ["nodes"], ["list", "patch"])
         yield rule("", ["pods"], ["list", "delete"])
+        yield rule("", ["persistentvolumeclaims", "services"], ["list"])
+        yield rule("", ["events"], ["create"])
         yield from _own("coordination.k8s.io", "leases", POOLS_LEASE)
 
     def alerts(self) -> Iterator[Alert]:
@@ -368,10 +385,8 @@ class Repair(Daemon):
         }
 
     def statements(self, policies: Policies, role: Role) -> Iterator[Statement]:
-        nodes = policies.names.own_tags | {ROLE_TAG: NODE.name}
-        own = {f"aws:ResourceTag/{tag}": value for tag, value in nodes.items()}
         yield policies.in_region("ec2:DescribeInstanceStatus")
-        yield allow("ec2:RebootInstances", [policies.arn("ec2", "instance/*")], StringEquals=own)
+        yield _reboot_nodes(policies)
         yield _on_groups(policies, "autoscaling:TerminateInstanceInAutoScalingGroup")
 
     def rules(self) -> Iterator[Manifest]:
@@ -540,6 +555,45 @@ class Autoscaler(Daemon):
             "kubespoke_autoscaler_failing > 0",
             windows.sustained,
             f"{_INSTANCE} cannot resize pools",
+        )
+
+
+class PolicyCache(Daemon):
+    name = "kubespoke-policy-cache"
+    description = "Serves nodes what they need to enforce NetworkPolicies"
+    module = "agent.api.policy_cache"
+    roles = (API,)
+    after = (_API_SERVER,)
+    tls_port = ports.POLICY_CACHE
+    user = "system:kubespoke-policy-cache"
+    metrics = Metrics(
+        job="policy-cache", port=ports.POLICY_CACHE_METRICS, series=["kubespoke_policy_cache_stale"]
+    )
+
+    @property
+    def runs(self) -> bool:
+        return self.plan.addons.enforces_network_policy
+
+    def flags(self, host: Host) -> dict[str, str]:
+        reader = f"system:serviceaccount:{SYSTEM_NAMESPACE}:{joining.POLICY_ACCOUNT}"
+        return {"audience": joining.CACHE_AUDIENCE, "reader": reader}
+
+    def certificates(self, host: Host) -> dict[str, Certificate]:
+        return {self.name: _behind_the_nlb(self.name), **super().certificates(host)}
+
+    def rules(self) -> Iterator[Manifest]:
+        if self.runs:
+            yield rule("", ["namespaces", "pods"], ["list", "watch"])
+            yield rule("networking.k8s.io", ["networkpolicies"], ["list", "watch"])
+            yield {"nonResourceURLs": ["/openid/v1/jwks"], "verbs": ["get"]}
+
+    def alerts(self) -> Iterator[Alert]:
+        yield Alert(
+            "NetworkPoliciesStale",
+            "warning",
+            "kubespoke_policy_cache_stale > 0",
+            self.plan.monitor.windows.sustained,
+            f"Nodes that read from {_INSTANCE} hear of no new pod or NetworkPolicy",
         )
 
 
@@ -826,6 +880,7 @@ DAEMONS: Sequence[type[Daemon]] = [
     Repair,
     Queues,
     Autoscaler,
+    PolicyCache,
     Backups,
     Cache,
     Registration,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from infra.keys.names import CAS
-from infra.plan.names import ROLE_TAG, ClusterNames
+from infra.plan.names import ClusterNames
 from infra.plan.roles import Role
 from infra.plan.spec import HostSpec
 from infra.protocol import maintenance
@@ -71,16 +71,19 @@ class Policies:
 
     def attach_volume(self, role: str) -> list[Statement]:
         """To attach a volume of that role in this cluster to a host of the same."""
-        own = self.names.own_tags | {ROLE_TAG: role}
-        for_ec2 = {"kms:ViaService": f"ec2.{self.names.region}.amazonaws.com"}
+        own = self.names.tags_of(role)
         return [
             allow(
                 "ec2:AttachVolume",
                 [self.arn("ec2", "instance/*"), self.arn("ec2", "volume/*")],
                 StringEquals={f"aws:ResourceTag/{tag}": value for tag, value in own.items()},
             ),
-            *(allow(action, self._keys, StringEquals=for_ec2) for action in DISK_KEY_ACTIONS),
+            *self.disk_keys(),
         ]
+
+    def disk_keys(self) -> list[Statement]:
+        for_ec2 = {"kms:ViaService": f"ec2.{self.names.region}.amazonaws.com"}
+        return [allow(action, self._keys, StringEquals=for_ec2) for action in DISK_KEY_ACTIONS]
 
     def in_region(self, action: str) -> Statement:
         """For an action that AWS cannot narrow to a resource."""

@@ -23,7 +23,6 @@ from infra.plan.addons import addons_stack
 from infra.plan.cluster import plan_cluster
 from infra.plan.company import CompanyRules
 from infra.plan.hub import plan_hub
-from kubespoke.operations.clients.credentials.access import balancer_name
 from kubespoke.operations.clients.credentials.stack import reachable_kubeconfig
 from kubespoke.operations.clients.project import pin_toolchain
 from spokes.guards import guard_stack
@@ -116,14 +115,13 @@ def _cluster(fleet: Fleet, text: str, name: str) -> Stack:
 
 
 def _addons(fleet: Fleet, text: str, name: str) -> Stack:
+    from kubespoke.operations.addons import look_up
     from spokes.addons import catalog, stack
     from spokes.addons.pod_roles import with_deployed_roles
 
     plan, account = plan_cluster(fleet, name), _guarded(fleet)
-    manifests = catalog.render(with_deployed_roles(plan, account), account.id, account.partition)
     kubeconfig = reachable_kubeconfig(account, plan.names, pulumi.Config("aws").get("profile"))
-    if plan.cache:
-        manifests.append(catalog.cache_service(balancer_name(account, plan.names)))
+    manifests = catalog.render(with_deployed_roles(plan, account), look_up(account, plan))
     identifier = cluster_id(account.id, plan.region, plan.fleet, name)
     options = pulumi.ResourceOptions(providers=[stack.create_provider(identifier, kubeconfig)])
     stack.Addons(name, manifests, options)

@@ -12,7 +12,7 @@ from sandbox.state import State
 from sandbox.workstation.environment import host_environment, operator_environment
 
 _ZONE_FAULTS = ("lose-zone", "restore-zone")
-FAULTS = ("kill", "freeze", "thaw", "wipe", "reboot", *_ZONE_FAULTS)
+FAULTS = ("kill", "freeze", "thaw", "wipe", "reboot", "power-cut", *_ZONE_FAULTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +53,8 @@ class Sandbox:
             host = self._find(on)
             if host.frozen:
                 raise KubespokeError(f"{on} is frozen, and runs nothing until it is thawed")
+            if self.state.read("hosts")[host.id]["virtual"]:
+                raise BadInputError(f"{on} is a VM; use `exec -- kubespoke shell {host.id}`")
             env = host_environment(os.environ, self.settings["AWS_ENDPOINT_URL"])
             init = self._inside(Path("/proc", str(self.state.read("hosts")[host.id]["pid"])))
             enter = python("sandbox.enter", host.id, self.state.directory, init)

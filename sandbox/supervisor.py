@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from sandbox.hosts.rack import Rack
 from sandbox.kernel.cgroups import Cgroup
 from sandbox.network.addresses import CLOUD_PORT, METADATA, OPERATOR, ROUTER
 from sandbox.network.appliance import Appliance
+from sandbox.network.buckets import serve_buckets
 from sandbox.network.dns import FAILOVER_SECONDS, Dns
 from sandbox.network.firewall import Firewall
 from sandbox.network.router import Router
@@ -50,6 +52,7 @@ class Supervisor:
         self._router.connect("operator", [OPERATOR])
         self._cloud = _start_cloud(state)
         self._dns = Dns(state, images.appliance("dnsmasq"))
+        self._buckets = serve_buckets(state, images.appliance("haproxy"))
         self._account = Account(f"http://{ROUTER}:{CLOUD_PORT}")
         self._rack = Rack(state, self._account, self._router, cgroup)
         self._metadata = MetadataService((METADATA, 80), self._rack.at, self._account)
@@ -84,7 +87,7 @@ class Supervisor:
                 raise KubespokeError("it is not running")
             self._rack.fault(kind, machine)
             self._publish()
-            if kind in ("reboot", "wipe") and not self._turn.wait_for(
+            if kind in ("reboot", "power-cut", "wipe") and not self._turn.wait_for(
                 booted_again, SHUTDOWN_SECONDS + 60
             ):
                 raise KubespokeError("it did not boot again")
@@ -134,11 +137,14 @@ class Supervisor:
             self._up = up
 
     def _report_health(self) -> None:
-        appliances = self._appliances.values()
+        probes = defaultdict[str, dict[str, str]](dict)
+        for appliance in self._appliances.values():
+            for target_group, verdicts in appliance.probes.items():
+                probes[target_group] |= verdicts
         frozen = {id_ for id_, machine in self._rack.machines.items() if machine.frozen}
         stranded = {id_ for id_, each in self._account.instances.items() if each.zone in self._lost}
         self._account.report(
-            probes={arn: found for each in appliances for arn, found in each.probes.items()},
+            probes=probes,
             frozen=sorted(frozen | stranded),
             lost_zones=sorted(self._lost),
             s3_only=self._firewall.s3_only,
@@ -153,13 +159,20 @@ class Supervisor:
             self._setbacks.attempt(name, self._tend_balancer, name)
         noticed = time.monotonic() - FAILOVER_SECONDS
         withdrawn = [zone for zone, since in self._lost.items() if since < noticed]
-        self._dns.converge(balancers.values(), withdrawn)
+        # AWS leaves out a zone that lacks a healthy target, unless all do.
+        serving = [
+            each
+            for k, each in balancers.items()
+            if k in self._appliances and self._appliances[k].serves
+        ]
+        named = {each.dns_name for each in serving}
+        others = (each for each in balancers.values() if each.dns_name not in named)
+        self._dns.converge([*serving, *others], withdrawn)
 
     def _tend_balancer(self, name: str) -> None:
         balancer = self._account.balancers[name]
         if name not in self._appliances:
-            haproxy = self._images.appliance("haproxy")
-            self._appliances[name] = Appliance(balancer, self._state, self._router, haproxy)
+            self._appliances[name] = Appliance(balancer, self._state, self._router, self._images)
         self._appliances[name].converge(balancer)
 
 

@@ -2,7 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from infra.release import kueue, upstream
+from infra.release import upstream
+from infra.release.addons import KUEUE
 from infra.release.support import SUPPORTED
 from sandbox.amis import DEBIAN
 from sandbox.registry.images import add_stand_ins
@@ -31,6 +32,8 @@ if __name__ == "__main__":
         for each in running:
             each.result()
         # Beside the nodes' binaries, for the same reason.
-        queues = pool.submit(builds.kueue(kueue.VERSION).make, report)
+        queues = pool.submit(builds.kueue(KUEUE.version).make, report)
         mirror.publish(upstream.node_binaries(version), report)
+        for name in ("metrics-server", "netpol"):
+            builds.addon(name).make(report)
         queues.result()

@@ -3,6 +3,7 @@
     .venv/bin/python -m scripts.pin_modules scheduler v0.34.7 v1.35.12
     .venv/bin/python -m scripts.pin_modules kubernetes v1.37.3
     .venv/bin/python -m scripts.pin_modules etcd v3.6.18
+    .venv/bin/python -m scripts.pin_modules addons
 
 The scheduler takes a release of the plugin and one of Kubernetes. Afterwards, list a new minor of
 it in infra/release/scheduler.py. The others are for `kubespoke sandbox up --build`.
@@ -17,7 +18,7 @@ from pathlib import Path
 
 from infra.release.go import go
 from infra.release.scheduler import SOURCES
-from sandbox.toolchain.builds import MODULES
+from sandbox.toolchain.builds import ADDONS, E2E, MODULES
 
 PLUGINS = "sigs.k8s.io/scheduler-plugins"
 KUBERNETES = "k8s.io/kubernetes"
@@ -25,7 +26,12 @@ TOOLS = {
     "alertmanager": ("github.com/prometheus/alertmanager/cmd", "alertmanager amtool"),
     "cni-plugins": (
         "github.com/containernetworking/plugins/plugins",
-        "ipam/host-local main/loopback main/ptp",
+        "ipam/host-local main/loopback main/ptp meta/portmap",
+    ),
+    "conformance": (
+        "",
+        f"{KUBERNETES}/test/images/agnhost {KUBERNETES}/test/images/nonewprivs "
+        "k8s.io/sample-apiserver github.com/onsi/ginkgo/v2/ginkgo",
     ),
     "containerd": (
         "github.com/containerd/containerd/v2/cmd",
@@ -53,13 +59,18 @@ def pin_scheduler(work: Path, release: str, version: str) -> Path:
 
 def pin_tools(work: Path, name: str, version: str) -> Path:
     folder, names = TOOLS[name]
-    packages = [f"{folder}/{each}" for each in names.split()]
-    if name == "kubernetes":
+    packages = [f"{folder}/{each}".lstrip("/") for each in names.split()]
+    if name in ("kubernetes", "conformance"):
         require_kubernetes(work, version)
         go(work, "mod", "edit", *(f"-tool={package}" for package in packages))
     else:
         go(work, "get", "-tool", *(f"{package}@{version}" for package in packages))
     return MODULES / f"{name}-{version[1:]}"
+
+
+def pin_addons(work: Path) -> Path:
+    go(work, "get", "-tool", *(f"{package}@v{version}" for package, version in ADDONS.values()))
+    return MODULES / "addons"
 
 
 def require_kubernetes(work: Path, version: str) -> None:
@@ -78,9 +89,14 @@ def main(name: str, *versions: str) -> None:
         go(work := Path(directory), "mod", "init", f"kubespoke/{name}")
         if name == "scheduler":
             target = pin_scheduler(work, *versions)
+        elif name == "addons":
+            target = pin_addons(work)
         else:
             target = pin_tools(work, name, *versions)
-        go(work, "mod", "tidy")
+        if name != "addons":  # whose dependencies' tests do not agree on their own
+            go(work, "mod", "tidy")
+        if name == "conformance":  # `tidy` leaves out what a dependency's tests import
+            go(work, "list", "-mod=mod", "-deps", "-test", E2E)
         target.mkdir(exist_ok=True)
         for file in ("go.mod", "go.sum"):
             shutil.copy(work / file, target)

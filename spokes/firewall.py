@@ -8,6 +8,8 @@ import pulumi_aws as aws
 from control_plane import SecurityGroup
 from infra.aws.component import Component
 from infra.plan.cluster import ClusterPlan
+from infra.plan.roles import NODE
+from spokes.addon_policies import node_group_tag
 from spokes.flows import Flow, flows, groups, ranges
 
 
@@ -23,6 +25,8 @@ class Firewall(Component):
         names = plan.names
         self._ranges = ranges(plan)
         self.groups: dict[str, SecurityGroup] = {}
+        controlled = plan.addons.load_balancer_controller
+        for_controller = node_group_tag(names.for_addons) if controlled else {}
         for group in groups(plan):
             # Rules are standalone, since inline ones erase all others. The description is
             # fixed, since a new one replaces the group.
@@ -31,7 +35,7 @@ class Firewall(Component):
                 name=names.group(group),
                 description="Managed by kubespoke",
                 vpc_id=vpc_id,
-                tags=names.tags(group),
+                tags=names.tags(group) | (for_controller if group == NODE.name else {}),
                 opts=self.child(),
             )
             self.groups[group] = SecurityGroup(id=resource.id, rules=[])

@@ -57,6 +57,9 @@ def flows(plan: ClusterPlan) -> Iterator[Flow]:
             yield Flow("balancer", role.name, role.nlb.probe, "Readiness probes")
     yield from _FROM_INSIDE
     yield from _OF_NODES
+    if plan.addons.enforces_network_policy:
+        yield Flow("node", "balancer", ports.POLICY_CACHE, "Nodes read the policy cache")
+        yield Flow("balancer", "api", ports.POLICY_CACHE, "Reads of the policy cache")
     if plan.cache:
         yield Flow("node", "balancer", ports.CACHE, "Nodes and pods reach the cache")
         yield Flow("cache", "balancer", ports.API_BALANCER, "The cache follows the API")

@@ -146,6 +146,8 @@ class SpokeNetwork(Component):
         subnet = self.vpc.subnet
         self.control_subnet_ids[zone.name] = subnet("control", zone.name, zone.control, routes)
         self.etcd_subnet_ids[zone.name] = subnet("etcd", zone.name, zone.etcd, routes)
+        if self._plan.addons.load_balancer_controller:
+            subnet("elb", zone.name, zone.elb, routes, {"kubernetes.io/role/internal-elb": "1"})
         return routes
 
     def _pool_subnets(self, name: str, pool: PoolPlan, routes: aws.ec2.RouteTable) -> None:

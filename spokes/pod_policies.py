@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable
 
-from control_plane.policies import Statement, allow
+from control_plane.policies import Policies, Statement, allow
 from infra.plan.pod_roles import PodRolePlan
 from infra.release.oidc import AUDIENCE, DISCOVERY, KEY_SET, OidcIssuer
+from spokes.addon_policies import STATEMENTS
 
 _WRITING = ("PutObject", "DeleteObject", "AbortMultipartUpload", "ListMultipartUploadParts")
 
@@ -47,6 +48,10 @@ def storage_policy(role: PodRolePlan, partition: str) -> str:
     return _document(
         *({"Effect": "Allow", "Action": actions, "Resource": on} for actions, on in grants if on)
     )
+
+
+def addon_policy(role: PodRolePlan, policies: Policies) -> str:
+    return _document(*STATEMENTS[role.service_account](policies))
 
 
 def _document(*statements: Statement) -> str:

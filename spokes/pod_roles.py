@@ -6,6 +6,7 @@ from functools import partial
 import pulumi
 import pulumi_aws as aws
 
+from control_plane.policies import Policies
 from infra.aws.account import Account
 from infra.aws.component import Component
 from infra.errors import KubespokeError
@@ -13,7 +14,7 @@ from infra.plan.cluster import ClusterPlan
 from infra.plan.pod_roles import PodRolePlan
 from infra.release.oidc import AUDIENCE, OidcIssuer
 from spokes.oidc_distribution import OidcDistribution
-from spokes.pod_policies import bucket_policy, storage_policy, trust_policy
+from spokes.pod_policies import addon_policy, bucket_policy, storage_policy, trust_policy
 
 
 class PodRoles(Component):
@@ -101,6 +102,15 @@ class PodRoles(Component):
             policy = storage_policy(plan, partition)
             aws.iam.RolePolicy(
                 name, name="storage", role=role.name, policy=policy, opts=self.child()
+            )
+        if plan.of_addon:
+            policies = Policies(names=self._names, account=account, partition=partition)
+            aws.iam.RolePolicy(
+                f"{name}/addon",
+                name="addon",
+                role=role.name,
+                policy=addon_policy(plan, policies),
+                opts=self.child(),
             )
         for arn in plan.policies:
             aws.iam.RolePolicyAttachment(

@@ -1,5 +1,6 @@
 """The sample fleets, and edited copies of them."""
 
+from copy import deepcopy
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -26,7 +27,7 @@ def edited(directory, edits, source=DEMO):
         if value is None:
             del node[key]
         else:
-            node[key] = value
+            node[key] = deepcopy(value)  # or a later edit below it would change the caller's
     target = directory / "fleet.yaml"
     yaml.dump(fleet, target)
     return target

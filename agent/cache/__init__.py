@@ -1,1 +1,1 @@
-"""The watch cache: one watch on the API server for each resource, and thousands served from it."""
+"""A replica of the watch cache."""

@@ -19,18 +19,15 @@ def read_logs(own_units: Sequence[str], query: LogQuery) -> dict[str, Any]:
     # One of our own may be missing for a reason: an idle member never installs etcd's.
     if query.unit and units[0]["state"] == "absent" and units[0]["name"] not in own_units:
         raise BadInputError(f"there is no unit {query.unit}; try {', '.join(own_units)}")
-    journal = _output(
-        "journalctl",
-        "--quiet",
-        "--all",
-        "--output=json",
-        f"--output-fields={FIELDS}",
-        f"--lines={query.lines}",
-        *([f"--unit={query.unit}"] if query.unit else []),
-    )
+    journal = _output(*journalctl(query))
     # Not splitlines(), which also splits at characters that JSON leaves bare in a string.
     entries = [entry_of(json.loads(line)) for line in journal.split("\n") if line]
     return {"units": units, "journal": entries}
+
+
+def journalctl(query: LogQuery) -> list[str]:
+    chosen = [f"--lines={query.lines}", *([f"--unit={query.unit}"] if query.unit else [])]
+    return ["journalctl", "--quiet", "--all", "--output=json", f"--output-fields={FIELDS}", *chosen]
 
 
 def _states(names: Sequence[str]) -> list[dict[str, Any]]:

@@ -8,11 +8,12 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from agent.channel import streams
 from agent.channel.routes import Asked, Route, routes_of
 from agent.channel.runner import Runner
 from agent.daemon import record
 from infra.errors import BadInputError, KubespokeError
-from infra.protocol.channel import FORMAT, MAX_BODY_BYTES, TASKS
+from infra.protocol.channel import FOLLOW, FORMAT, MAX_BODY_BYTES, SHELL, TASKS
 
 
 def application(role: str, units: Sequence[str], root: Path, address: str) -> web.Application:
@@ -25,9 +26,14 @@ def application(role: str, units: Sequence[str], root: Path, address: str) -> we
 
         return handle
 
+    async def shell(request: web.Request) -> web.WebSocketResponse:
+        return await streams.shell(request, _operator(request))
+
     app = web.Application(middlewares=[_accountable], client_max_size=MAX_BODY_BYTES)
     routes = [*routes_of(role, units), Route("POST", TASKS, Runner().answer)]
     app.add_routes(web.route(route.method, route.path, handler(route)) for route in routes)
+    app.router.add_get(FOLLOW, streams.follow)
+    app.router.add_get(SHELL, shell)
     return app
 
 

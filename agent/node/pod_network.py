@@ -15,14 +15,17 @@ from infra.protocol.node import CNI_DIRECTORY, NFTABLES_DIRECTORY, NodeSettings
 from infra.waiting import poll
 
 _METADATA_LAG_SECONDS = 60
+_NETWORKD = "/etc/systemd/networkd.conf.d/kubespoke.conf"
 
 
 def set_up_pod_network(host: Host, settings: NodeSettings) -> None:
     prefixes = claim_prefixes(host, settings.prefixes)
+    # Or a restart of systemd-networkd would delete the routes below.
+    host.write(_NETWORKD, "[Network]\nManageForeignRoutes=no\nManageForeignRoutingPolicyRules=no\n")
     for prefix in prefixes:
         # Or a packet for an address that no pod has would go back out to the VPC.
         run("ip", "route", "replace", "unreachable", prefix)
-    network = cni_config(prefixes, _mtu(host.address))
+    network = cni_config(prefixes, _mtu(host.address), host_ports="portmap" in host.spec.programs)
     host.write(f"{CNI_DIRECTORY}/10-kubespoke.conflist", json.dumps(network, indent=2) + "\n")
     for name, key in settings.nftables.items():
         if not (file := host.path(f"{NFTABLES_DIRECTORY}/{name}")).exists():
@@ -54,7 +57,7 @@ def claim_prefixes(host: Host, wanted: int) -> list[str]:
     raise KubespokeError("EC2 gave this node prefixes for pods, but its metadata has none")
 
 
-def cni_config(prefixes: list[str], mtu: int) -> dict[str, Any]:
+def cni_config(prefixes: list[str], mtu: int, *, host_ports: bool) -> dict[str, Any]:
     addresses = {
         "type": "host-local",
         # One set, of which a pod gets one address. It would get one from each of several.
@@ -63,11 +66,10 @@ def cni_config(prefixes: list[str], mtu: int) -> dict[str, Any]:
         # Under /run, so that a power cut leaks no address.
         "dataDir": "/run/kubespoke/pod-addresses",
     }
-    return {
-        "cniVersion": "1.0.0",
-        "name": "kubespoke",
-        "plugins": [{"type": "ptp", "ipMasq": False, "mtu": mtu, "ipam": addresses}],
-    }
+    ptp = {"type": "ptp", "ipMasq": False, "mtu": mtu, "ipam": addresses}
+    portmap = {"type": "portmap", "backend": "nftables", "capabilities": {"portMappings": True}}
+    plugins = [ptp, portmap] if host_ports else [ptp]
+    return {"cniVersion": "1.0.0", "name": "kubespoke", "plugins": plugins}
 
 
 def _mtu(address: str) -> int:

@@ -201,7 +201,8 @@ def apply_manifests(objects: PluginClient, manifests: Iterable[Any]) -> None:
 def apply_addons(cluster: Cluster, api: Machine, plan: ClusterPlan) -> None:
     admin = user_entry(cluster.certificate(*ADMIN))
     client = PluginClient(provider_settings(server_entry(cluster, api), admin))
-    apply_manifests(client, catalog.render(plan, cluster.account.id, "aws"))
+    found = catalog.Found(account_id=cluster.account.id, partition="aws", nlb="localhost")
+    apply_manifests(client, catalog.render(plan, found))
 
 
 def _encoded(text: str) -> str:

@@ -39,6 +39,9 @@ def plan_for(nodes: int, **keys: object) -> ClusterPlan:
         "image": "ami-0123456789abcdef0",
         "binaries": "packaged",
         "gang_scheduling": False,
+        # No image runs on a simulated node.
+        "addons": dict.fromkeys(("metrics_server", "ebs_csi", "dcgm_exporter"), False),
+        "network_policy": False,
         "control_plane": {"api_servers": 1, "etcd_members": 1, "events_etcd_members": 1},
         "pools": {POOL: pool},
     }

@@ -23,6 +23,7 @@ from infra.release.go import why_go_cannot_run
 from infra.release.scheduler import NATIVE_MINOR
 
 _SCHEDULER = "kube-scheduler"
+_PROFILE, _JOBS_PROFILE = "default-scheduler", "kubespoke-jobs"
 _LEASE_SECONDS = 15  # kube-scheduler's own
 _ADMISSION_CONFIG = f"{CONFIG_DIRECTORY}/admission.json"
 _POLICIES = f"{CONFIG_DIRECTORY}/mutating-policies"
@@ -85,11 +86,12 @@ def gang_scheduler_flags(plan: ClusterPlan) -> dict[str, str]:
         return {}
     # Should a gang miss its wake-up all the same, it sleeps a minute and not five.
     flush = {"pod-max-in-unschedulable-pods-duration": "60s"}
-    if plan.coscheduler and plan.coscheduler.minor >= 35:
-        # A pod that waits for its gang is nominated to its node, and can stay so after
-        # Coscheduling has turned the gang away. That node then takes no other pod.
-        return flush | {"feature-gates": "NominatedNodeNameForExpectation=false"}
-    return flush | gang_gates(plan)
+    if plan.coscheduler and plan.coscheduler.minor < 35:
+        return flush
+    # A pod that waits for its gang would be nominated to its node. That costs a write for each, and
+    # can outlast a gang that Coscheduling turns away, whose nodes then take no other pod.
+    gates = (*gang_gates(plan).values(), "NominatedNodeNameForExpectation=false")
+    return flush | {"feature-gates": ",".join(gates)}
 
 
 def gang_api_flags(plan: ClusterPlan) -> dict[str, str]:
@@ -98,7 +100,8 @@ def gang_api_flags(plan: ClusterPlan) -> dict[str, str]:
 
 
 def admission_files(plan: ClusterPlan) -> dict[str, dict[str, Any]]:
-    """Gives each pod of a gang both Coscheduling's label and Kubernetes' own field.
+    """Gives each pod of a gang both Coscheduling's label and Kubernetes' own field, and makes a
+    job's pods cheap to place and to write.
 
     They are files, and no add-on, so that no server ever admits a gang's pod without them.
     """
@@ -108,6 +111,8 @@ def admission_files(plan: ClusterPlan) -> dict[str, dict[str, Any]]:
     # A label has room for 63 characters of a name.
     name = f"{_NATIVE_GROUP}.find('^.{{0,62}}[a-z0-9]')"
     group = f"{{'podGroupName': {_GANG} + {_ROUND}}}"
+    has_job = f"'{JOB_LABEL}' in object.metadata.?labels.orValue({{}})"
+    managed = "object.metadata.managedFields"
     policies = [
         *_pod_policy(
             "gang-field",
@@ -119,6 +124,13 @@ def admission_files(plan: ClusterPlan) -> dict[str, dict[str, Any]]:
             f"{_GANG} == '' && {_NATIVE_GROUP} != ''",
             f"(has(object.metadata.labels) ? [] : [{_add('/metadata/labels', '{}')}])"
             f" + [{_add(f'/metadata/labels/{label}', name)}]",
+        ),
+        # Managed fields are half of a pod's size, and much of the cost of each write to it.
+        *_pod_policy(
+            "job-pod",
+            f"{has_job} && object.spec.?schedulerName.orValue('') == '{_PROFILE}'",
+            f"[{_add('/spec/schedulerName', repr(_JOBS_PROFILE))}] + (has({managed})"
+            " ? [JSONPatch{op: 'remove', path: '/metadata/managedFields'}] : [])",
         ),
     ]
     plugin = {
@@ -177,12 +189,15 @@ def scheduler_settings(plan: ClusterPlan) -> dict[str, Any]:
             # By default, a gang within 10% of complete sits on its nodes for the whole wait.
             **({"podGroupRejectPercentage": 0} if scheduler.minor >= 34 else {}),
         }
-    # One profile, under the default name: two schedulers would book the same GPU.
+    # Under the default name: two schedulers would book the same GPU.
     profile = {
-        "schedulerName": "default-scheduler",
+        "schedulerName": _PROFILE,
         "plugins": plugins,
         "pluginConfig": [{"name": name, "args": args} for name, args in arguments.items()],
     }
+    # A job's pod takes a whole node, so the first 100 that fit are as good as any.
+    for_jobs = profile | {"schedulerName": _JOBS_PROFILE, "percentageOfNodesToScore": 1}
+    profiles = [profile, for_jobs] if plan.native_gangs else [profile]
     # Coscheduling counts a pod that another scheduler bound only in its first list. A standby
     # with a warm cache would so never finish a gang that the last leader left half bound.
-    return {"delayCacheUntilActive": not plan.native_gangs, "profiles": [profile]}
+    return {"delayCacheUntilActive": not plan.native_gangs, "profiles": profiles}

@@ -128,6 +128,20 @@ ROWS = {
             "short",
             {"{{team}} {{pool}}": "max by (team, pool) (kubespoke_team_waiting)"},
         ),
+        Panel(
+            "GPUs busy",
+            "percent",
+            {
+                "{{namespace}}": "avg by (namespace) (DCGM_FI_DEV_GPU_UTIL)",
+                "{{namespace}}, tensor cores": (
+                    "100 * avg by (namespace) (DCGM_FI_PROF_PIPE_TENSOR_ACTIVE)"
+                ),
+            },
+        ),
+        Panel(
+            "GPU memory", "mbytes", {"{{namespace}}": "avg by (namespace) (DCGM_FI_DEV_FB_USED)"}
+        ),
+        Panel("Hottest GPUs", "celsius", {"{{instance}} {{gpu}}": "topk(5, DCGM_FI_DEV_GPU_TEMP)"}),
         _hours("Team", "{{team}}", "team", signals.GPU_HOURS_USED),
         _hours("Person", "{{user}}", "user", signals.GPU_HOURS_USED),
         _hours("Job", "{{namespace}}/{{name}}", "namespace, name", signals.GPU_HOURS_USED),

@@ -57,6 +57,10 @@ _KEPT = {
         "node_network_receive_errs_total",
         "node_network_transmit_errs_total",
     ),
+    "gpu": tuple(
+        f"DCGM_FI_{each}"
+        for each in ("DEV_GPU_UTIL", "DEV_FB_USED", "DEV_GPU_TEMP", "PROF_PIPE_TENSOR_ACTIVE")
+    ),
     "certificate": ("probe_ssl_earliest_cert_expiry",),
     "alertmanager": ("alertmanager_receivers", "alertmanager_notifications_failed_total"),
     "prometheus": (
@@ -64,6 +68,9 @@ _KEPT = {
         "prometheus_sd_refresh_failures_total",
     ),
 }
+
+# With the name of each pod, every job would leave a set of series behind.
+_TRIMMED = {"gpu": [{"action": "labelkeep", "regex": "__name__|job|instance|pool|gpu|namespace"}]}
 
 
 def scrape_configs(plan: ClusterPlan) -> list[Config]:
@@ -91,6 +98,8 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
         "alertmanager": {"static_configs": [{"targets": [ALERTMANAGER]}]},
         "prometheus": {"static_configs": [_itself(plan)]} | secured,
     }
+    if plan.addons.dcgm_exporter:
+        jobs["gpu"] = _gpus(plan, nodes) | slowly
     for metrics, roles in _of_daemons(plan):
         if roles == [ETCD.name]:
             targets = {"static_configs": _members(stores[:1], metrics.port)}
@@ -103,7 +112,11 @@ def scrape_configs(plan: ClusterPlan) -> list[Config]:
         }
     kept = kept_series(plan)
     return [
-        {"job_name": name, **job, "metric_relabel_configs": [_keeping(kept[name])]}
+        {
+            "job_name": name,
+            **job,
+            "metric_relabel_configs": [_keeping(kept[name]), *_TRIMMED.get(name, ())],
+        }
         for name, job in jobs.items()
     ]
 
@@ -123,6 +136,7 @@ def scraped_ports(plan: ClusterPlan) -> Iterator[tuple[str, int, str]]:
         # It holds no certificate that etcd would take, so it gets no further than the handshake.
         yield etcd.name, ports.ETCD_CLIENT, "The certificate that etcd serves"
     yield "node", ports.NODE_EXPORTER, "Metrics of nodes"
+    yield "node", ports.DCGM_EXPORTER, "Metrics of GPUs"
     yield "node", ports.KUBELET, "The certificate that kubelet serves"
     for metrics, roles in _of_daemons(plan):
         others = (role for role in roles if role != MONITOR.name)
@@ -153,6 +167,13 @@ def _instances(plan: ClusterPlan, *roles: str) -> Config:
 
 def _found(instances: Config, port: int) -> Config:
     return {"ec2_sd_configs": [instances], "relabel_configs": [_at(port), *_NAMING]}
+
+
+def _gpus(plan: ClusterPlan, nodes: Config) -> Config:
+    job = _found(nodes, ports.DCGM_EXPORTER)
+    pools = "|".join(pool.name for pool in plan.pools if pool.gpu)
+    job["relabel_configs"].append({"source_labels": ["pool"], "regex": pools, "action": "keep"})
+    return job
 
 
 def _members(stores: tuple[EtcdPlan, ...], port: int) -> list[Config]:

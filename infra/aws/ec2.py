@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
-Kind = Literal["instance", "volume", "network_interface", "snapshot", "vpc"]
+Kind = Literal["instance", "volume", "network_interface", "security_group", "snapshot", "vpc"]
 
 # Each leaves out what is deleted, or about to be.
 _LIVE: dict[Kind, str] = {
     "instance": "Reservations[].Instances[] | [?State.Name != 'terminated']",
     "volume": "Volumes[?!contains(['deleting', 'deleted'], State)]",
     "network_interface": "NetworkInterfaces[]",
+    "security_group": "SecurityGroups[]",
     "snapshot": "Snapshots[]",
     "vpc": "Vpcs[]",
 }
@@ -30,7 +31,7 @@ def tagged(
         ],
         PaginationConfig={"PageSize": 1000} if kind == "instance" else {},
     )
-    id_key = f"{kind.title().replace('_', '')}Id"
+    id_key = f"{kind.removeprefix('security_').title().replace('_', '')}Id"
     for each in pages.search(_LIVE[kind]):
         own = by_key(each.get("Tags") or each.get("TagSet", ()))
         yield each | {"Id": each[id_key], "Tags": own}

@@ -1,6 +1,6 @@
 """What the hub's VPC and a spoke's have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ipaddress import IPv4Network
 
 import pulumi
@@ -48,7 +48,12 @@ class Vpc(Component):
         )
 
     def subnet(
-        self, name: str, zone: str, cidr: IPv4Network, routes: aws.ec2.RouteTable
+        self,
+        name: str,
+        zone: str,
+        cidr: IPv4Network,
+        routes: aws.ec2.RouteTable,
+        tags: Mapping[str, str] = {},
     ) -> pulumi.Output[str]:
         """The subnet's id. Whatever uses it also depends on the subnet's link to its routes."""
         name = f"{name}-{zone}"
@@ -58,7 +63,7 @@ class Vpc(Component):
             vpc_id=self.vpc_id,
             availability_zone=zone,
             cidr_block=str(cidr),
-            tags=self._tags(name),
+            tags={**self._tags(name), **tags},
             opts=self.child(depends_on=blocks),
         )
         association = aws.ec2.RouteTableAssociation(

@@ -49,6 +49,17 @@ class Group(Section):
         return bool(self.quota) or self.role in ("edit", "admin")
 
 
+class Addons(Section):
+    metrics_server: values.Switch = True
+    """For `kubectl top` and HorizontalPodAutoscalers."""
+    ebs_csi: values.Switch = True
+    """[EBS volumes for PersistentVolumeClaims](addons.md#volumes)."""
+    dcgm_exporter: values.Switch = True
+    """[GPU metrics](addons.md#gpu-metrics), on GPU pools."""
+    load_balancer_controller: values.Switch = False
+    """[Internal NLBs and ALBs for Services and Ingresses](addons.md#load-balancers)."""
+
+
 class GuardRails(Section):
     daemonset_credentials: Annotated[_Action, values.choice(_Action)] = "refuse"
     """What becomes of a DaemonSet that has

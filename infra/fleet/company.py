@@ -30,7 +30,8 @@ def _tag_text(value: object, longest: int) -> str:
 
 
 def _tag_key(value: object) -> str:
-    if not (key := _tag_text(value, 128)):
+    # The add-ons take their tags as KEY=VALUE.
+    if not (key := _tag_text(value, 128)) or "=" in key:
         raise ValueError("is no tag's key; write one such as CostCenter")
     if key.lower() == "name" or key.lower().startswith("kubespoke:"):
         raise ValueError("is a tag that kubespoke sets; use another key, such as Project")

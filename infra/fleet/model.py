@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationInfo, model_validator
 
 from infra.fleet import identities, values
-from infra.fleet.addons import Cache, Group, GuardRails
+from infra.fleet.addons import Addons, Cache, Group, GuardRails
 from infra.fleet.company import Iam, KmsKey, Tags
 from infra.fleet.monitor import Monitor
 from infra.fleet.pod_roles import PodRoles
@@ -104,6 +104,10 @@ class Cluster(Section):
     """[What each group may do](addons.md#groups). One that is not listed gets the defaults."""
     pod_roles: MayBeBlank[PodRoles] = Field(default_factory=dict)
     """Service accounts, as `NAMESPACE/NAME`, each with [its IAM role](pod-roles.md) (IRSA)."""
+    addons: Addons = Addons()
+    """Which of [the optional add-ons](addons.md) a cluster with pools has."""
+    network_policy: values.Switch = True
+    """Whether [NetworkPolicies are enforced](network-policy.md). If not, the API refuses them."""
     guard_rails: GuardRails = GuardRails()
     """Exemptions from [the guard rails](addons.md#guard-rails)."""
     cache: Cache = Cache()

@@ -71,6 +71,8 @@ CLUSTER_EDITS = {
     **_keys(Edit.ACCESS, "pod_roles.*.policies monitor.receivers monitor.receiver_ports"),
     **_keys(Edit.ACCESS, "guard_rails.exempt_daemonsets guard_rails.system_namespaces"),
     **_keys(Edit.SAFE, "guard_rails.daemonset_credentials guard_rails.legacy_endpoints"),
+    **_keys(Edit.ACCESS, "network_policy addons.ebs_csi addons.load_balancer_controller"),
+    **_keys(Edit.SAFE, "addons.metrics_server addons.dcgm_exporter"),
     **_keys(Edit.SAFE, "cache.replicas cache.instance_type"),
     **_keys(Edit.SAFE, "control_plane.api_servers control_plane.api_server_type"),
     **_keys(Edit.SAFE, "control_plane.api_server_flags control_plane.backup_minutes"),

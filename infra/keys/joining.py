@@ -31,6 +31,8 @@ PROFILES = {
 CACHE_GROUP = "kubespoke:cache"
 CACHE_SERVICE = CACHE_AUDIENCE = "kubespoke-cache"
 CACHE_NAME = f"{CACHE_SERVICE}.kube-system.svc"
+POLICY_ACCOUNT = "kube-network-policies"
+"""In kube-system. It alone may read the policy cache."""
 
 INSTANCE_ID = re.compile(r"i-[0-9a-f]{8,17}")
 

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 from infra.fleet import Cluster
 from infra.fleet.addons import Group
+from infra.plan.pool import PoolPlan
 from infra.protocol.cluster_info import Team
 from infra.protocol.objects import ADDON_NAMESPACES
 
 STACK_SUFFIX = ".addons"
 SYSTEM_NAMESPACE = "kube-system"
 SMOKE_NAMESPACE = "kubespoke-smoke"
+EBS_ACCOUNT = "ebs-csi-controller-sa"
+LOAD_BALANCER_ACCOUNT = "aws-load-balancer-controller"
 DEFAULT_PRIORITY = "normal"
 PRIORITIES = {"low": -1000, DEFAULT_PRIORITY: 0, "high": 1000}
 
@@ -43,14 +46,28 @@ class AddonsPlan:
     exemptions: tuple[Exemption, ...]
     system_namespaces: tuple[str, ...]
     legacy_endpoints: bool
+    network_policy: bool
+    """Whether the API takes NetworkPolicies."""
+    enforces_network_policy: bool
+    """Like the next four, it is off in a cluster without pools, where no pod could run."""
+    metrics_server: bool
+    ebs_csi: bool
+    dcgm_exporter: bool
+    load_balancer_controller: bool
+
+    @property
+    def with_roles(self) -> list[str]:
+        """The service accounts in kube-system that call AWS."""
+        wanted = {EBS_ACCOUNT: self.ebs_csi, LOAD_BALANCER_ACCOUNT: self.load_balancer_controller}
+        return [account for account, is_wanted in wanted.items() if is_wanted]
 
 
 def addons_stack(cluster: str) -> str:
     return cluster + STACK_SUFFIX
 
 
-def plan_addons(cluster: Cluster) -> AddonsPlan:
-    rails = cluster.guard_rails
+def plan_addons(cluster: Cluster, pools: Collection[PoolPlan]) -> AddonsPlan:
+    rails, chosen = cluster.guard_rails, cluster.addons
     mapped = {group: Group() for groups in cluster.access.values() for group in groups}
     groups = {k: v for k, v in sorted((mapped | cluster.groups).items()) if k != "system:masters"}
     system = {*ADDON_NAMESPACES, *rails.system_namespaces}
@@ -69,6 +86,12 @@ def plan_addons(cluster: Cluster) -> AddonsPlan:
         ),
         system_namespaces=tuple(sorted({SYSTEM_NAMESPACE, *rails.system_namespaces})),
         legacy_endpoints=rails.legacy_endpoints,
+        network_policy=cluster.network_policy,
+        enforces_network_policy=cluster.network_policy and bool(pools),
+        metrics_server=chosen.metrics_server and bool(pools),
+        ebs_csi=chosen.ebs_csi and bool(pools),
+        dcgm_exporter=chosen.dcgm_exporter and any(pool.gpu for pool in pools),
+        load_balancer_controller=chosen.load_balancer_controller and bool(pools),
     )
 
 

@@ -32,6 +32,8 @@ class ZonePlan:
     """All etcd members and the monitor, so that no one else ever takes their addresses."""
     transit: IPv4Network
     public: IPv4Network
+    elb: IPv4Network
+    """The load balancer controller's, which must not use up the addresses of API hosts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +156,8 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
     chosen, size = cluster.control_plane, sizing.size_for(cluster.max_nodes)
     zones = sorted(fleet.zones)
     etcd_zones = sorted(chosen.etcd_zones or zones[:3])
+    pools = tuple(plan_pool(*each, cluster.image) for each in sorted(cluster.pools.items()))
+    names, addons = ClusterNames(fleet.name, name, fleet.region), plan_addons(cluster, pools)
 
     def store(store: EtcdName, count: int) -> EtcdPlan:
         return EtcdPlan(
@@ -189,15 +193,13 @@ def plan_cluster(fleet: Fleet, name: str) -> ClusterPlan:
         vpc_blocks=vpc_blocks(cluster.cidr, (pool.cidr for pool in cluster.pools.values())),
         zones=tuple(_zone(cluster.cidr, zone) for zone in zones),
         nat_zones=tuple(zones if cluster.nat == "per-zone" else etcd_zones[:1]),
-        addons=plan_addons(cluster),
-        pod_roles=plan_pod_roles(
-            ClusterNames(fleet.name, name, fleet.region), cluster.pod_roles, fleet.iam.path
-        ),
+        addons=addons,
+        pod_roles=plan_pod_roles(names, cluster.pod_roles, addons.with_roles, fleet.iam.path),
         cache=plan_cache(cluster),
         api=_api(cluster, size),
         etcd=store("etcd", chosen.etcd_members or size.etcd_members),
         events_etcd=store("events-etcd", chosen.events_etcd_members or size.events_etcd_members),
-        pools=tuple(plan_pool(*each, cluster.image) for each in sorted(cluster.pools.items())),
+        pools=pools,
         monitor=plan_monitor(cluster, etcd_zones[0]),
         backup_minutes=chosen.backup_minutes,
         backup_days=chosen.backup_days,
@@ -220,6 +222,7 @@ def _zone(cidr: IPv4Network, zone: str) -> ZonePlan:
         etcd=subnet(cidr, "etcd", zone),
         transit=subnet(cidr, "transit", zone),
         public=subnet(cidr, "public", zone),
+        elb=subnet(cidr, "elb", zone),
     )
 
 

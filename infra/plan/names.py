@@ -7,6 +7,8 @@ FLEET_TAG = "kubespoke:fleet"
 CLUSTER_TAG = "kubespoke:cluster"
 ROLE_TAG = "kubespoke:role"
 POOL_TAG = "kubespoke:pool"
+CLAIMED_VOLUME, SERVICE_BALANCER = "persistent-volume", "service-load-balancer"
+"""The role tag of what the EBS CSI driver and the load balancer controller make."""
 MEMBER_TAG = "kubespoke:member"
 KUBERNETES_TAG = "kubespoke:kubernetes"
 """On API hosts and nodes, so that issuers and `pulumi up` know which versions run."""
@@ -86,6 +88,14 @@ class ClusterNames:
     def own_tags(self) -> dict[str, str]:
         """All of the cluster's resources have these."""
         return {FLEET_TAG: self.fleet, CLUSTER_TAG: self.cluster}
+
+    @property
+    def for_addons(self) -> str:
+        """The cluster's name to AWS's controllers, which tell their resources apart by it."""
+        return f"{self.fleet}_{self.cluster}"
+
+    def tags_of(self, role: str) -> dict[str, str]:
+        return self.own_tags | {ROLE_TAG: role}
 
     def group(self, role: str) -> str:
         """A security group or an Auto Scaling group."""

@@ -1,9 +1,10 @@
 """The AWS roles of a cluster's service accounts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from infra.fleet.pod_roles import PodRole
+from infra.plan.addons import SYSTEM_NAMESPACE
 from infra.plan.names import ClusterNames, aws_name
 
 
@@ -19,6 +20,8 @@ class PodRolePlan:
     """Each is `bucket` or `bucket/folder`."""
     write: tuple[str, ...]
     policies: tuple[str, ...]
+    of_addon: bool
+    """Then it also gets what that add-on needs."""
 
     @property
     def subject(self) -> str:
@@ -29,8 +32,11 @@ class PodRolePlan:
 
 
 def plan_pod_roles(
-    names: ClusterNames, entries: Mapping[str, PodRole], path: str
+    names: ClusterNames, listed: Mapping[str, PodRole], of_addons: Iterable[str], path: str
 ) -> tuple[PodRolePlan, ...]:
+    addons = {f"{SYSTEM_NAMESPACE}/{each}": PodRole.model_construct() for each in of_addons}
+    entries = {**addons, **listed}
+
     def plan(namespace: str, account: str, entry: PodRole) -> PodRolePlan:
         parts = (names.fleet, names.cluster, "pod", namespace, account)
         return PodRolePlan(
@@ -42,6 +48,7 @@ def plan_pod_roles(
             read=tuple(place.removeprefix("s3://") for place in entry.read),
             write=tuple(place.removeprefix("s3://") for place in entry.write),
             policies=entry.policies,
+            of_addon=f"{namespace}/{account}" in addons,
         )
 
     return tuple(plan(*key.partition("/")[::2], entries[key]) for key in sorted(entries))

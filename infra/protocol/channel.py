@@ -12,6 +12,13 @@ FORMAT = 1
 LOGS = "/v1/logs"
 HOST = "/v1/host"
 TASKS = "/v1/tasks"
+FOLLOW = "/v1/follow"
+"""A WebSocket that takes the query of LOGS, and sends each entry as JSON."""
+SHELL = "/v1/shell"
+"""A WebSocket. The operator sends {command, terminal}, and then bytes of input, {size} or {end}.
+The host sends output, which begins with the byte 1 or 2 for its stream, and at last {status}."""
+HEARTBEAT_SECONDS = 20
+"""Gateways drop a connection that idles."""
 MAX_LINES = 5000
 MAX_BODY_BYTES = 64 * 1024
 

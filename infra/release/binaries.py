@@ -6,7 +6,7 @@ from itertools import chain
 from infra.plan.cluster import ClusterPlan
 from infra.plan.instance_types import Architecture
 from infra.plan.pool import PoolPlan
-from infra.release import catalog, upstream
+from infra.release import addons, catalog, upstream
 from infra.release.catalog import monitor_binaries
 
 Binary = catalog.PackagedBinary | upstream.UpstreamBinary
@@ -53,3 +53,15 @@ def tools_of(pool: PoolPlan) -> list[catalog.PackagedBinary]:
     """Their projects publish no builds, so they are always Debian's."""
     stripes = pool.instance_store and (pool.facts is None or pool.facts.disks > 1)
     return [catalog.mdadm(pool.architecture)] if stripes else []
+
+
+def addons_of(plan: ClusterPlan) -> list[addons.Release]:
+    wanted = {
+        addons.KUEUE: plan.has_queues,
+        addons.METRICS_SERVER: plan.addons.metrics_server,
+        addons.NETWORK_POLICIES: plan.addons.enforces_network_policy,
+        addons.EBS_CSI: plan.addons.ebs_csi,
+        addons.LOAD_BALANCER_CONTROLLER: plan.addons.load_balancer_controller,
+        addons.DCGM_EXPORTER: plan.addons.dcgm_exporter,
+    }
+    return [release for release, is_wanted in wanted.items() if is_wanted]

@@ -93,7 +93,7 @@ def node_binaries(version: str, architecture: Architecture = "amd64") -> Upstrea
         *kubelet_binaries(version, architecture),
         *_each(containerd, _CONTAINERD, "bin/", "containerd", "containerd-shim-runc-v2", "ctr"),
         UpstreamBinary(name="runc", version=_RUNC, package=runc),
-        *_each(plugins, _CNI_PLUGINS, "", "ptp", "host-local", "loopback"),
+        *_each(plugins, _CNI_PLUGINS, "", "ptp", "host-local", "loopback", "portmap"),
         _prometheus("node-exporter", "node_exporter", _NODE_EXPORTER, architecture=architecture),
     )
 

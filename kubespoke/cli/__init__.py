@@ -25,6 +25,7 @@ from kubespoke.cli import (
     verify,
     vpn,
 )
+from kubespoke.cli.bundle import bundle
 from kubespoke.cli.destroy import destroy
 from kubespoke.cli.escaping import escaped_lines
 from kubespoke.cli.full_disk import plain_when_full
@@ -35,6 +36,7 @@ from kubespoke.cli.preflight import preflight
 from kubespoke.cli.queue import queue
 from kubespoke.cli.rollout import rollout
 from kubespoke.cli.scale import scale
+from kubespoke.cli.shell import shell
 from kubespoke.cli.status import status
 from kubespoke.cli.usage import usage
 
@@ -62,7 +64,9 @@ app.command()(kubeconfig.kubeconfig)
 app.command(hidden=True)(credential.credential)
 app.command(hidden=True)(credential.stack_credential)
 app.command()(logs.logs)
+app.command()(shell)
 app.command()(audit.audit)
+app.command()(bundle)
 app.add_typer(monitor.app, name="monitor")
 app.add_typer(etcd.app, name="etcd")
 app.add_typer(certs.app, name="certs")

@@ -1,10 +1,13 @@
 import json
+import sys
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import typer
 
+from infra.errors import BadInputError
 from kubespoke.cli.escaping import escaped
-from kubespoke.cli.options import FleetOption, JsonOption
+from kubespoke.cli.options import FleetOption, JsonOption, parse_duration
 
 
 def logs(
@@ -13,8 +16,13 @@ def logs(
         str | None, typer.Option("--unit", "-u", metavar="UNIT", help="Default: all of them.")
     ] = None,
     lines: Annotated[
-        int, typer.Option("--lines", "-n", metavar="N", help="How many of the latest lines.")
-    ] = 100,
+        int | None,
+        typer.Option("--lines", "-n", metavar="N", help="How many of the latest. Default: 100."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="All lines of this long, such as 2h.")
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Go on until Ctrl-C.")] = False,
     archived: Annotated[
         bool, typer.Option("--archived", help="Read what it shipped, and ask no running host.")
     ] = False,
@@ -23,12 +31,35 @@ def logs(
 ) -> None:
     """Show a host's units and journal, also with the API and etcd down, or the host gone."""
     from infra.fleet import load_fleet
-    from infra.protocol.channel import LogQuery
-    from kubespoke.operations.logs import host_logs
+    from infra.protocol.channel import MAX_LINES, LogQuery
+    from kubespoke.operations.logs import follow_logs, host_logs
 
-    query = LogQuery(lines=lines, unit=unit)
+    start = datetime.min.replace(tzinfo=UTC)
+    if since:
+        seconds = parse_duration("--since", since, least="1s", most="3650d")
+        start = datetime.now(UTC) - timedelta(seconds=seconds)
+
+    def is_wanted(entry: dict[str, str]) -> bool:
+        return datetime.fromisoformat(entry["time"]) >= start
+
+    def show(entry: dict[str, str]) -> None:
+        if is_wanted(entry):
+            print(json.dumps(entry) if as_json else escaped(_line(entry), keep="\t"), flush=True)
+
+    query = LogQuery(lines=(MAX_LINES if since else 100) if lines is None else lines, unit=unit)
+    if follow:
+        if archived:
+            raise BadInputError("--follow needs a running host; leave out --archived")
+        follow_logs(load_fleet(file), host, query, show)
     report = host_logs(load_fleet(file), host, query, archived=archived)
+    report["journal"] = list(filter(is_wanted, report["journal"]))
     print(json.dumps(report, indent=2) if as_json else _text(report))
+    if since and len(report["journal"]) == MAX_LINES:
+        print(f"Only the last {MAX_LINES} lines are shown; choose a --unit.", file=sys.stderr)
+
+
+def _line(entry: dict[str, str]) -> str:
+    return "{time} {source}: {message}".format(**entry)
 
 
 def _text(report: dict[str, Any]) -> str:
@@ -40,5 +71,5 @@ def _text(report: dict[str, Any]) -> str:
         since = unit["since"] and f"since {unit['since']}"
         restarts = f", restarts: {unit['restarts']}" if unit["restarts"] else ""
         lines.append(f"  {unit['name']:24} {state:26} {since}{restarts}".rstrip())
-    lines += ["", *("{time} {source}: {message}".format(**entry) for entry in report["journal"])]
+    lines += ["", *map(_line, report["journal"])]
     return "\n".join(escaped(line, keep="\t") for line in lines)

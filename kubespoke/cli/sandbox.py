@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import time
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +22,6 @@ from kubespoke.cli.options import ClusterArgument, FleetOption
 
 if TYPE_CHECKING:
     from infra.fleet import Fleet
-    from infra.plan.cluster import ClusterPlan
     from kubespoke.cli.console import ConsoleReporter
     from sandbox import Sandbox
 
@@ -45,6 +45,7 @@ class Fault(StrEnum):
     thaw = "thaw"
     wipe = "wipe"
     reboot = "reboot"
+    power_cut = "power-cut"
     xid = "xid"
     lose_zone = "lose-zone"
     restore_zone = "restore-zone"
@@ -60,12 +61,16 @@ def up(
         bool, typer.Option("--no-deploy", help="Leave the account empty.")
     ] = False,
     build: BuildOption = False,
+    vm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="New hosts of this name boot as QEMU machines."),
+    ] = None,
 ) -> None:
     """Start the local AWS, unless it runs already, and deploy the fleet."""
     from kubespoke.cli.console import reporting
 
     with reporting() as reporter:
-        _up(file, reporter, hosts=not no_hosts, deploy=not no_deploy, build=build)
+        _up(file, reporter, hosts=not no_hosts, deploy=not no_deploy, build=build, vms=vm or ())
 
 
 @app.command()
@@ -241,7 +246,13 @@ def _running() -> Sandbox:
 
 
 def _up(
-    file: Path | None, reporter: ConsoleReporter, *, hosts: bool, deploy: bool, build: bool
+    file: Path | None,
+    reporter: ConsoleReporter,
+    *,
+    hosts: bool,
+    deploy: bool,
+    build: bool,
+    vms: Sequence[str] = (),
 ) -> tuple[Fleet, Sandbox]:
     import sandbox
     from infra.fleet import find_fleet_file, load_fleet
@@ -249,8 +260,10 @@ def _up(
     from infra.release.downloads import MIRROR_VARIABLE
     from infra.release.support import minor_of
     from kubespoke.operations.demo import deploy as deployment
+    from kubespoke.operations.demo.images import add_images
     from kubespoke.operations.demo.shell import Shell
     from kubespoke.operations.demo.stand_ins import named_by
+    from sandbox.hosts import vm_image
     from sandbox.stand_ins import StandIns
     from sandbox.toolchain import mirror
     from sandbox.toolchain.images import debian_tree, host_image
@@ -264,6 +277,11 @@ def _up(
     build = build or bool(running and MIRROR_VARIABLE in running.environment)
     environment = {"KUBESPOKE_FLEET": str(path)}
     environment |= {MIRROR_VARIABLE: mirror.mirror_url()} if build else {}
+    named = {name for plan in plans for name in deployment.host_names(plan)}
+    if unknown := set(vms) - named:
+        raise BadInputError(
+            f"no host is named {min(unknown)}; choose from {', '.join(sorted(named))}"
+        )
     if running and (running.environment, running.has_hosts) != (environment, hosts):
         raise sandbox.already_running(running.state)
 
@@ -275,7 +293,9 @@ def _up(
     for tree in set(map(host_image, amis if hosts else ())):
         debian_tree(tree, reporter.note)
     if hosts:
-        _add_images(plans, reporter)
+        add_images(plans, reporter.note)
+    if vms:
+        vm_image.build(reporter.note)
     running = running or sandbox.start(
         project=deployment.project_for(path),
         environment=environment,
@@ -284,6 +304,8 @@ def _up(
         built=build,
         kubernetes=max((plan.kubernetes for plan in built), key=minor_of, default=""),
     )
+    if vms:
+        running.state.write("vms", list(vms))
     shell = Shell(running.command)
     shell.run(*StandIns(**named_by(fleet, plans)).command())
     if deploy:
@@ -295,22 +317,3 @@ def _up(
                 deployment.wait_until_serving(plan, shell, reporter)
                 deployment.deploy_addons(plan, shell, reporter)
     return fleet, running
-
-
-def _add_images(plans: list[ClusterPlan], reporter: ConsoleReporter) -> None:
-    from infra.protocol.objects import GPU
-    from infra.release import kueue
-    from sandbox.registry.images import add_built_image, add_device_plugin
-    from sandbox.registry.store import Store
-    from sandbox.toolchain import builds
-    from spokes.addons.device_plugins import NVIDIA_IMAGE, efa_image
-    from spokes.jobs.plan import EFA
-
-    pools = [pool for plan in plans for pool in plan.pools]
-    if any(pool.gpu for pool in pools):
-        add_device_plugin(Store(), NVIDIA_IMAGE, GPU, reporter.note)
-    if any(pool.efa_cards for pool in pools):
-        add_device_plugin(Store(), efa_image(plans[0].region), EFA, reporter.note)
-    if any(plan.has_queues for plan in plans):
-        binary = builds.kueue(kueue.VERSION).make(reporter.note) / "kueue"
-        add_built_image(Store(), kueue.IMAGE, binary, "/manager")

@@ -10,6 +10,7 @@ from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet, find_fleet_file, load_fleet
 from infra.plan.addons import addons_stack
 from infra.plan.names import ClusterNames, HubNames
+from kubespoke.operations import addon_resources
 from kubespoke.operations.clients.credentials.stack import reachable_kubeconfig
 from kubespoke.operations.clients.hosts import cluster_hosts
 from kubespoke.operations.clients.lock import LockedError
@@ -80,6 +81,7 @@ class _Destroy:
             self._destroy(addons)
         if self.sizes[name]:
             recorded = Engine(self.file, name).saved().ids
+            addon_resources.remove_load_balancers(self.account, names, self.reporter.note)
             remove_orphans(self.account, names, recorded, self.reporter.note)
             self._destroy(name)
         if self.sizes.get(addons) and not through_api:
@@ -107,6 +109,8 @@ class _Destroy:
             note(f"The newest is {backups[-1].name}." if backups else "There is no backup at all.")
         nodes = counted(len(cluster_hosts(self.account, names, ["node"])), "node")
         note(f"This removes {name}, with {nodes}, every pod, and etcd's volumes, for good.")
+        for line in addon_resources.summary(self.account, names):
+            note(line)
         note("Its backups and their keys stay.")
 
     def _back_up(self, name: str) -> str:

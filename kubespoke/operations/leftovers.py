@@ -1,8 +1,8 @@
 """What the account still holds of a cluster or of the hub, once its stacks are empty."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 from botocore.exceptions import ClientError
 
@@ -14,6 +14,8 @@ from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from infra.protocol.backups import Catalog
 from kubespoke.operations.status.finding import counted
+
+_CLAIM_TAGS = "kubernetes.io/created-for/pvc"
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,18 @@ def left_of_cluster(account: LiveAccount, names: ClusterNames) -> list[Leftover]
         why = "for the backups, and for a new cluster of this name"
         left += _secrets(account, names.secret_prefix, CLUSTER_KEYS, why)
         ec2 = account.session.client("ec2", config=PATIENT)
-        why = "has the cluster's tags, but no stack holds it"
         for kind in get_args(Kind):  # what a person or a driver may have made
             ending = {"Name": "shutting-down", "Code": 32}
             found = (e for e in tagged(ec2, kind, names.own_tags) if e.get("State") != ending)
-            left += [Leftover(kind.replace("_", " "), each["Id"], why) for each in found]
+            left += [Leftover(kind.replace("_", " "), each["Id"], _why(each)) for each in found]
     return left
+
+
+def _why(resource: Mapping[str, Any]) -> str:
+    claim = [resource["Tags"].get(f"{_CLAIM_TAGS}/{part}") for part in ("namespace", "name")]
+    if all(claim):
+        return f"holds the data of the claim {'/'.join(claim)}"
+    return "has the cluster's tags, but no stack holds it"
 
 
 def left_of_hub(account: LiveAccount, names: HubNames) -> list[Leftover]:

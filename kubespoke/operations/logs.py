@@ -1,15 +1,19 @@
 """A host's journal: from the host while it runs, and from the logs bucket once it is gone."""
 
-from typing import Any
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NoReturn
 
 from infra.aws.account import LiveAccount
 from infra.aws.failures import plain_errors
 from infra.errors import BadInputError, KubespokeError
 from infra.fleet import Fleet
 from infra.plan.names import ClusterNames
-from infra.protocol.channel import LOGS, LogQuery
+from infra.protocol.channel import FOLLOW, LOGS, LogQuery
 from kubespoke.operations.clients.agent import channel_to
 from kubespoke.operations.clients.hosts import NoSuchHostError, find_host
+from kubespoke.operations.clients.https import UnavailableError
 from kubespoke.operations.clients.log_archive import archived_hosts
 
 
@@ -49,3 +53,20 @@ def host_logs(fleet: Fleet, wanted: str, query: LogQuery, *, archived: bool) -> 
         journal = archive.journal(host, query.unit, query.lines)
     about = {"id": host.id, "name": host.name, "address": host.address}
     return {"host": about, "archived": True, "units": [], "journal": journal}
+
+
+def follow_logs(
+    fleet: Fleet, wanted: str, query: LogQuery, show: Callable[[dict[str, str]], None]
+) -> NoReturn:
+    account = LiveAccount.of(fleet)
+    channel = channel_to(account, find_host(account, fleet.name, wanted))
+    channel.ask(LOGS, replace(query, lines=0).parameters())  # which refuses an unknown unit
+
+    async def follow() -> None:
+        async with channel.stream(FOLLOW, query.parameters()) as socket:
+            async for message in socket:
+                if isinstance(message.data, str):
+                    show(message.json())
+
+    asyncio.run(follow())
+    raise UnavailableError(f"the connection to {channel.host.id} was lost; run this again")

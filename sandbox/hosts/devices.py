@@ -11,6 +11,7 @@ from sandbox.hosts.volumes import Disk
 
 LOCAL_DISK_GIB = 16
 FALLEN_OFF = 79
+NVIDIA_SMI = Path(__file__).with_name("nvidia_smi.sh").read_text(encoding="utf-8")
 
 
 def add_accelerators(instance: Instance, dev: Path) -> None:
@@ -25,8 +26,8 @@ def add_accelerators(instance: Instance, dev: Path) -> None:
 
 def driver_files(instance: Instance) -> dict[str, str]:
     """What an image for that type has of NVIDIA's driver."""
-    script = Path(__file__).with_name("nvidia_smi.sh").read_text(encoding="utf-8")
-    return {"usr/bin/nvidia-smi": script} if (kind := look_up(instance.type)) and kind.gpus else {}
+    has_gpus = (kind := look_up(instance.type)) and kind.gpus
+    return {"usr/bin/nvidia-smi": NVIDIA_SMI} if has_gpus else {}
 
 
 def raise_xid(dev: Path, code: int) -> None:
@@ -43,16 +44,20 @@ def raise_xid(dev: Path, code: int) -> None:
 
 def local_disk(instance: Instance, directory: Path, dev: Path) -> Disk | None:
     """Only one: an array of several would be the real machine's, and outlive the host."""
-    if not ((kind := look_up(instance.type)) and kind.disks):
-        return None
-    (file := _local_file(instance, directory)).touch()
-    os.truncate(file, LOCAL_DISK_GIB << 30)
-    return Disk(file, dev, "Amazon_EC2_NVMe_Instance_Storage")
+    files = local_disk_files(instance, directory)
+    return Disk(files[0], dev, "Amazon_EC2_NVMe_Instance_Storage") if files else None
 
 
-def erase_local_disk(instance: Instance, directory: Path) -> None:
-    _local_file(instance, directory).unlink(missing_ok=True)
+def local_disk_files(instance: Instance, directory: Path) -> list[Path]:
+    """Each is named for its serial number."""
+    count = kind.disks if (kind := look_up(instance.type)) else 0
+    files = [directory / f"AWS{number:X}{instance.id[3:].upper()}" for number in range(count)]
+    for file in files:
+        file.touch()
+        os.truncate(file, LOCAL_DISK_GIB << 30)
+    return files
 
 
-def _local_file(instance: Instance, directory: Path) -> Path:
-    return directory / f"AWS{instance.id[2:].upper()}"
+def erase_local_disks(directory: Path) -> None:
+    for file in directory.glob("AWS*"):
+        file.unlink()

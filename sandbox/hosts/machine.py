@@ -2,26 +2,26 @@
 
 import os
 import signal
-import subprocess
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Protocol
 
-from sandbox.hosts.console import Console
-from sandbox.hosts.devices import add_accelerators, local_disk, raise_xid
 from sandbox.hosts.instances import Instance
-from sandbox.hosts.volumes import Disk
-from sandbox.kernel import syscalls
 from sandbox.kernel.cgroups import Cgroup
 from sandbox.network.router import Router
-from sandbox.processes import python
 from sandbox.waiting import wait_for
 
 SHUTDOWN_SECONDS = 120
 
 
-class Machine:
+class Plugged(Protocol):
+    def unplug(self) -> None: ...
+
+
+class Machine(ABC):
     def __init__(
         self,
         instance: Instance,
@@ -35,42 +35,25 @@ class Machine:
         self.instance = instance
         self.restarts = instance.restarts
         self.frozen = False
-        self.disks: dict[str, Disk] = {}
-        self._dev = directory / "dev"
+        self.disks: dict[str, Plugged] = {}
+        self._directory = directory
+        self._log = log
         self._cgroup = cgroup
         self._router = router
         self._deadline: float | None = None
         self._status: int | None = None
 
         with ExitStack() as undo:
-            link = self._link = router.connect(instance.id, [instance.address])
-            undo.callback(router.disconnect, link)
+            self._link = router.connect(instance.id, [instance.address])
+            undo.callback(router.disconnect, self._link)
             self.route(instance.prefixes)
-            console = Console(log)
-            undo.callback(console.close)
-            self._dev.mkdir(exist_ok=True)
-            syscalls.mount("tmpfs", self._dev, "tmpfs", "mode=755")
-            undo.callback(syscalls.unmount, self._dev)
-            undo.callback(self.plug, {})
-            self.plug(volumes)
-            add_accelerators(instance, self._dev)
-            if disk := local_disk(instance, directory, self._dev):
-                undo.callback(disk.unplug)
-            undo.callback(cgroup.remove)
-            undo.callback(cgroup.kill)
-            boot = python(
-                "sandbox.hosts.boot", instance.hostname, console.path, *cgroup.directories
-            )
-            with syscalls.in_network(link.namespace), log.open("a") as errors:
-                printed = subprocess.check_output(boot, cwd=directory, stderr=errors, timeout=30)
-            self.pid = int(printed)
+            self.pid = self._power_on(undo, volumes)
             self._undo = undo.pop_all()
 
     @property
     def up(self) -> bool:
-        """Whether systemd takes commands, and has not been told to shut down."""
-        listening = Path(f"/proc/{self.pid}/root/run/systemd/private")
-        return self._deadline is None and not self.halted and self._entered and listening.exists()
+        """Whether it has started, and has not been told to shut down."""
+        return self._deadline is None and not self.halted and self._started
 
     @property
     def halted(self) -> bool:
@@ -85,23 +68,15 @@ class Machine:
         # The kernel reports a namespace's power-off as SIGINT, and its reboot as SIGHUP.
         return self._deadline is None and self._status in (0, -signal.SIGINT)
 
-    @property
-    def _entered(self) -> bool:
-        """Until then, the root that /proc shows is the real machine's."""
-        return Path(f"/proc/{self.pid}/comm").read_text() == "systemd\n"
-
     def plug(self, volumes: Mapping[str, Path]) -> None:
         """Leaves the host with these volumes and no others."""
         for volume_id in self.disks.keys() - volumes.keys():
             self.disks.pop(volume_id).unplug()
         for volume_id in sorted(volumes.keys() - self.disks.keys()):
-            self.disks[volume_id] = Disk(volumes[volume_id], self._dev)
+            self.disks[volume_id] = self._plug(volumes[volume_id])
 
     def route(self, prefixes: Collection[str]) -> None:
         self._router.route(self._link, prefixes)
-
-    def raise_xid(self, code: int) -> None:
-        raise_xid(self._dev, code)
 
     def freeze(self) -> None:
         self._cgroup.freeze()
@@ -112,14 +87,31 @@ class Machine:
         self.frozen = False
 
     def shut_down(self) -> None:
-        """Presses the power button. A host that cannot answer it counts as halted at once."""
+        """A host that cannot answer its power button counts as halted at once."""
         if self._deadline is None and not self.halted:
             answers = self.up and not self.frozen
             self._deadline = time.monotonic() + (SHUTDOWN_SECONDS if answers else -1)
-            os.kill(self.pid, signal.SIGRTMIN + 4)
+            self._press_power_button()
 
     def cut_power(self) -> None:
         self._undo.close()
         if self._status is None:
-            wait_for("a host's systemd to end", lambda: os.waitpid(self.pid, os.WNOHANG)[0])
+            wait_for("a host to end", lambda: os.waitpid(self.pid, os.WNOHANG)[0])
             self._status = -signal.SIGKILL
+
+    @abstractmethod
+    def raise_xid(self, code: int) -> None: ...
+
+    @abstractmethod
+    def _power_on(self, undo: ExitStack, volumes: Mapping[str, Path]) -> int:
+        """The child of the supervisor that ends with the host."""
+
+    @property
+    @abstractmethod
+    def _started(self) -> bool: ...
+
+    @abstractmethod
+    def _plug(self, volume: Path) -> Plugged: ...
+
+    @abstractmethod
+    def _press_power_button(self) -> None: ...

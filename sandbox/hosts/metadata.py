@@ -3,6 +3,7 @@
 import hmac
 import json
 import logging
+import re
 import secrets
 import socket
 import threading
@@ -19,6 +20,7 @@ TOKEN_HEADER = "X-aws-ec2-metadata-token"
 LIFETIME_HEADER = "X-aws-ec2-metadata-token-ttl-seconds"
 LONGEST_LIFETIME = 21600
 CREDENTIALS = "meta-data/iam/security-credentials"
+_VERSION = re.compile(r"^/(latest|\d{4}-\d\d-\d\d)/")
 
 
 class Source(Protocol):
@@ -60,17 +62,36 @@ class MetadataService(ThreadingHTTPServer):
             if path == f"{CREDENTIALS}/{role}":
                 return json.dumps(dict(self._source.credentials(instance)))
             return role if path == CREDENTIALS else None
-        interface = f"meta-data/network/interfaces/macs/{instance.mac}"
-        return {
-            "meta-data/instance-id": instance.id,
-            "meta-data/instance-type": instance.type,
-            "meta-data/local-ipv4": instance.address,
-            "meta-data/mac": instance.mac,
-            f"{interface}/interface-id": instance.interface,
-            f"{interface}/ipv4-prefix": "\n".join(instance.prefixes),
-            "meta-data/placement/availability-zone": instance.zone,
-            "meta-data/placement/region": instance.region,
-        }.get(path)
+        if value := (known := _constants(instance)).get(path):
+            return value
+        below = (key.removeprefix(f"{path}/") for key in known if key.startswith(f"{path}/"))
+        return "\n".join(sorted({"".join(each.partition("/")[:2]) for each in below}))
+
+
+def _constants(instance: Instance) -> dict[str, str]:
+    interface = f"meta-data/network/interfaces/macs/{instance.mac}"
+    identity = {
+        "instanceId": instance.id,
+        "instanceType": instance.type,
+        "region": instance.region,
+        "availabilityZone": instance.zone,
+    }
+    known = {
+        "dynamic/instance-identity/document": json.dumps(identity),
+        "meta-data/block-device-mapping/root": "/dev/xvda",
+        "meta-data/instance-id": instance.id,
+        "meta-data/instance-type": instance.type,
+        "meta-data/local-hostname": instance.hostname,
+        "meta-data/local-ipv4": instance.address,
+        "meta-data/mac": instance.mac,
+        f"{interface}/device-number": "0",
+        f"{interface}/interface-id": instance.interface,
+        f"{interface}/ipv4-prefix": "\n".join(instance.prefixes),
+        f"{interface}/local-ipv4s": instance.address,
+        "meta-data/placement/availability-zone": instance.zone,
+        "meta-data/placement/region": instance.region,
+    }
+    return {path: value for path, value in known.items() if value}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -101,7 +122,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(HTTPStatus.UNAUTHORIZED)
         else:
             try:
-                value = self.server.look_up(instance, self.path.removeprefix("/latest/").strip("/"))
+                value = self.server.look_up(instance, _VERSION.sub("", self.path).strip("/"))
             except Exception:
                 logging.exception("%s: no metadata at %s", instance.id, self.path)
                 self._answer(HTTPStatus.INTERNAL_SERVER_ERROR)

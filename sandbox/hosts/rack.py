@@ -10,9 +10,11 @@ from infra.errors import KubespokeError
 from infra.plan.instance_types import look_up
 from sandbox.account import Account
 from sandbox.hosts import root_disk
-from sandbox.hosts.devices import erase_local_disk
+from sandbox.hosts.container import Container
+from sandbox.hosts.devices import erase_local_disks
 from sandbox.hosts.instances import Instance
 from sandbox.hosts.machine import Machine
+from sandbox.hosts.virtual_machine import ROOT_DISK, VirtualMachine
 from sandbox.hosts.volumes import Volumes
 from sandbox.kernel.cgroups import Cgroup
 from sandbox.network.router import Router
@@ -58,6 +60,7 @@ class Rack:
                 "tags": machine.instance.tags,
                 "frozen": machine.frozen,
                 "pid": machine.pid,
+                "virtual": isinstance(machine, VirtualMachine),
             }
             for id_, machine in self.machines.items()
             if machine.up
@@ -72,6 +75,8 @@ class Rack:
                 machine.thaw()
             case "reboot":
                 machine.shut_down()
+            case "power-cut":
+                self._power_off(machine)
             case "kill":
                 self._power_off(machine)
                 self._account.terminate(machine.instance)
@@ -87,7 +92,7 @@ class Rack:
                 self._account.stop(instance)
             self._power_off(machine)
             if machine.powered_itself_off or not (instance and instance.running):
-                erase_local_disk(machine.instance, self._state / "hosts" / machine.instance.id)
+                erase_local_disks(self._state / "hosts" / machine.instance.id)
         elif instance and instance.running and instance.restarts == machine.restarts:
             machine.instance = instance
             machine.route(instance.prefixes)
@@ -102,13 +107,15 @@ class Rack:
             return
         self._booted[instance.id] = time.monotonic()
         directory = self._state / "hosts" / instance.id
-        if not (directory / "image").exists():
+        wanted = instance.tags.get("Name") in (self._state.read("vms") or ())
+        virtual = (directory / ROOT_DISK).exists() or (wanted and not directory.exists())
+        if not virtual and not (directory / "image").exists():
             if not (image := host_image(instance.image).path).exists():
                 raise KubespokeError(f"{instance.image} is not built; run `kubespoke sandbox up`")
             root_disk.create(directory / "disk", instance, host_endpoints(self._account.endpoint))
             (directory / "image").symlink_to(image)
         logging.info("%s: booting at %s", instance.id, instance.address)
-        self.machines[instance.id] = Machine(
+        self.machines[instance.id] = (VirtualMachine if virtual else Container)(
             instance,
             directory=directory,
             log=self._state.log(instance.id),

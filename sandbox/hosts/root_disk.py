@@ -73,16 +73,14 @@ chmod 700 $script
 
 
 def create(disk: Path, instance: Instance, environment: Mapping[str, str]) -> None:
-    variables = " ".join(f"{name}={value}" for name, value in environment.items())
     files = {
         **{f"etc/{name}": text for name, text in RESOLVER_FILES.items()},
-        **HOST_FILES,
+        **endpoint_files(environment),
         **driver_files(instance),
         **{f"etc/kubespoke/overrides/{k}.json": json.dumps(v) for k, v in NODE_OVERRIDES.items()},
         "etc/hostname": f"{instance.hostname}\n",
         "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {instance.hostname}\n",
         "etc/machine-id": f"{uuid.uuid4().hex}\n",
-        "etc/systemd/system.conf.d/aws.conf": f"[Manager]\nDefaultEnvironment={variables}\n",
         "etc/systemd/journald.conf.d/shared.conf": "[Journal]\nReadKMsg=no\nSystemMaxUse=64M\n",
         "etc/systemd/system/cloud-final.service": USER_DATA_UNIT,
         "usr/lib/cloud/run-user-data": USER_DATA_SCRIPT,
@@ -93,13 +91,25 @@ def create(disk: Path, instance: Instance, environment: Mapping[str, str]) -> No
         "multi-user.target.wants/cloud-final.service": "../cloud-final.service",
     }
     partial = disk.with_suffix(".partial")
-    for name, text in files.items():
-        (partial / name).parent.mkdir(parents=True, exist_ok=True)
-        (partial / name).write_text(text)
-        (partial / name).chmod(0o755 if text.startswith("#!") else 0o644)
+    write_files(partial, files)
     for name, target in links.items():
         link = partial / "etc/systemd/system" / name
         link.parent.mkdir(exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(target)
     partial.rename(disk)
+
+
+def endpoint_files(environment: Mapping[str, str]) -> dict[str, str]:
+    """They lead a host to the sandbox's AWS, metadata service and registry."""
+    variables = " ".join(f"{name}={value}" for name, value in environment.items())
+    defaults = f"[Manager]\nDefaultEnvironment={variables}\n"
+    return HOST_FILES | {"etc/systemd/system.conf.d/aws.conf": defaults}
+
+
+def write_files(root: Path, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).unlink(missing_ok=True)  # it may be a hard link into the cache
+        (root / name).write_text(text)
+        (root / name).chmod(0o755 if text.startswith("#!") else 0o644)

@@ -3,6 +3,8 @@
 ROUTER = "198.18.0.1"
 """Everyone's gateway. The emulated account and DNS answer there."""
 METADATA = "198.18.0.2"
+DHCP = "198.18.0.3"
+"""Beside each virtual machine."""
 OPERATOR = "198.18.1.1"
 
 CLOUD_PORT = 4566

@@ -12,19 +12,22 @@ from contextlib import suppress
 from sandbox.kernel.syscalls import in_network
 from sandbox.network import haproxy
 from sandbox.network.balancers import Balancer, Listener
+from sandbox.network.return_path import ReturnPath
 from sandbox.network.router import Router
 from sandbox.state import State
+from sandbox.toolchain.images import Images
 from sandbox.waiting import wait_for
 
 
 class Appliance:
-    def __init__(self, balancer: Balancer, state: State, router: Router, argv: list[str]) -> None:
+    def __init__(self, balancer: Balancer, state: State, router: Router, images: Images) -> None:
         self.addresses = balancer.addresses
         self.probes: dict[str, dict[str, str]] = {}  # the verdicts, by target group and target
         self._directory = state / "balancers" / balancer.name
         self._directory.mkdir(parents=True, exist_ok=True)
         self._log = state.log(f"balancer-{balancer.name}")
-        self._argv = argv
+        self._images = images
+        self._return_path: ReturnPath | None = None
         self._router = router
         self._link = router.connect(balancer.name, list(balancer.addresses.values()))
         self._processes: list[subprocess.Popen[bytes]] = []  # the last one takes new connections
@@ -38,6 +41,8 @@ class Appliance:
             self._halt()
             self.probes = {}
             return
+        if not self._return_path and any(each.preserves_client for each in balancer.listeners):
+            self._return_path = ReturnPath(self._link, self._images.appliance("nft"))
         alive = bool(self._processes) and self._processes[-1].poll() is None
         if not alive or haproxy.configuration(balancer) != self._loaded:
             self._load(balancer, self._healthy() if alive else set())
@@ -76,8 +81,14 @@ class Appliance:
                 last, stats[server], listener.probe, now - self._since[server]
             )
 
+    @property
+    def serves(self) -> bool:
+        return all("healthy" in verdicts.values() for verdicts in self.probes.values())
+
     def remove(self) -> None:
         self._halt()
+        if self._return_path:
+            self._return_path.remove()
         self._router.disconnect(self._link)
 
     def _halt(self) -> None:
@@ -92,7 +103,7 @@ class Appliance:
         self._processes = [process for process in self._processes if process.poll() is None]
         handover = ["-sf", str(self._processes[-1].pid)] if self._processes else []
         with in_network(self._link.namespace), self._log.open("a") as log:
-            argv = [*self._argv, "-db", "-f", "haproxy.cfg", *handover]
+            argv = [*self._images.appliance("haproxy"), "-db", "-f", "haproxy.cfg", *handover]
             process = subprocess.Popen(argv, cwd=self._directory, stdout=log, stderr=log)
 
         def serving() -> bool:

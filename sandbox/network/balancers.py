@@ -1,7 +1,7 @@
 """Load balancers, as the account describes them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from sandbox.hosts.instances import Instance
 
+_CROSS_ZONE = {"Key": "load_balancing.cross_zone.enabled", "Value": "true"}
 NOT_CARRIED = ("Elb.RegistrationInProgress", "Target.DeregistrationInProgress")
 
 
@@ -44,6 +45,7 @@ class Listener:
     deregistration_delay: int
     cuts_unhealthy: bool
     cuts_drained: bool
+    preserves_client: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,19 @@ class Balancer:
     addresses: dict[str, str]
     """By zone."""
     listeners: tuple[Listener, ...]
+    public: bool = False
+    """Then its name has addresses on the internet, to which nothing leads here."""
+
+    def by_zone(self) -> Iterator["Balancer"]:
+        """Without cross-zone balancing, each zone's node knows only that zone's targets."""
+        for zone, address in self.addresses.items():
+            own = (
+                replace(each, targets=frozenset(t for t in each.targets if t.zone in (zone, "")))
+                for each in self.listeners
+            )
+            yield replace(
+                self, name=f"{self.name}-{zone}", addresses={zone: address}, listeners=tuple(own)
+            )
 
 
 def read_balancers(
@@ -66,7 +81,8 @@ def read_balancers(
                 Filters=[{"Name": "description", "Values": [f"ELB {path}"]}]
             )["NetworkInterfaces"]
             if interfaces:
-                yield Balancer(
+                whole = Balancer(
+                    public=balancer["Scheme"] == "internet-facing",
                     name="-".join(path.split("/")[1:]),
                     dns_name=balancer["DNSName"],
                     addresses={i["AvailabilityZone"]: i["PrivateIpAddress"] for i in interfaces},
@@ -76,6 +92,8 @@ def read_balancers(
                         for group in _forwarded_to(listener["DefaultActions"])[:1]
                     ),
                 )
+                attributes = elb.describe_load_balancer_attributes(LoadBalancerArn=arn)
+                yield from [whole] if _CROSS_ZONE in attributes["Attributes"] else whole.by_zone()
 
 
 def _forwarded_to(actions: "list[ActionOutputTypeDef]") -> list[str]:
@@ -111,6 +129,7 @@ def _read_listener(
         target_group=arn,
         targets=frozenset(targets),
         deregistration_delay=int(attributes.get("deregistration_delay.timeout_seconds", 300)),
+        preserves_client=attributes.get("preserve_client_ip.enabled") == "true",
         cuts_unhealthy=cuts != "false",
         cuts_drained=attributes.get("deregistration_delay.connection_termination.enabled")
         == "true",

@@ -1,4 +1,4 @@
-"""dnsmasq, which knows the load balancers' names and no others."""
+"""dnsmasq, which knows the names of load balancers and buckets, and no others."""
 
 import signal
 import subprocess
@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 
 from sandbox.network.addresses import ROUTER
 from sandbox.network.balancers import Balancer
+from sandbox.network.buckets import S3_DOMAINS
 from sandbox.state import State
 from sandbox.waiting import wait_for
 
@@ -15,11 +16,15 @@ FAILOVER_SECONDS = 60
 
 def records(balancers: Iterable[Balancer], withdrawn: Collection[str] = ()) -> str:
     return "".join(
-        f"{address} {balancer.dns_name}\n"
+        f"{_public(address) if balancer.public else address} {balancer.dns_name}\n"
         for balancer in balancers
         for zone, address in balancer.addresses.items()
         if zone not in withdrawn
     )
+
+
+def _public(address: str) -> str:
+    return f"203.0.113.{address.rpartition('.')[2]}"  # a range for documentation
 
 
 class Dns:
@@ -35,6 +40,7 @@ class Dns:
             "--no-hosts",
             "--no-resolv",
             "--local=/#/",  # an unknown name does not exist, and is not asked for elsewhere
+            f"--address=/{'/'.join(S3_DOMAINS)}/{ROUTER}",
             "--bind-interfaces",
             f"--listen-address={ROUTER}",
             f"--addn-hosts={self._records}",

@@ -33,6 +33,7 @@ def configuration(balancer: Balancer, healthy: Collection[str] = ()) -> str:
         probed, open_ = f"probed-{listener.port}", f"open-{listener.port}"
         targets = [t for t in sorted(listener.targets) if server(listener, t) in healthy]
         lines += [
+            f"# client IP preservation: {listener.preserves_client}",  # a change of it reloads
             f"frontend listener-{listener.port}",
             *(f"  bind {address}:{listener.port}" for address in balancer.addresses.values()),
             f"  use_backend {open_} if {{ nbsrv({probed}) eq 0 }}",
@@ -40,9 +41,12 @@ def configuration(balancer: Balancer, healthy: Collection[str] = ()) -> str:
             f"backend {probed}",
             f"  timeout check {listener.probe.timeout}s",
             *_http_probe(listener),
-            *(f"  server {_name(t)} {_route(balancer, t)} {_check(listener)}" for t in targets),
+            *(
+                f"  server {_name(t)} {_route(balancer, listener, t)} {_check(listener)}"
+                for t in targets
+            ),
             f"backend {open_}",
-            *(f"  server {_name(t)} {_route(balancer, t)}" for t in targets),
+            *(f"  server {_name(t)} {_route(balancer, listener, t)}" for t in targets),
         ]
     return "\n".join(lines) + "\n"
 
@@ -55,11 +59,11 @@ def register(balancer: Balancer, listener: Listener, target: Target) -> list[str
     probed = server(listener, target)
     return [
         # A server counts as healthy once enabled, so it has no weight until it is marked down.
-        f"add server {probed} {_route(balancer, target)} {_check(listener)} weight 0",
+        f"add server {probed} {_route(balancer, listener, target)} {_check(listener)} weight 0",
         f"enable server {probed}",
         f"enable health {probed}",
         f"set server {probed} health down",
-        f"add server {_unprobed(probed)} {_route(balancer, target)}",
+        f"add server {_unprobed(probed)} {_route(balancer, listener, target)}",
         f"enable server {_unprobed(probed)}",
         *weigh(probed, WEIGHT),
     ]
@@ -100,9 +104,10 @@ def _unprobed(probed: str) -> str:
     return probed.replace("probed", "open", 1)
 
 
-def _route(balancer: Balancer, target: Target) -> str:
+def _route(balancer: Balancer, listener: Listener, target: Target) -> str:
     source = balancer.addresses.get(target.zone) or min(balancer.addresses.values())
-    return f"{target.address}:{target.port} source {source} weight {WEIGHT}"
+    posing = " usesrc clientip" if listener.preserves_client else ""  # probes never do
+    return f"{target.address}:{target.port} source {source}{posing} weight {WEIGHT}"
 
 
 def _check(listener: Listener) -> str:

@@ -32,13 +32,13 @@ class Router:
         self._links: set[Link] = set()
         self._prefixes: dict[str, Link] = {}
         namespaces.mkdir()
-        _ip("link set lo up", *(f"address add {own}/32 dev lo" for own in (ROUTER, METADATA)))
+        ip("link set lo up", *(f"address add {own}/32 dev lo" for own in (ROUTER, METADATA)))
         # AWS says nothing of an address that nobody has. Linux would answer "unreachable".
-        _ip("route add blackhole default")
+        ip("route add blackhole default")
         # Both belong to this namespace alone. The second stops a host from posing as another.
         Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
-        for scope in ("all", "default"):
-            Path(f"/proc/sys/net/ipv4/conf/{scope}/rp_filter").write_text("1")
+        for scope, strict in (("all", "0"), ("default", "1")):
+            Path(f"/proc/sys/net/ipv4/conf/{scope}/rp_filter").write_text(strict)
 
     def is_free(self, address: str) -> bool:
         return not any(address in link.addresses for link in self._links)
@@ -66,10 +66,10 @@ class Router:
         """Leaves the host behind this link with these prefixes and no others."""
         had = {prefix for prefix, holder in self._prefixes.items() if holder == link}
         for prefix in had.difference(prefixes):
-            _ip(f"route delete {prefix}")
+            ip(f"route delete {prefix}")
             del self._prefixes[prefix]
         for prefix in set(prefixes) - had:
-            _ip(f"route replace {prefix} via {link.addresses[0]} dev {link.port} onlink")
+            ip(f"route replace {prefix} via {link.addresses[0]} dev {link.port} onlink")
             self._prefixes[prefix] = link
 
     def disconnect(self, link: Link) -> None:
@@ -81,14 +81,14 @@ class Router:
         self._prefixes = {k: holder for k, holder in self._prefixes.items() if holder != link}
 
     def _wire(self, link: Link) -> None:
-        _ip(
+        ip(
             f'link add {link.port} type veth peer name {INTERFACE} netns "{link.namespace}"',
             f"link set {link.port} up",
             f"address add {ROUTER}/32 dev {link.port}",
             *(f"route add {address}/32 dev {link.port}" for address in link.addresses),
         )
         with syscalls.in_network(link.namespace):
-            _ip(
+            ip(
                 "link set lo up",
                 f"link set {INTERFACE} up",
                 *(f"address add {address}/32 dev {INTERFACE}" for address in link.addresses),
@@ -96,5 +96,5 @@ class Router:
             )
 
 
-def _ip(*commands: str) -> None:
+def ip(*commands: str) -> None:
     subprocess.run(["ip", "-batch", "-"], input="\n".join(commands) + "\n", text=True, check=True)

@@ -16,6 +16,7 @@ from sandbox.registry.server import PORT as REGISTRY_PORT
 HTTPS = Service(TCP, 443, 443)
 
 _API = f"ip daddr {ROUTER} tcp dport {CLOUD_PORT}"
+_BUCKETS = f"ip daddr {ROUTER} tcp dport 443"
 _REGISTRY = f"ip daddr {ROUTER} tcp dport {REGISTRY_PORT}"
 _CHAINS = {
     "input": [
@@ -30,6 +31,7 @@ _CHAINS = {
     "routes_back": [],
     "forward": [
         "type filter hook forward priority filter; policy drop;",
+        "ct mark != 0 accept",  # a load balancer's connection under its client's address
         "ct direction original goto routes",
         "ct direction reply goto routes_back",
     ],
@@ -58,7 +60,7 @@ def _rules(passage: Passage) -> Iterator[tuple[str, str, IPv4Network]]:
     """Each rule has a gap for a block, so that those which differ only there become one."""
     source, seen_as, to = _short(passage.source), _short(passage.seen_as), passage.destination
     if to == INTERNET.block:
-        servers = (_API,) if passage.s3_only else (_API, _REGISTRY)
+        servers = (_API, _BUCKETS) if passage.s3_only else (_API, _BUCKETS, _REGISTRY)
         for server in servers if passage.answered else ():
             yield "input", f"ip saddr {{}} {server} ct state established accept", passage.source
             if any(map(HTTPS.shared_with, passage.services)):

@@ -10,8 +10,10 @@ from pathlib import Path, PurePosixPath
 from infra.errors import BadInputError
 from infra.image_names import full_name
 from infra.release.downloads import Download, unpack
+from sandbox.network.addresses import CLOUD_PORT, ROUTER
 from sandbox.registry.store import Store
 from sandbox.toolchain.images import Tree, debian_tree
+from sandbox.workstation.environment import host_endpoints
 
 COREDNS = Download(
     url="https://conda.anaconda.org/conda-forge/linux-64/coredns-1.8.4-ha8f183a_0.tar.bz2",
@@ -51,9 +53,16 @@ def add_stand_ins(store: Store, report: Callable[[str], None]) -> None:
     store.add("registry.k8s.io/coredns/coredns:v1.12.1", coredns, dns, server)
 
 
-def add_built_image(store: Store, name: str, binary: Path, path: str) -> None:
-    """One static binary, as in a distroless image."""
-    config = {"Entrypoint": [path], "User": "65532:65532"}
+def add_built_image(
+    store: Store, name: str, binary: Path, path: str, *, as_command: bool = False
+) -> None:
+    """One static binary, as in a distroless image. It is told of the sandbox as a host is.
+
+    `as_command` is for an image that runs as root, and whose pods name the binary themselves.
+    """
+    endpoints = host_endpoints(f"http://{ROUTER}:{CLOUD_PORT}")
+    config: dict[str, object] = {"Env": list(map("=".join, endpoints.items()))}
+    config |= {"Cmd": [path]} if as_command else {"Entrypoint": [path], "User": "65532:65532"}
     store.add(name, binary, lambda layer: layer.add(binary, path.lstrip("/")), config)
 
 

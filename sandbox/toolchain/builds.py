@@ -7,10 +7,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from infra.errors import BadInputError, KubespokeError
+from infra.release.addons import EBS_CSI, LOAD_BALANCER_CONTROLLER, METRICS_SERVER, NETWORK_POLICIES
 from infra.release.downloads import cache_directory, make_once
 from infra.release.go import GO_VERSION, go
 
 MODULES = Path(__file__).with_name("modules")
+E2E = "k8s.io/kubernetes/test/e2e"
+ADDONS = {
+    name: (release.module + package, release.version)
+    for name, release, package in (
+        ("metrics-server", METRICS_SERVER, "/cmd/metrics-server"),
+        ("netpol", NETWORK_POLICIES, "/cmd/kube-network-policies/standard"),
+        ("load-balancer-controller", LOAD_BALANCER_CONTROLLER, ""),
+        ("ebs-csi-driver", EBS_CSI, "/cmd"),
+    )
+} | {
+    "csi-provisioner": (
+        "github.com/kubernetes-csi/external-provisioner/v6/cmd/csi-provisioner",
+        "6.3.0",
+    )
+}
+"""Each one's package and version."""
 _REPORT_SECONDS = 20
 _QUICKLY = ("-gcflags=all=-N -l -dwarf=false", "-gcflags=std=-dwarf=false")
 
@@ -28,13 +45,17 @@ class Build:
     architecture: str = "amd64"
     packages: tuple[str, ...] = ()
     """Those to build, if not all of the module's tools."""
+    folder: str = ""
+    """Of its pins, if it shares them with other builds."""
+    tests: tuple[str, ...] = ()
+    """Packages whose tests are built too."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}{' for arm64' if self.architecture == 'arm64' else ''}"
 
     @property
     def source(self) -> Path:
-        return MODULES / f"{self.name}-{self.version}"
+        return MODULES / (self.folder or f"{self.name}-{self.version}")
 
     @property
     def path(self) -> Path:
@@ -45,7 +66,7 @@ class Build:
             )
         pins = (file.read_text(encoding="utf-8") for file in sorted(self.source.iterdir()))
         digest = hashlib.sha256("\0".join((GO_VERSION, *self._flags, *pins)).encode())
-        name = f"{self.source.name}-{self.architecture}-{digest.hexdigest()[:12]}"
+        name = f"{self.name}-{self.version}-{self.architecture}-{digest.hexdigest()[:12]}"
         return cache_directory() / "built" / name.replace("-amd64", "")
 
     def for_arm64(self) -> "Build":
@@ -79,6 +100,8 @@ class Build:
         flags = ("-v", "-mod=readonly", *self._flags, "-o", f"{target}/")
         try:
             go(self.source, "build", *flags, *wanted, watch=watch, architecture=self.architecture)
+            if self.tests:
+                go(self.source, "test", "-c", "-vet=off", *flags[1:], *self.tests)
         except KubespokeError as error:
             raise KubespokeError(
                 f"cannot build {self}, which needs a Go module proxy (GOPROXY): {error}"
@@ -117,9 +140,30 @@ def alertmanager(version: str) -> Build:
     return Build("alertmanager", version, optimized=False)
 
 
+def conformance(version: str) -> Build:
+    """Upstream's suite, its runner, and the programs in its images."""
+    return replace(kubernetes(version), name="conformance", tests=(E2E,))
+
+
 def kueue(version: str) -> Build:
     variables = {"sigs.k8s.io/kueue/pkg/version.GitVersion": f"v{version}"}
     return Build("kueue", version, variables, optimized=False)
+
+
+def addon(name: str) -> Build:
+    """They share one go.mod, so that Kubernetes' libraries are compiled once for all."""
+    package, version = ADDONS[name]
+    built = package.removesuffix("/v3").rpartition("/")[2]
+    variables = {"k8s.io/client-go/pkg/version.gitVersion": f"v{version}"}
+    return Build(
+        name,
+        version,
+        variables,
+        renamed={built: name},
+        optimized=False,
+        packages=(package,),
+        folder="addons",
+    )
 
 
 def pulumi(version: str) -> Build:

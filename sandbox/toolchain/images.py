@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +64,9 @@ class Tree:
         return cache_directory() / "images" / f"{self.name}-{digest}"
 
 
+NETWORK = Tree("network", "extract", APPLIANCE_PACKAGES)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Images:
     appliances: Path
@@ -80,17 +83,18 @@ class Images:
 
 def build_images(report: Callable[[str], None]) -> Images:
     install_machine_packages(report)
-    return Images(appliances=debian_tree(Tree("network", "extract", APPLIANCE_PACKAGES), report))
+    return Images(appliances=debian_tree(NETWORK, report))
 
 
 def host_image(ami: str) -> Tree:
     return Tree("host", "minbase", HOST_PACKAGES, debian_of(ami))
 
 
-def install_machine_packages(report: Callable[[str], None]) -> None:
+def install_machine_packages(report: Callable[[str], None], more: Mapping[str, str] = {}) -> None:
+    """`more` are packages, each with a binary that it has."""
     missing = [
         package
-        for package, binary in MACHINE_PACKAGES.items()
+        for package, binary in {**MACHINE_PACKAGES, **more}.items()
         if not shutil.which(binary, path=SYSTEM_PATH)
     ]
     if not Path(KEYRING).exists():

@@ -44,6 +44,16 @@ def check(expression: str, message: str) -> Manifest:
     return {"expression": expression, "messageExpression": message, "reason": "Forbidden"}
 
 
+def never(violations: Mapping[str, str], *, before: str, after: str) -> tuple[str, Manifest]:
+    """The variable `violations`, and one check that names them all: the API reports only one.
+
+    Each is a condition in CEL, with its words. `before` and `after` are CEL.
+    """
+    found = " + ".join(f"({each} ? [{literal(words)}] : [])" for each, words in violations.items())
+    message = f"{before} + variables.violations.join('; ') + {after}"
+    return found, check("size(variables.violations) == 0", message)
+
+
 def policy(
     name: str,
     rules: Iterable[Manifest],
@@ -53,6 +63,7 @@ def policy(
     variables: Mapping[str, str] | None = None,
     against: tuple[str, str] | None = None,
     labelled: str | None = None,
+    namespaces: Manifest | None = None,
     refuse: bool = True,
     fail_open: bool = False,
 ) -> list[Manifest]:
@@ -60,12 +71,15 @@ def policy(
 
     With `against`, an API version and a kind, the checks run once for each such object in the
     request's namespace, which they see as `params`. `labelled` narrows those to one label.
+    `namespaces` is a requirement on the labels of the request's namespace.
     """
     spec: Manifest = {
         "failurePolicy": "Ignore" if fail_open else "Fail",
         "matchConstraints": {"resourceRules": list(rules)},
         "validations": list(checks),
     }
+    if namespaces:
+        spec["matchConstraints"]["namespaceSelector"] = {"matchExpressions": [namespaces]}
     for key, named in (("matchConditions", when), ("variables", variables)):
         if named:
             spec[key] = [{"name": each, "expression": text} for each, text in named.items()]

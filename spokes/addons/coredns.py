@@ -15,31 +15,32 @@ from infra.plan.manifests import (
     service_account,
 )
 from spokes.addons import placement
+from spokes.addons.shipped import ONE_AT_A_TIME
 
 IMAGE = "registry.k8s.io/coredns/coredns:v1.12.1"
 NODES_A_REPLICA = 250
 
 _NAME = "coredns"
 _LABELS = {"k8s-app": "kube-dns"}  # the label that other tools look for
-_PORT = 1053  # so that it needs no root
-_COREFILE = f"""\
-.:{_PORT} {{
+_PORTS = {"dns": "UDP", "dns-tcp": "TCP"}
+_COREFILE = """\
+.:53 {
     errors
-    health {{
+    health {
         lameduck 5s
-    }}
+    }
     ready
-    kubernetes cluster.local in-addr.arpa ip6.arpa {{
+    kubernetes cluster.local in-addr.arpa ip6.arpa {
         pods insecure
         fallthrough in-addr.arpa ip6.arpa
-    }}
+    }
     prometheus :9153
     forward . /etc/resolv.conf
     cache 30
     loop
     reload
     loadbalance
-}}
+}
 """
 
 
@@ -51,6 +52,7 @@ def objects(plan: ClusterPlan) -> list[Manifest]:
     deployment = {
         "replicas": max(2, math.ceil(plan.max_nodes / NODES_A_REPLICA)),
         "selector": selector,
+        "strategy": ONE_AT_A_TIME,
         "template": {"metadata": {"labels": _LABELS}, "spec": _pod(plan)},
     }
     return [
@@ -73,8 +75,8 @@ def objects(plan: ClusterPlan) -> list[Manifest]:
 
 def _service(plan: ClusterPlan) -> Manifest:
     ports = [
-        {"name": name, "protocol": protocol, "port": 53, "targetPort": _PORT}
-        for name, protocol in (("dns", "UDP"), ("dns-tcp", "TCP"))
+        {"name": name, "protocol": protocol, "port": 53, "targetPort": name}
+        for name, protocol in _PORTS.items()
     ]
     spec = {"clusterIP": str(plan.dns_address), "selector": _LABELS, "ports": ports}
     return manifest(
@@ -95,6 +97,7 @@ def _pod(plan: ClusterPlan) -> Manifest:
         "name": _NAME,
         "image": IMAGE,
         "args": ["-conf", "/etc/coredns/Corefile"],
+        "ports": [{"name": k, "protocol": v, "containerPort": 53} for k, v in _PORTS.items()],
         "resources": {"requests": {"cpu": "100m", "memory": memory}, "limits": {"memory": memory}},
         "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
         "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 2},
@@ -115,6 +118,9 @@ def _pod(plan: ClusterPlan) -> Manifest:
         "serviceAccountName": _NAME,
         "priorityClassName": "system-cluster-critical",
         "dnsPolicy": "Default",
+        "securityContext": {
+            "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "53"}]
+        },
         "containers": [container],
         "volumes": [{"name": "config", "configMap": {"name": _NAME}}],
         **placement.spread_out(plan, _LABELS),

@@ -4,7 +4,7 @@ from infra.keys.joining import CACHE_AUDIENCE, CACHE_NAME
 from infra.plan import ports
 from infra.plan.addons import AddonsPlan
 from infra.plan.manifests import Manifest
-from spokes.addons.admission import CONTAINERS, check, literal, policy, writes
+from spokes.addons.admission import CONTAINERS, check, literal, never, policy, writes
 
 HARMLESS_AUDIENCES = (CACHE_AUDIENCE, "sts.amazonaws.com")
 """The API server accepts no token that was issued for one of these."""
@@ -25,30 +25,26 @@ def _tokens(plan: AddonsPlan) -> list[Manifest]:
         f" in {literal(HARMLESS_AUDIENCES)})"
         " && !s.?podCertificate.?signerName.orValue('').startsWith('kubernetes.io/')"
     )
+    violations, refusal = never(
+        {
+            # The service account's own setting would not do: it can change afterwards.
+            "variables.pod.?automountServiceAccountToken.orValue(true)": (
+                "its service account (set `automountServiceAccountToken: false` in the template)"
+            ),
+            f"!{_SOURCES}.all(sources, sources.all(s, {harmless}))": (
+                "a projected volume (project tokens only for the audience "
+                f"{' or '.join(HARMLESS_AUDIENCES)})"
+            ),
+        },
+        before=_would_get("object"),
+        after=_advice("object"),
+    )
     return policy(
         "kubespoke-daemonset-tokens",
         [writes("apps", "daemonsets")],
-        [
-            # The service account's own setting would not do: it can change afterwards.
-            check(
-                "!variables.pod.?automountServiceAccountToken.orValue(true)",
-                _refusal(
-                    "object",
-                    "'its service account'",
-                    "Set `automountServiceAccountToken: false` in its pod template",
-                ),
-            ),
-            check(
-                f"{_SOURCES}.all(sources, sources.all(s, {harmless}))",
-                _refusal(
-                    "object",
-                    "'a projected volume'",
-                    f"Project tokens only for the audience {' or '.join(HARMLESS_AUDIENCES)}",
-                ),
-            ),
-        ],
+        [refusal],
         when={"not-exempt": _not_exempt(plan, "object"), "new-pods": _NEW_PODS},
-        variables={"pod": "object.spec.template.spec"},
+        variables={"pod": "object.spec.template.spec", "violations": violations},
         refuse=plan.refuse_daemonset_credentials,
     )
 
@@ -107,23 +103,24 @@ def _does_not_read(daemonset: str, secret: str) -> Manifest:
         "variables.containers.exists(c, c.?envFrom.orValue([])"
         f".exists(e, e.?secretRef.?name.orValue('') == {name}))",
     )
-    refusal = _refusal(daemonset, f"'the token Secret ' + {name}", "Take that Secret out of it")
+    source = f"'the token Secret ' + {name} + ' (take that Secret out of it)'"
+    refusal = f"{_would_get(daemonset)} + {source} + {_advice(daemonset)}"
     return check(f"!({' || '.join(ways)})", refusal)
 
 
-def _refusal(daemonset: str, source: str, fix: str) -> str:
+def _would_get(daemonset: str) -> str:
+    return f"'DaemonSet ' + {_name(daemonset)} + ' would get an API credential from '"
+
+
+def _advice(daemonset: str) -> str:
     advice = (
-        f", and so call the API from every node. {fix}, and read what a pod must know from the "
+        ", and so call the API from every node. Read what a pod must know from the "
         "downward API, a mounted ConfigMap, or the watch cache (`cache` in the fleet file): "
         f"https://{CACHE_NAME}:{ports.CACHE} takes a projected token with the audience "
         f"{CACHE_AUDIENCE}. If it needs the API, add `"
     )
-    parts = (
-        f"'DaemonSet ' + {_name(daemonset)} + ' would get an API credential from ' + {source}",
-        f"{literal(advice)} + {_name(daemonset)} + ': ' + {_account(daemonset)}",
-        literal("` to guard_rails.exempt_daemonsets in the fleet file"),
-    )
-    return " + ".join(parts)
+    end = literal("` to guard_rails.exempt_daemonsets in the fleet file")
+    return f"{literal(advice)} + {_name(daemonset)} + ': ' + {_account(daemonset)} + {end}"
 
 
 def _name(daemonset: str) -> str:

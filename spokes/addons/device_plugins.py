@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from infra.plan.addons import SYSTEM_NAMESPACE
 from infra.plan.cluster import ClusterPlan
-from infra.plan.manifests import DO_NOT_WAIT, Manifest, manifest
+from infra.plan.manifests import Manifest
 from infra.plan.names import partition_of
 from infra.plan.pool import GPU_LABEL
 from infra.protocol.health import RECOVERY_XID, XID_REMEDIES
 from infra.protocol.topology import EFA_LABEL
+from spokes.addons.shipped import daemonset
 
 NVIDIA_IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.19.3"
 FATAL_XIDS = {*XID_REMEDIES, RECOVERY_XID}
@@ -63,28 +63,11 @@ def _nvidia() -> Manifest:
 def _plugin(
     name: str, label: str, container: Manifest, volumes: Mapping[str, Manifest], **of_pod: object
 ) -> Manifest:
-    labels = {"app.kubernetes.io/name": name}
     volumes = {_SOCKETS: {"name": "sockets", "hostPath": {"path": _SOCKETS}}, **volumes}
     mounts = [
         {"name": volume["name"], "mountPath": path, "readOnly": volume["hostPath"]["path"] == "/"}
         for path, volume in volumes.items()
     ]
     own = {"name": name, "securityContext": {"privileged": True}, "volumeMounts": mounts}
-    pod = {
-        "automountServiceAccountToken": False,  # it talks to the kubelet alone
-        "priorityClassName": "system-node-critical",
-        "nodeSelector": {label: "true"},
-        "tolerations": [{"operator": "Exists"}],
-        "containers": [own | container],
-        "volumes": list(volumes.values()),
-        **of_pod,
-    }
-    spec = {
-        "selector": {"matchLabels": labels},
-        # The default, one node at a time, would take a day on thousands.
-        "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": "5%"}},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    }
-    return manifest(
-        "apps/v1", "DaemonSet", name, SYSTEM_NAMESPACE, annotations=DO_NOT_WAIT, spec=spec
-    )
+    pod = {"containers": [own | container], "volumes": list(volumes.values()), **of_pod}
+    return daemonset(name, pod, {label: "true"})

@@ -3,14 +3,13 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import partial
 
 from infra.plan.cluster import ClusterPlan
 from infra.plan.manifests import DO_NOT_WAIT, RBAC, Manifest, binding, manifest, service_account
 from infra.protocol.gangs import JOB_LABEL
 from infra.protocol.queues import KUEUE_LEASE, KUEUE_NAMESPACE
-from infra.release import kueue
+from infra.release.addons import KUEUE
 from spokes.addons import placement
 from spokes.addons.queues import belongs_in_a_queue
 
@@ -34,7 +33,10 @@ _Shipped = Callable[[str], list[Manifest]]
 def objects(plan: ClusterPlan) -> Iterator[Manifest]:
     if not plan.has_queues:
         return
-    shipped = partial(kueue.components, mirror=plan.download_mirror)
+
+    def shipped(prefix: str) -> list[Manifest]:
+        return KUEUE.manifests(f"config/components/{prefix}", plan.download_mirror)
+
     yield from map(_with_conversion, shipped("crd/bases/"))
     yield from _rights(shipped)
     yield from (_webhooks(each, plan) for each in shipped("webhook/manifests.yaml"))
@@ -120,12 +122,12 @@ def _pod(shipped: _Shipped, plan: ClusterPlan) -> Manifest:
     [deployment] = [
         each for each in shipped("manager/manager.yaml") if each["kind"] == "Deployment"
     ]
-    pod: Manifest = deepcopy(deployment["spec"]["template"]["spec"])
+    pod: Manifest = deployment["spec"]["template"]["spec"]
     # Each replica holds every pod of the cluster.
     memory = f"{512 + plan.max_nodes // 2}Mi"
     mounts = {"config": "/etc/kueue", "cert": "/tmp/k8s-webhook-server/serving-certs"}
     pod["containers"][0] |= {
-        "image": kueue.IMAGE,
+        "image": KUEUE.image,
         "imagePullPolicy": "IfNotPresent",
         "args": [f"--config={mounts['config']}/{CONFIG_FILE}"],
         "resources": {"requests": {"cpu": "100m", "memory": memory}, "limits": {"memory": memory}},

@@ -11,6 +11,8 @@ from infra.aws.component import Component
 from infra.plan.manifests import Manifest
 from spokes.addons.catalog import FOUNDATIONS
 
+_IMMUTABLE = {"LocalQueue": "spec", "StorageClass": "parameters"}
+
 
 class Addons(Component):
     def __init__(
@@ -21,8 +23,8 @@ class Addons(Component):
         for each in manifests:
             if each["kind"] in FOUNDATIONS:
                 foundations.append(register(each, self.child(retain_on_delete=True)))
-            elif each["kind"] == "LocalQueue":  # the API refuses a change of its ClusterQueue
-                anew = {"replace_on_changes": ["spec"], "delete_before_replace": True}
+            elif immutable := _IMMUTABLE.get(each["kind"]):
+                anew = {"replace_on_changes": [immutable], "delete_before_replace": True}
                 register(each, self.child(depends_on=foundations, **anew))
             else:
                 register(each, self.child(depends_on=foundations))
@@ -35,6 +37,9 @@ def register(manifest: Manifest, opts: pulumi.ResourceOptions) -> pulumi.CustomR
     metadata = manifest["metadata"]
     name = "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
     kind = f"kubernetes:{group or 'core'}/{version}:{manifest['kind']}"
+    if manifest["kind"] == "Secret" and "data" in manifest:
+        manifest = manifest | {"data": pulumi.Output.secret(manifest["data"])}
+        opts = opts.merge(pulumi.ResourceOptions(additional_secret_outputs=["data"]))
     return pulumi.CustomResource(kind, name, manifest, opts)
 
 

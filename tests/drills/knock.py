@@ -14,6 +14,6 @@ def answers(target):
 
 
 targets = json.loads(sys.argv[1])
-with ThreadPoolExecutor(len(targets)) as pool:
+with ThreadPoolExecutor(min(len(targets), 900)) as pool:
     found = zip(targets, pool.map(answers, targets), strict=True)
     print(json.dumps([target for target, answered in found if answered]))

@@ -14,7 +14,7 @@ def losses(before: str | None, after: str) -> list[Effect]:
     effects: list[Effect] = []
     if before:
         old, new = cluster_in(before), cluster_in(after)
-        for kind in (_retentions, _people, _pod_roles, _cached):
+        for kind in (_retentions, _people, _pod_roles, _cached, _addons):
             with where_readable():
                 effects += kind(old, new)
     return effects
@@ -58,6 +58,15 @@ def _cached(old: Cluster, new: Cluster) -> Iterator[Effect]:
         if (after := new.cache.resources.get(resource, ())) is not None:
             lost = set(before or ["all namespaces"]) - set(after)
             yield from _cut(f"the cache stops serving {resource} of", lost)
+
+
+def _addons(old: Cluster, new: Cluster) -> Iterator[Effect]:
+    if old.addons.ebs_csi and not new.addons.ebs_csi:
+        yield from _cut("new pods can no longer mount", ["EBS volumes"])
+    if old.addons.load_balancer_controller and not new.addons.load_balancer_controller:
+        yield from _cut("new pods no longer get traffic from", ["Services' load balancers"])
+    if new.network_policy and not old.network_policy:
+        yield from _cut("pods lose what is denied by", ["NetworkPolicies"])
 
 
 def _cut(who: str, lost: Iterable[str]) -> Iterator[Effect]:

@@ -4,11 +4,12 @@ import ssl
 import threading
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from infra.aws.account import LiveAccount
@@ -22,11 +23,14 @@ from infra.plan import ports
 from infra.plan.names import ClusterNames
 from infra.plan.roles import ROLES
 from infra.plan.spec import read_versioned
-from infra.protocol.channel import FORMAT, TASKS
+from infra.protocol.channel import FORMAT, HEARTBEAT_SECONDS, TASKS
 from infra.waiting import retry
 from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
 from kubespoke.operations.clients.hosts import FleetHost
-from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call
+from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call, connect
+
+if TYPE_CHECKING:
+    from aiohttp import ClientWebSocketResponse
 
 LIFETIME = timedelta(minutes=15)
 SILENCE_SECONDS = 60
@@ -61,6 +65,33 @@ class Channel:
             kind = BadInputError if status == 400 else KubespokeError
             raise kind(f"{self.host.id}: {answer['message']}")
         return answer
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, parameters: dict[str, str] | None = None
+    ) -> AsyncIterator["ClientWebSocketResponse"]:
+        import aiohttp  # slow to import, and most commands ask only
+
+        host = self.host
+        connect(host.address, ports.AGENT, self.tls).close()  # which says why it cannot
+        try:
+            async with (
+                aiohttp.ClientSession() as session,
+                session.ws_connect(
+                    f"https://{host.address}:{ports.AGENT}{path}",
+                    params=parameters,
+                    ssl=self.tls,
+                    heartbeat=HEARTBEAT_SECONDS,
+                ) as socket,
+            ):
+                yield socket
+        except aiohttp.WSServerHandshakeError as error:
+            raise KubespokeError(
+                f"{host.id} answered {path} with HTTP {error.status}. Its agent may be too old "
+                f"for that; `kubespoke status {host.names.cluster}` says how to bring it up to date"
+            ) from error
+        except aiohttp.ClientError as error:
+            raise UnavailableError(f"the connection to {host.id} was lost: {error}") from error
 
 
 class Channels:

@@ -3,15 +3,17 @@
 import gzip
 import heapq
 import json
+import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import islice
 from operator import itemgetter
 from typing import Any
+from urllib.parse import urlencode
 
 from botocore.config import Config
 
@@ -19,6 +21,7 @@ from infra.aws.account import PATIENT, LiveAccount
 from infra.errors import BadInputError
 from infra.plan.names import ClusterNames
 from infra.protocol.logs import JOURNALS, OTHER_UNITS, PEOPLE, SYSTEM, SYSTEM_USERS, start_at
+from infra.release.bucket import Bucket
 
 _AT_ONCE = 16
 
@@ -69,6 +72,21 @@ class LogArchive:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             each_servers = map(events, by_server.values())
             yield from heapq.merge(*each_servers, key=itemgetter("stageTimestamp"))
+
+    def record_shell(self, operator: str, host: str, command: Sequence[str]) -> None:
+        """As an audit event, so that it stands among that person's requests."""
+        now, id_ = datetime.now(UTC), uuid.uuid4().hex
+        query = urlencode({"command": command}, doseq=True)
+        event = {
+            "auditID": id_,
+            "stage": "RequestReceived",
+            "stageTimestamp": f"{now:%Y-%m-%dT%H:%M:%S.%fZ}",
+            "user": {"username": operator},
+            "verb": "shell",
+            "requestURI": f"/hosts/{host}?{query}".rstrip("?"),
+        }
+        key = f"{start_at(PEOPLE, now)}_operator_{id_[:16]}.jsonl.gz"
+        Bucket(self._s3, self._bucket).create(key, gzip.compress(f"{json.dumps(event)}\n".encode()))
 
     def hosts(self) -> list[ArchivedHost]:
         found = []

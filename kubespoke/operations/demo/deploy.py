@@ -16,8 +16,9 @@ from infra.fleet import Fleet
 from infra.plan.addons import addons_stack
 from infra.plan.cluster import ClusterPlan, plan_cluster
 from infra.plan.names import POOL_LABEL
-from infra.release import catalog, kueue
-from infra.release.binaries import Binary, tools_of, upstream_of
+from infra.plan.roles import ETCD, EVENTS_ETCD, control_plane
+from infra.release import catalog
+from infra.release.binaries import Binary, addons_of, tools_of, upstream_of
 from infra.release.catalog import PACKAGED_KUBERNETES, monitor_binaries
 from infra.release.contents import agent_libraries
 from infra.release.downloads import announcing, cache_directory, fetch
@@ -37,6 +38,14 @@ _FINISHED_STEP = re.compile(r" ((?:aws|kubernetes):\S+) (\S+) (created|updated|r
 def plans_by_wave(fleet: Fleet) -> list[ClusterPlan]:
     names = sorted(fleet.clusters, key=lambda name: fleet.clusters[name].wave)
     return [plan_cluster(fleet, name) for name in names]
+
+
+def host_names(plan: ClusterPlan) -> list[str]:
+    """The Name tags of its hosts."""
+    members = (member.name for etcd in (plan.etcd, plan.events_etcd) for member in etcd.members)
+    others = (role.name for role in control_plane(plan) if role not in (ETCD, EVENTS_ETCD))
+    pools = (f"pool-{pool.name}" for pool in plan.pools)
+    return [plan.names.tags(name)["Name"] for name in (*members, *others, *pools)]
 
 
 def project_for(fleet_file: Path) -> Path:
@@ -68,7 +77,7 @@ def stock_cache(fleet: Fleet, reporter: ShellReporter, *, with_upstream: bool) -
                 binaries += upstream_of(plan)
             for binary in binaries:
                 binary.fetch(plan.download_mirror)
-            for download in (*wheels, *([kueue.MODULE] if plan.has_queues else [])):
+            for download in (*wheels, *(each.download for each in addons_of(plan))):
                 fetch(download.through(plan.download_mirror))
             if scheduler := plan.coscheduler:
                 scheduler.build(lambda line: reporter.progress(f"building the scheduler: {line}"))

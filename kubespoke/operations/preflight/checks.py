@@ -92,7 +92,10 @@ def _check_issuer(account: LiveAccount, plan: ClusterPlan) -> Iterator[Finding]:
         if account.partition == "aws":
             yield passed("pod roles", f"CloudFront will show STS the keys of {plan.name}")
         else:
-            fix = "turn off BlockPublicPolicy and RestrictPublicBuckets for the account"
+            fix = (
+                "turn off BlockPublicPolicy and RestrictPublicBuckets for the account, or do "
+                "without pod_roles, addons.ebs_csi and addons.load_balancer_controller"
+            )
             yield failed(
                 "pod roles", "public buckets are blocked, and GovCloud has no CloudFront", fix
             )

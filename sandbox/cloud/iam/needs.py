@@ -11,6 +11,7 @@ from typing import Any
 
 from moto.autoscaling.models import autoscaling_backends
 from moto.ec2.models import ec2_backends
+from moto.elbv2.models import elbv2_backends
 from moto.secretsmanager.models import secretsmanager_backends
 from werkzeug import Request
 
@@ -27,19 +28,27 @@ _PREFIXES = {"monitoring": "cloudwatch"}
 _EC2_KINDS = {
     "InstanceId": "instance",
     "VolumeId": "volume",
+    "GroupId": "security-group",
     "NetworkInterfaceId": "network-interface",
 }
+_EC2_CREATED = {"CreateSecurityGroup": "security-group", "CreateVolume": "volume"}
 _EC2_BY_ID = (
     "AssignPrivateIpAddresses",
     "AttachNetworkInterface",
     "AttachVolume",
+    "AuthorizeSecurityGroupIngress",
+    "DeleteSecurityGroup",
+    "DeleteVolume",
     "DetachVolume",
+    "ModifyVolume",
+    "RevokeSecurityGroupIngress",
     "RebootInstances",
     "StartInstances",
     "StopInstances",
     "TerminateInstances",
     "UnassignPrivateIpAddresses",
 )
+_ELB_RESOURCES = ("LoadBalancerArn", "ListenerArn", "TargetGroupArn", "ResourceArns.member.1")
 
 
 @dataclass(frozen=True)
@@ -122,6 +131,10 @@ def _cloudwatch(call: Call) -> Iterator[Need]:
 
 
 def _ec2(call: Call) -> Iterator[Need]:
+    if kind := _EC2_CREATED.get(call.operation):
+        yield from _creation(call, call.arn(f"{kind}/*"), "CreateTags")
+        if vpc := call.parameters.get("VpcId"):
+            yield call.need(call.arn(f"vpc/{vpc}"))
     if call.operation not in _EC2_BY_ID:
         return
     ec2: Any = ec2_backends[ACCOUNT_ID][call.region]
@@ -132,6 +145,39 @@ def _ec2(call: Call) -> Iterator[Need]:
                 context["ec2:vpc"] = call.arn(f"vpc/{interface.subnet.vpc_id}")
                 context["ec2:subnet"] = call.arn(f"subnet/{interface.subnet.id}")
             yield call.need(call.arn(f"{kind}/{id_}"), context)
+
+
+def _creation(call: Call, arn: str, tagging: str, **keys: str | None) -> Iterator[Need]:
+    """Tags that come with a new resource take a permission of their own."""
+    given = call.parameters
+    tags = {
+        f"aws:requesttag/{key.lower()}": given.get(f"{name.removesuffix('Key')}Value", "")
+        for name, key in given.items()
+        if name.startswith("Tag") and name.endswith(".Key")
+    }
+    context = {
+        "aws:requesttag/": None,
+        **tags,
+        **{f"{call.service}:{k}": v for k, v in keys.items()},
+    }
+    yield call.need(arn, context)
+    if tags:
+        creating = {f"{call.service}:createaction": call.operation}
+        yield Need(f"{call.service}:{tagging}", arn, context | creating)
+
+
+def _load_balancing(call: Call) -> Iterator[Need]:
+    given = call.parameters
+    if call.operation == "CreateLoadBalancer":
+        arn = call.arn(f"loadbalancer/net/{given.get('Name')}/*")
+        yield from _creation(call, arn, "AddTags", scheme=given.get("Scheme", "internet-facing"))
+    elif call.operation == "CreateTargetGroup":
+        yield from _creation(call, call.arn(f"targetgroup/{given.get('Name')}/*"), "AddTags")
+    elif not call.operation.startswith("Describe"):
+        elb: Any = elbv2_backends[ACCOUNT_ID][call.region]
+        for arn in (value for name, value in given.items() if name in _ELB_RESOURCES):
+            tags = call.tags(elb.tagging_service.get_tag_dict_for_resource(arn))
+            yield call.need(arn, tags | {f"{call.service}:createaction": None})
 
 
 def _iam(call: Call) -> Iterator[Need]:
@@ -176,6 +222,7 @@ _RESOURCES: dict[str, Callable[[Call], Iterator[Need]]] = {
     "autoscaling": _autoscaling,
     "cloudwatch": _cloudwatch,
     "ec2": _ec2,
+    "elasticloadbalancing": _load_balancing,
     "iam": _iam,
     "secretsmanager": _secrets,
     "sns": _sns,

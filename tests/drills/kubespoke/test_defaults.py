@@ -2,19 +2,18 @@
 
 import json
 import subprocess
-from types import SimpleNamespace
 
 import pytest
 
-from infra.fleet import load_fleet
-from infra.release.binaries import upstream_of
-from infra.release.downloads import MIRROR_VARIABLE
-from kubespoke.operations.demo.deploy import stock_cache
 from sandbox.amis import DEBIAN
-from sandbox.toolchain import mirror
+from tests.drills.defaults import use_built_mirror
 from tests.drills.jobs import IMAGE, build_image, job, jobs, pods_of, state, submit
 from tests.drills.pods import ready_nodes
-from tests.fleets import plan_of
+from tests.drills.spokes.addons.test_ordinary import (
+    a_host_port_works_where_an_administrator_allows_it,
+    coredns_answers_on_port_53_of_its_pods,
+    kubectl_top_works,
+)
 from tests.waiting import eventually
 
 # It greets from each of the job's pods, and then waits to be told to end.
@@ -47,14 +46,14 @@ def fleet(empty, tmp_path):
 
 
 def test_a_new_project_runs_gangs_on_a_supported_kubernetes(empty, fleet):
-    """From a mirror of the builds. `--build` would compile Pulumi too, for ten minutes more."""
-    plan = plan_of("alpha", fleet)
-    mirror.publish(upstream_of(plan), print)
-    stock_cache(load_fleet(fleet), SimpleNamespace(progress=print), with_upstream=False)
-    empty.environment[MIRROR_VARIABLE] = mirror.mirror_url()
+    use_built_mirror(empty, fleet)
     empty.run("up")
     build_image(empty)
     runs_what_we_recommend(empty)
+    kubectl_top_works(empty)
+    every_node_reads_policies_from_the_cache(empty)
+    a_host_port_works_where_an_administrator_allows_it(empty)
+    coredns_answers_on_port_53_of_its_pods(empty)
     two_jobs_that_want_every_node_take_turns(empty)
     a_job_restarts_in_place_around_a_hung_kubelet(empty)
     a_failed_boot_says_why_on_the_console(empty)
@@ -85,6 +84,17 @@ def runs_what_we_recommend(sandbox):
     )
     eventually(lambda: sandbox.operator("kubespoke", "status", "alpha"), seconds=240, interval=5)
     sandbox.up("alpha.addons", "--expect-no-changes")
+
+
+def every_node_reads_policies_from_the_cache(sandbox):
+    """To stop packets takes a kernel with nft_queue: see tests/drills/vm."""
+    pods = (
+        "-n=kube-system",
+        "logs",
+        "-l=app.kubernetes.io/name=kube-network-policies",
+        "--tail=-1",
+    )
+    eventually(lambda: sandbox.kubectl("alpha", *pods).count("Policy engine is ready") == 2)
 
 
 def two_jobs_that_want_every_node_take_turns(sandbox):

@@ -22,6 +22,9 @@ pytestmark = pytest.mark.slow
 RELEASED = "d6c279d"
 FLEET = {
     "clusters.beta": None,
+    # That release knows neither key, so the upgrade brings every default add-on.
+    "defaults.addons": None,
+    "defaults.network_policy": None,
     "clusters.alpha.control_plane.api_servers": 2,
     "clusters.alpha.access": {OPERATOR_ARN: ["vision"]},
     "defaults.gang_scheduling": True,

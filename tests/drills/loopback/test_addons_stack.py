@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from control_plane.api.flags import controller_manager_flags
-from infra.plan.manifests import binding, manifest, service_account
+from infra.plan.manifests import binding, cluster_role, group, manifest, rule, service_account
 from kubespoke.operations.clients.kubernetes import api_through
 from kubespoke.operations.smoke import objects as smoke_objects
 from kubespoke.operations.smoke import smoke_test
@@ -219,14 +219,48 @@ INTO_THE_NODE = [
     ("an added capability", secured(capabilities={"add": ["ALL"]})),
     ("hostPath", volume(hostPath={"path": "/etc/kubespoke"})),
     ("hostPath", volume(hostPath={"path": "/mnt/data/link"})),
+    ("the runtime class", {"runtimeClassName": "kubespoke-nvidia"}),
 ]
 
 
 @pytest.mark.parametrize(("what", "spec"), INTO_THE_NODE)
 def test_only_system_namespaces_reach_into_the_node(plane, what, spec):
     for wanted in (pod(spec), workload("StatefulSet", spec)):
-        assert f"{what} would open the node" in plane.admin.tries(wanted)
+        assert f"to the pod: {what}" in plane.admin.tries(wanted)
         assert plane.admin.tries(wanted, "kube-system") == plane.admin.tries(wanted, "vision") == ""
+
+
+def test_a_refusal_names_every_violation(plane):
+    spec = {"hostPID": True, **secured(privileged=True), **volume(hostPath={"path": "/"})}
+    assert "hostPID; privileged; hostPath (" in plane.admin.tries(pod(spec))
+    refusal = plane.admin.tries(daemonset(WAYS["automount"] | WAYS["projected token"]))
+    assert ("its service account (" in refusal, "a projected volume (" in refusal) == (True, True)
+
+
+def test_only_an_administrator_opens_a_namespace_to_privileged_pods(plane):
+    may = cluster_role("namespaces", rule("", ["namespaces", "namespaces/status"], ["*"]))
+    given = binding("namespaces", "namespaces", [group("robots")])
+    apply_all(plane.cluster, plane.machine, [may, given, manifest("v1", "Namespace", "edge")])
+    robot, path = plane.caller("robot", ["robots"]), "/api/v1/namespaces/edge"
+    labels = {"pod-security.kubernetes.io/enforce": "privileged"}
+    eventually(lambda: robot(path, {"metadata": {"labels": {"a": "b"}}}, "PATCH").status == 200)
+    for refused in (
+        robot(path, {"metadata": {"labels": labels}}, "PATCH"),
+        robot(f"{path}/status", {"metadata": {"labels": labels}}, "PATCH"),
+        robot("/api/v1/namespaces", manifest("v1", "Namespace", "mine", labels=labels)),
+    ):
+        assert "ask an administrator" in refused.body["message"]
+    wanted = workload("Deployment", {"hostNetwork": True})
+    assert plane.admin.tries(wanted, "edge")
+    assert plane.admin(path, {"metadata": {"labels": labels}}, "PATCH").status == 200
+    eventually(lambda: plane.admin.tries(wanted, "edge") == "")
+    assert robot(path, {"metadata": {"labels": {"a": "c"}}}, "PATCH").status == 200
+
+
+def test_a_network_policy_that_nothing_would_enforce_is_refused(plane):
+    policy = manifest("networking.k8s.io/v1", "NetworkPolicy", "deny", spec={"podSelector": {}})
+    answer = plane.admin("/apis/networking.k8s.io/v1/namespaces/default/networkpolicies", policy)
+    assert "`network_policy: true`" in answer.body["message"]
 
 
 def test_a_pod_may_mount_its_pools_filesystem(plane):
@@ -287,7 +321,7 @@ def test_jobs_and_debug_containers_are_held_to_the_same(plane):
     assert (made["priorityClassName"], made["preemptionPolicy"]) == ("normal", "Never")
     debug = {"spec": {"ephemeralContainers": [PRIVILEGED]}}
     refusal = plane.admin(f"{path}/training/ephemeralcontainers", debug, "PATCH").body["message"]
-    assert "privileged would open the node" in refusal
+    assert "to the pod: privileged" in refusal
 
 
 def level_of(plane, caller, path):

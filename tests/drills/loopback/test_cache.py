@@ -9,7 +9,7 @@ from kubernetes.client import ApiClient, Configuration, CoreV1Api
 from kubernetes.watch import Watch
 from prometheus_client.parser import text_string_to_metric_families
 
-from agent.cache.server import STALE_HEADER
+from agent.watch_cache.server import STALE_HEADER
 from control_plane.daemons import Cache
 from infra.release.downloads import unpack
 from sandbox.toolchain.binaries import KUBECTL

@@ -15,7 +15,7 @@ import pytest
 from agent.channel.routes import Asked
 from agent.etcd.disk import SCRATCH
 from agent.monitor import routes
-from control_plane.daemons import Pools, Repair
+from control_plane.daemons import Autoscaler, Pools, Queues, Repair
 from control_plane.monitor.dashboard import dashboard
 from control_plane.monitor.scrapes import kept_series
 from control_plane.monitor.spec import rules
@@ -317,14 +317,16 @@ def test_every_metric_of_the_rules_and_the_dashboard_is_in_a_real_scrape_and_no_
     for expression in (each["expr"] for each in (*group["rules"], *panels)):
         plane.metrics.query(expression)
         bare = re.sub(r"\{.*?\}|\b(by|on) \(.*?\)", "", expression)
-        used |= set(re.findall(r"\b([a-z]+[_:][\w:]+)\b(?!\()", bare))
+        used |= set(re.findall(r"\b((?:[a-z]+|DCGM)[_:][\w:]+)\b(?!\()", bare))
     recorded = {each["record"] for each in group["rules"] if "record" in each}
-    assert used - recorded == set().union(*kept_series(plane.cluster.plan).values())
+    # The dashboard also serves clusters with quotas and autoscaling, which this one lacks.
+    optional = {*Queues.metrics.series, *Autoscaler.metrics.series}
+    assert used - recorded - optional == set().union(*kept_series(plane.cluster.plan).values())
 
     def stored():
         names = plane.metrics.query('count by (__name__) ({__name__=~"[a-z]+[_:].*"})')
         assert {sample.labels["__name__"] for sample in names} - OWN == {
-            n for n in used if not n.startswith(ELSEWHERE)
+            n for n in used if not n.startswith((*ELSEWHERE, "DCGM_"))
         }
         return True
 

@@ -6,7 +6,7 @@ from kubernetes.client import ApiException
 from benchmarks.gang_plane import WHOLE_NODE
 from control_plane.daemons import Gangs, Jobs
 from infra.plan import ports
-from infra.protocol.gangs import GANG_LABEL
+from infra.protocol.gangs import GANG_LABEL, JOB_LABEL
 from infra.protocol.occupancy import OCCUPANCY
 from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS, path
 from kubespoke.operations.jobs.lifecycle import find_job, submit
@@ -45,7 +45,7 @@ def metrics(plane):
 
 def test_a_gang_written_for_kubernetes_starts_whole_and_why_answers_for_it(plane):
     def cause():
-        return why(plane.objects, plane.plan, "default", "own").cause
+        return why(plane.objects, plane.plan.info, "default", "own").cause
 
     labels = {"app": "own"}
     pod = WHOLE_NODE | {"schedulingGroup": {"podGroupName": "own"}}
@@ -96,6 +96,16 @@ def test_the_native_group_follows_the_size_and_priority_and_goes_with_the_gang(p
     eventually(lambda: native() == (4, "high") and plane.bound() == {"mine": 4})
     plane.delete("statefulsets", "mine")
     eventually(lambda: native() is None)
+
+
+def test_only_a_jobs_pods_get_the_quick_profile_and_lose_their_managed_fields(plane):
+    def created(labels):
+        pod = {"metadata": {"name": "trial", "labels": labels}, "spec": WHOLE_NODE}
+        pod = plane.objects.call("POST", path("pods", "default"), pod, dryRun="All")
+        return pod["spec"]["schedulerName"], "managedFields" in pod["metadata"]
+
+    assert created({JOB_LABEL: "llm"}) == ("kubespoke-jobs", False)
+    assert created({}) == ("default-scheduler", True)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,16 @@ import pytest
 
 from tests.waiting import eventually
 
-PORTS = (22, 443, 2379, 2380, 2381, 6080, 6443, 8443, 9440, 10257)
+
+@pytest.fixture(scope="module")
+def ports(demo):
+    """Every port that a host listens on beyond loopback, the NLB's, and one that is shut."""
+    found = {22, 443}
+    for host in {host["role"]: host["id"] for host in demo.hosts(cluster="alpha")}.values():
+        sockets = [line.split()[3] for line in demo.on(host, "ss", "-Hltn").splitlines()]
+        found |= {int(each.rpartition(":")[2]) for each in sockets if not each.startswith("127.")}
+    assert found > {2379, 6443, 9090, 9440, 10250}
+    return found
 
 
 def interfaces(demo, vpc_name):
@@ -25,24 +34,26 @@ def addresses(demo, cluster):
 
 
 @pytest.mark.parametrize("cluster", ["alpha", "beta"])
-def test_from_the_vpn_only_the_api_the_issuer_the_agents_and_nodes_answer(demo, cluster):
+def test_from_the_vpn_only_the_nlb_agents_the_monitor_and_nodes_answer(demo, ports, cluster):
     hosts, balancer = addresses(demo, cluster)
-    reached = demo.reached(None, product([*hosts, *balancer], PORTS))
-    nodes = product((host["address"] for host in demo.hosts(cluster=cluster, role="node")), PORTS)
-    assert reached == {*product(hosts, [9440]), *product(balancer, [443, 8443]), *nodes}
+    reached = demo.reached(None, product([*hosts, *balancer], ports))
+    nodes = product((host["address"] for host in demo.hosts(cluster=cluster, role="node")), ports)
+    [monitor] = demo.hosts(cluster=cluster, role="monitor")
+    opened = {*product(hosts, [9440]), *product(balancer, [443, 8443]), (monitor["address"], 9090)}
+    assert reached == {*opened, *nodes}
 
 
 @pytest.mark.parametrize(
     ("source", "target"), [pytest.param("alpha", "beta", marks=pytest.mark.slow), ("beta", "alpha")]
 )
-def test_no_host_reaches_the_other_cluster_or_the_hub(demo, source, target):
+def test_no_host_reaches_the_other_cluster_or_the_hub(demo, ports, source, target):
     hosts, balancer = addresses(demo, target)
     hub = [each["PrivateIpAddress"] for each in interfaces(demo, "demo-hub-vpc")]
     [etcd] = demo.hosts(name=f"demo-{source}-etcd-0")
     # Something that does answer, to show that the knocking works.
     own = {"api": {2379}, "etcd": {2380}, "events-etcd": set()}
     for host in demo.hosts(cluster=source):
-        others = product([*hosts, *balancer, *hub], PORTS)
+        others = product([*hosts, *balancer, *hub], ports)
         control = set(product([etcd["address"]], own.get(host["role"], ())))
         assert demo.reached(host["id"], [*others, *control]) == control
 

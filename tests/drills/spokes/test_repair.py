@@ -3,18 +3,13 @@
 import json
 import re
 import time
-from types import SimpleNamespace
 
 import pytest
 
-from infra.fleet import load_fleet
-from infra.release.binaries import upstream_of
-from infra.release.downloads import MIRROR_VARIABLE
-from kubespoke.operations.demo.deploy import stock_cache
-from sandbox.toolchain import mirror
 from tests.drills.alerts import firing
+from tests.drills.defaults import use_built_mirror
 from tests.drills.jobs import job, jobs, pods_of, state
-from tests.fleets import ROOT, edited, plan_of
+from tests.fleets import ROOT, edited
 from tests.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -48,12 +43,10 @@ RESULT = re.compile(r"(?m)^result: .*")
 @pytest.fixture
 def sandbox(empty):
     edited(empty.directory, FLEET, ROOT / "examples/training.yaml")
-    mirror.publish(upstream_of(plan_of("alpha", empty.fleet)), print)
-    stock_cache(load_fleet(empty.fleet), SimpleNamespace(progress=print), with_upstream=False)
+    use_built_mirror(empty, empty.fleet)
     packages = ("--package=python3-torch", "--package=python3-boto3")
     program = f"--copy={ROOT}/examples/training/train_torch.py:/train.py"
     empty.run("image", IMAGE, "--debian=13", *packages, program)
-    empty.environment[MIRROR_VARIABLE] = mirror.mirror_url()
     empty.run("up", "-f", empty.fleet)
     empty.aws("s3", "create_bucket", Bucket="example-checkpoints")
     return empty

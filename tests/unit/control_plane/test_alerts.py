@@ -25,6 +25,7 @@ EVERYTHING = {
     "defaults.cache.resources": {"pods": "all"},
     "clusters.alpha.groups.vision.quota.work": 1,
     "clusters.alpha.pools.work.autoscale": {},
+    "defaults.network_policy": True,
 }
 SAFE = EVERYTHING | {"defaults.timers": "safe"}
 
@@ -212,6 +213,7 @@ CASES = {
     "EC2 is short": (gauge("kubespoke_autoscaler_short", 1, 'pool="gpu"'), "PoolCannotGrow"),
     "nodes vanish": (gauge("kubespoke_autoscaler_halted", 1, 'pool="gpu"'), "AutoscalerHalted"),
     "AWS refuses": (gauge("kubespoke_autoscaler_failing", 1, *hosts("a")), "AutoscalerFailing"),
+    "policies lag": (gauge("kubespoke_policy_cache_stale", 1, *hosts("a")), "NetworkPoliciesStale"),
     "a full disk": (disk(96), "NodeDiskFilling"),
     "a disk at which the kubelet evicts": (disk(90), ""),
     "network errors": (

@@ -14,6 +14,7 @@ from infra.plan.roles import API, ROLES, holders_of
 from infra.plan.signals import Alert
 from infra.protocol.monitor import PROMETHEUS_DRAFT
 from spokes.addons import catalog
+from spokes.addons.catalog import Found
 from spokes.node_spec import node_specs
 from tests.fleets import plan_of
 from tests.unit.mocks import deploy, statements
@@ -54,7 +55,9 @@ def test_one_entry_gives_a_daemon_all_that_it_needs(alpha, monkeypatch):
         assert Sweeper.name in units[reader]["flags"]["units"].split(",")
 
     assert "ec2:RebootInstances" in [each["Action"] for each in statements(stack, "alpha-api")]
-    objects = catalog.render(plan_of("alpha"), ACCOUNT, "aws")
+    objects = catalog.render(
+        plan_of("alpha"), Found(account_id=ACCOUNT, partition="aws", nlb="nlb")
+    )
     role, binding = (each for each in objects if each["metadata"]["name"] == "kubespoke:sweeper")
     assert (role["rules"][0]["verbs"], binding["subjects"][0]["name"]) == (["delete"], Sweeper.user)
 

@@ -112,5 +112,5 @@ def test_a_new_project_gets_gangs_from_upstreams_own_scheduler(tmp_path):
     spec, _ = api_of(plan_of("alpha", tmp_path / "fleet.yaml"))
     assert spec.programs["kube-scheduler"].endswith("/kube-scheduler-1.37.3")
     for unit in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
-        assert spec.units[unit].flags["feature-gates"] == "GenericWorkload=true"
+        assert spec.units[unit].flags["feature-gates"].startswith("GenericWorkload=true")
     assert "Coscheduling" not in spec.files[SCHEDULER]

@@ -19,7 +19,7 @@ class Mocks(pulumi.runtime.Mocks):
         return {}
 
     def new_resource(self, args):
-        print("registered", args.typ)
+        print(f"registered {args.typ}")
         link = "transit_gateway_id hub_route_table_id spokes_route_table_id vpn_endpoint_id"
         outputs = {"outputs": dict.fromkeys(link.split(), "x"), "latestVersion": 1}
         return args.name, {"arn": "a", "dnsName": "d", **outputs, **args.inputs}
@@ -40,7 +40,7 @@ def prepare(names, objects, rules):
     [agent, _] = [read for key, read in objects.items() if key.endswith("agent-etcd.zip")]
     assert b"infra/plan/spec.py" in agent()
     import sandbox
-    print("in a thread:", sandbox.OWNER)
+    print("in a thread: " + sandbox.OWNER)  # as one text, or another thread's gets between
 
 account = mock.MagicMock(id="012345678901", partition="aws", prepare=prepare)
 account.root_device.return_value = "/dev/xvda"
@@ -49,11 +49,11 @@ program.connect = lambda region: account
 stack = kubespoke.deploy()
 
 import hub
-print("after:", hub.OWNER, infra.errors.OWNER)
+print(" ".join(["after:", hub.OWNER, infra.errors.OWNER]))
 
 def later(_):
     import agent, infra.files
-    print("in apply:", agent.OWNER, infra.files.OWNER, kubespoke.with_pod_role.__name__)
+    print(" ".join(["in apply:", agent.OWNER, infra.files.OWNER, kubespoke.with_pod_role.__name__]))
 
 stack.outputs["api_group"].apply(later)
 """
@@ -67,7 +67,7 @@ provider, fleet = pulumi.ProviderResource("kubernetes", "alpha"), "{ROOT}/exampl
 settings = dict(image="i", command=["train"], nodes=2, gpus=8)
 TrainingJob("j", cluster="alpha", provider=provider, fleet=fleet, **settings)
 assert all(callable(getattr(kubespoke, name)) for name in kubespoke.__all__)
-print("after:", infra.errors.OWNER)
+print("after: " + infra.errors.OWNER)
 """
 
 

@@ -47,7 +47,11 @@ def test_a_version_with_no_pins_is_refused_before_anything_is_built(compiled):
 
 def test_each_supported_version_is_pinned_as_its_folder_says():
     assert builds.versions_of("kubernetes") == list(SUPPORTED)
-    for folder in builds.MODULES.iterdir():
+    sums = (builds.MODULES / "addons/go.sum").read_text()
+    assert [
+        name for name, (_, version) in builds.ADDONS.items() if f" v{version} h1:" not in sums
+    ] == []
+    for folder in builds.MODULES.glob("*-*"):
         version = re.escape(folder.name.rpartition("-")[2])
         assert re.search(
             rf"(?m) v({version}|4\.0\.0-{version}\S+) h1:", (folder / "go.sum").read_text()

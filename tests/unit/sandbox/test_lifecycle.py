@@ -137,7 +137,13 @@ def with_hosts(state, sleeper):
     state.write(
         "hosts",
         {
-            id_: {"address": f"10.0.0.{n}", "tags": {"Name": name}, "frozen": n == 3, "pid": n}
+            id_: {
+                "address": f"10.0.0.{n}",
+                "tags": {"Name": name},
+                "frozen": n == 3,
+                "pid": n,
+                "virtual": False,
+            }
             for n, (id_, name) in enumerate(names.items(), 1)
         },
     )

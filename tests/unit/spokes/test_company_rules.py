@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pulumi_aws as aws
 import pytest
@@ -96,7 +97,8 @@ def test_plan_says_what_new_rules_leave_as_it_was(without_rules, lab):
 
 def test_a_pod_is_told_the_path_that_its_role_really_has():
     plan = plan_of("train", LAB)
-    [role] = plan.pod_roles
+    [role] = own = tuple(each for each in plan.pod_roles if not each.of_addon)
+    plan = replace(plan, pod_roles=own)
     assert role.arn(ACCOUNT, "aws") == f"arn:aws:iam::{ACCOUNT}:role/ml/{role.name}"
     earlier = f"arn:aws:iam::{ACCOUNT}:role/{role.name}"
     [deployed] = with_deployed_roles(plan, FakeAccount(roles={role.name: earlier})).pod_roles

@@ -5,7 +5,7 @@ FROM_MONITOR = {
     *(("alpha-api", port) for port in (6080, 6443, 9441, 9443, 9444, 9445, 10257, 10259)),
     *(("alpha-etcd", port) for port in (2379, 2381, 9441, 9443)),
     *(("alpha-events-etcd", port) for port in (2379, 2381, 9443)),
-    *(("alpha-node", port) for port in (9100, 10250)),
+    *(("alpha-node", port) for port in (9100, 9400, 10250)),
     ("alpha-balancer", 8443),
 }
 LUSTRE = {

@@ -3,7 +3,7 @@ import json
 import pulumi
 import pytest
 
-from spokes.addons.catalog import render
+from spokes.addons.catalog import Found, render
 from spokes.node_spec import node_specs
 from tests.fleets import LAB, ROOT, edited, plan_of
 from tests.unit.mocks import FakeAccount, deploy
@@ -133,7 +133,10 @@ def test_each_pool_gets_the_binaries_and_wheels_of_its_architecture():
 
 def test_the_efa_plugin_runs_on_just_the_nodes_that_have_efa_and_huge_pages():
     plan = plan_of("train", LAB)
-    named = {each["metadata"]["name"]: each for each in render(plan, "123456789012", "aws")}
+    named = {
+        each["metadata"]["name"]: each
+        for each in render(plan, Found(account_id="123456789012", partition="aws", nlb="nlb"))
+    }
     selector = named["efa-device-plugin"]["spec"]["template"]["spec"]["nodeSelector"]
     chosen = {pool.name for pool in plan.pools if selector.items() <= pool.labels.items()}
     specs, _ = node_specs(plan, "123456789012")
@@ -142,7 +145,9 @@ def test_the_efa_plugin_runs_on_just_the_nodes_that_have_efa_and_huge_pages():
 
 
 def test_only_a_fatal_xid_withdraws_a_gpu():
-    objects = render(plan_of("train", LAB), "123456789012", "aws")
+    objects = render(
+        plan_of("train", LAB), Found(account_id="123456789012", partition="aws", nlb="nlb")
+    )
     [plugin] = (each for each in objects if each["metadata"]["name"] == "nvidia-device-plugin")
     [container] = plugin["spec"]["template"]["spec"]["containers"]
     settings = {each["name"]: each["value"] for each in container["env"]}

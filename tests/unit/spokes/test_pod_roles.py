@@ -5,7 +5,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from infra.fleet import FleetError
-from spokes.addons.catalog import render
+from spokes.addons.catalog import Found, render
 from spokes.addons.pod_roles import with_pod_role
 from spokes.pod_policies import storage_policy
 from tests.fleets import ROOT, edited, plan_of
@@ -54,7 +54,9 @@ def test_the_keys_are_published_before_the_provider_is_made_and_not_in_a_preview
 def test_each_account_is_told_of_the_role_that_the_cluster_made_or_was_given(fleet, mapped):
     told = {
         each["metadata"]["name"]: each["data"]["AWS_ROLE_ARN"]
-        for each in render(plan_of("alpha", fleet), mapped.account.id, "aws")
+        for each in render(
+            plan_of("alpha", fleet), Found(account_id=mapped.account.id, partition="aws", nlb="nlb")
+        )
         if each["metadata"]["name"].startswith("aws-role-")
     }
     made = mapped.one("iam.Role", "alpha/vision/trainer")["name"]

@@ -3,8 +3,8 @@ import time
 import jwt
 import pytest
 
-from agent.cache.callers import TokenKeys
-from agent.cache.query import RefusalError
+from agent.watch_cache.callers import TokenKeys
+from agent.watch_cache.query import RefusalError
 from infra.keys.certificates import key_pem, new_key
 from infra.keys.tokens import key_id
 from infra.release.oidc import _web_key

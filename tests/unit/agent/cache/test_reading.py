@@ -11,9 +11,9 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from agent.cache.callers import Seats
-from agent.cache.resource import Resource
-from agent.cache.server import Cache
+from agent.watch_cache.callers import Seats
+from agent.watch_cache.resource import Resource
+from agent.watch_cache.server import Cache
 from infra.keys.certificates import create_ca
 
 PATH = "/api/v1/configmaps"

@@ -3,7 +3,7 @@ from copy import deepcopy
 
 import pytest
 
-from agent.cache.resource import Resource
+from agent.watch_cache.resource import Resource
 
 APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 CONTAINER = {

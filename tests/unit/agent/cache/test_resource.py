@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-from agent.cache import store
-from agent.cache.fanout import Watcher
-from agent.cache.query import RefusalError, Selector, parse_selector
-from agent.cache.resource import Resource
+from agent.watch_cache import store
+from agent.watch_cache.fanout import Watcher
+from agent.watch_cache.query import RefusalError, Selector, parse_selector
+from agent.watch_cache.resource import Resource
 
 EVERY = parse_selector("pods", "", "", None)
 

@@ -60,7 +60,8 @@ def test_the_addresses_are_the_projects_own(plan):
 
 def test_hosts_get_every_program_that_they_would_get_packaged(plan):
     names = {program.name for program in every_binary(plan_of("beta"))}
-    assert {each.name for each in every_binary(plan)} == names - {"default.tmpl", "email.tmpl"}
+    differing = {"default.tmpl", "email.tmpl", "portmap"}
+    assert {each.name for each in every_binary(plan)} == names ^ differing
 
 
 def test_each_key_of_the_release_is_filled_with_its_own_program(plan, mirror):

@@ -81,6 +81,8 @@ def seen(monkeypatch):
     monkeypatch.setattr(live_cluster, "gather", lambda *_: snapshot())
     monkeypatch.setattr(live_cluster, "smoke_test_all", smoke)
     monkeypatch.setattr(destroy, "etcd_session", lock)
+    for name in ("summary", "remove_load_balancers"):
+        monkeypatch.setattr(destroy.addon_resources, name, lambda *_: [])
     monkeypatch.setattr(destroy, "back_up", lambda _: SimpleNamespace(name="last"))
     for name in ("cluster_hosts", "left_of_cluster", "reachable_kubeconfig"):
         monkeypatch.setattr(destroy, name, lambda *_, **__: [])

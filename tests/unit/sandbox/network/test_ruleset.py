@@ -67,17 +67,20 @@ def test_answers_return_only_through_the_address_that_a_source_is_translated_to(
 
 def test_the_account_and_the_registry_are_opened_by_port_443_and_not_by_their_own():
     https, own = passage(A, ROUTER, Service(TCP, 443, 443)), passage(B, ROUTER, Service(TCP, 4566))
-    assert added("input", https, own) == [
-        f"ip saddr {{ {A} }} ip daddr {ROUTER} tcp dport 4566 accept",
-        f"ip saddr {{ {A}, {B} }} ip daddr {ROUTER} tcp dport 4566 ct state established accept",
-        f"ip saddr {{ {A} }} ip daddr {ROUTER} tcp dport 5000 accept",
-        f"ip saddr {{ {A}, {B} }} ip daddr {ROUTER} tcp dport 5000 ct state established accept",
-    ]
+    established = "ct state established accept"
+    assert set(added("input", https, own)) == {
+        rule
+        for port in (443, 4566, 5000)
+        for rule in (
+            f"ip saddr {{ {A} }} ip daddr {ROUTER} tcp dport {port} accept",
+            f"ip saddr {{ {A}, {B} }} ip daddr {ROUTER} tcp dport {port} {established}",
+        )
+    }
 
 
 def test_s3s_endpoint_does_not_lead_to_the_registry():
     rules = added("input", replace(passage(A, ROUTER, Service()), s3_only=True))
-    assert {re.search(r"dport (\d+)", rule)[1] for rule in rules} == {"4566"}
+    assert {re.search(r"dport (\d+)", rule)[1] for rule in rules} == {"443", "4566"}
 
 
 def subnet_with(*addresses):

@@ -4,14 +4,16 @@ import pytest
 
 from control_plane.api.flags import controller_manager_flags
 from infra.fleet import FleetError
-from spokes.addons.catalog import render
+from spokes.addons.catalog import Found, render
 from tests.fleets import DEMO, LARGE, edited, plan_of
 
 GPU = {"instance_type": "p5.48xlarge", "image": "ami-0fedcba9876543210"}
 
 
 def rendered(cluster="alpha", fleet=DEMO):
-    objects = render(plan_of(cluster, fleet), "012345678901", "aws")
+    objects = render(
+        plan_of(cluster, fleet), Found(account_id="012345678901", partition="aws", nlb="nlb")
+    )
     return {f"{each['kind']} {each['metadata']['name']}": each for each in objects}
 
 
@@ -47,9 +49,37 @@ def test_only_a_cluster_with_gpus_gets_the_device_plugin():
     assert "DaemonSet nvidia-device-plugin" in rendered("frontier", LARGE)
 
 
+def test_the_addons_grow_with_the_cluster_and_their_daemonsets_reserve_nothing():
+    objects = rendered("frontier", LARGE)
+    [server] = objects["Deployment metrics-server"]["spec"]["template"]["spec"]["containers"]
+    assert server["resources"]["limits"] == {"memory": "15200Mi"}
+    assert "--metric-resolution=60s" in server["args"]
+    pods = [
+        each["spec"]["template"]["spec"] for each in objects.values() if each["kind"] == "DaemonSet"
+    ]
+    requests = [each["resources"]["requests"] for pod in pods for each in pod["containers"]]
+    assert (len(pods), {*map(str, requests)}) == (5, {"{'cpu': '0', 'memory': '0'}"})
+
+
+def test_volumes_get_the_fleets_key_and_tags(tmp_path):
+    key = "arn:aws:kms:us-east-1:123456789012:key/0f0e0d0c-0b0a-4908-8706-050403020100"
+    fleet = edited(tmp_path, {"kms_key": key, "tags": {"Cost": "a=b"}, "defaults.addons": None})
+    objects = rendered(fleet=fleet)
+    assert objects["StorageClass gp3"]["parameters"] == {
+        "type": "gp3",
+        "encrypted": "true",
+        "kmsKeyId": key,
+    }
+    assert "--extra-tags=Cost=a=b,kubespoke:fleet=demo," in str(
+        objects["Deployment ebs-csi-controller"]
+    )
+
+
 def test_nothing_that_we_ship_may_read_endpoints():
     roles = [each for each in rendered("frontier", LARGE).values() if each["kind"] == "ClusterRole"]
-    resources = {name for role in roles for rule in role["rules"] for name in rule["resources"]}
+    resources = {
+        name for role in roles for rule in role["rules"] for name in rule.get("resources", ())
+    }
     assert "endpointslices" in resources
     assert resources.isdisjoint({"endpoints", "*"})
 

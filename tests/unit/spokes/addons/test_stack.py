@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -11,21 +12,34 @@ from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
 from kubespoke.operations.clients.credentials import stack as stack_access
 from kubespoke.operations.clients.https import HubUnreachableError
+from spokes.addons.shipped import OWN
 from tests.fleets import DEMO, LARGE
 from tests.unit.mocks import FakeAccount, Stack, deploy
 
 GOLDEN = Path(__file__).parents[2] / "golden"
 
 
-def deployed(name, fleet=DEMO, *, answer=((200, b"ok"),), stack=None):
-    with mock.patch.multiple(
-        stack_access,
-        balancer_name=lambda *_: "api.elb.test",
-        published_bundle=lambda *_: "bundle",
-        trusting=lambda _: None,
-        call=mock.Mock(side_effect=answer),
+def deployed(name, fleet=DEMO, *, answer=((200, b"ok"),), stack=None, found=None):
+    """`found` is what the API has at each path that is asked for."""
+    api = nullcontext(mock.Mock(if_there=lambda *_: found))
+    with (
+        mock.patch.multiple(
+            stack_access,
+            balancer_name=lambda *_: "api.elb.test",
+            published_bundle=lambda *_: "bundle",
+            trusting=lambda _: None,
+            call=mock.Mock(side_effect=answer),
+        ),
+        mock.patch("kubespoke.operations.addons.balancer_name", return_value="api.elb.test"),
+        mock.patch("kubespoke.operations.clients.kubernetes.operator_api", return_value=api),
     ):
         return deploy(name, fleet, stack=stack)
+
+
+def test_a_users_own_installation_is_not_overwritten_but_one_of_a_killed_update_is():
+    with pytest.raises(pulumi.RunError, match=r"(?s)addons.metrics_server: .*addons.ebs_csi: "):
+        deployed("frontier.addons", LARGE, found={"metadata": {}})
+    assert deployed("frontier.addons", LARGE, found={"metadata": {"labels": OWN}}).all
 
 
 def test_urns_are_the_checked_in_ones():

@@ -8,11 +8,11 @@ from typing import Any
 
 from aiohttp import HttpVersion11, web
 
-from agent.cache.callers import Seats, TokenKeys, identify
-from agent.cache.objects import key_of
-from agent.cache.query import RETRY_SECONDS, Query, RefusalError
-from agent.cache.reading import Reply, StalledError, send_list, send_object, send_watch
-from agent.cache.resource import Resource
+from agent.watch_cache.callers import Seats, TokenKeys, identify
+from agent.watch_cache.objects import key_of
+from agent.watch_cache.query import RETRY_SECONDS, Query, RefusalError
+from agent.watch_cache.reading import Reply, StalledError, send_list, send_object, send_watch
+from agent.watch_cache.resource import Resource
 
 STALE_HEADER = "Kubespoke-Stale-Seconds"
 _WARN_SECONDS = 5
@@ -29,6 +29,8 @@ class Cache:
     keys: TokenKeys
     seats: Seats
     stall_seconds: int
+    reader: str | None = None
+    """The one user that it serves, if not every node and pod."""
     version: dict[str, Any] = field(default_factory=dict)
     answers: Counter[int] = field(default_factory=Counter)
     dropped: int = 0
@@ -53,6 +55,8 @@ class Cache:
             raise RefusalError(503, f"the cache has yet to read {', '.join(awaited)}; try again")
         certificate = request.get_extra_info("peercert")
         caller = identify(certificate, request.headers.get("Authorization", ""), self.keys)
+        if self.reader and not caller.startswith(f"{self.reader}/"):
+            raise RefusalError(403, f"this cache serves only {self.reader}; ask the API")
         _check_protocol(request)
         path = request.path.rstrip("/")
         if not (parts := _PATH.fullmatch(path)):

@@ -5,8 +5,8 @@ from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
-from agent.cache.objects import Change, Item
-from agent.cache.query import Fact, Selector, expired
+from agent.watch_cache.objects import Change, Item
+from agent.watch_cache.query import Fact, Selector, expired
 
 HISTORY_CHANGES = 20_000
 HISTORY_BYTES = 64 * 2**20

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from agent.cache.objects import Change
-from agent.cache.pacing import PIECE_BYTES, pieces
-from agent.cache.query import Fact, Selector
+from agent.watch_cache.objects import Change
+from agent.watch_cache.pacing import PIECE_BYTES, pieces
+from agent.watch_cache.query import Fact, Selector
 
 SHARE_BYTES = 2 * PIECE_BYTES
 """A watcher that is due more at once, or has not taken what it was sent, leaves the fan-out and

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from agent.cache.query import Facts, Selector, facts_of
+from agent.watch_cache.query import Facts, Selector, facts_of
 
 
 def encode(document: object) -> bytes:

@@ -8,10 +8,10 @@ from typing import Any
 
 import aiohttp
 
-from agent.cache.callers import TokenKeys
-from agent.cache.resource import Resource
 from agent.daemon import record
 from agent.kubernetes import ApiError, ClusterApi
+from agent.watch_cache.callers import TokenKeys
+from agent.watch_cache.resource import Resource
 from infra.errors import KubespokeError
 
 PAGE = 1000
@@ -69,7 +69,7 @@ class Upstream:
     async def _list(self, resource: Resource) -> None:
         items = []
         # Encoded page by page, since a whole list as dicts would take several times the memory.
-        async for page in self._api.pages(_path(resource), {}, PAGE):
+        async for page in self._api.pages(_path(resource), resource.selectors, PAGE):
             items += [resource.item(document) for document in page["items"]]
         resource.load(items, int(page["metadata"]["resourceVersion"]))
         record("listed", resource=resource.name, objects=len(resource.store.items))
@@ -78,7 +78,9 @@ class Upstream:
         version, seconds = str(resource.store.revision), random.randint(*_WATCH_SECONDS)
         heard = resource.lost_at or time.monotonic()
         try:
-            async for events in self._api.watch(_path(resource), {}, version, seconds):
+            async for events in self._api.watch(
+                _path(resource), resource.selectors, version, seconds
+            ):
                 resource.follow(events)
                 resource.lost_at, heard = None, time.monotonic()
             heard = time.monotonic()
@@ -93,7 +95,7 @@ class Upstream:
 
 def _path(resource: Resource) -> str:
     """A watch takes one namespace or all, so with several the cache leaves the others out."""
-    only = resource.namespaces if resource.described["namespaced"] else None
+    only = resource.followed if resource.described["namespaced"] else None
     within = f"/namespaces/{only[0]}" if only and len(only) == 1 else ""
     return f"{resource.prefix}{within}/{resource.described['name']}"
 

@@ -9,11 +9,11 @@ from typing import cast
 
 from aiohttp import web
 
-from agent.cache.fanout import Watcher
-from agent.cache.objects import Item, encode, event, event_parts
-from agent.cache.pacing import PIECE_BYTES, limit_buffers, pieces
-from agent.cache.query import Query, RefusalError, continue_token
-from agent.cache.resource import Resource
+from agent.watch_cache.fanout import Watcher
+from agent.watch_cache.objects import Item, encode, event, event_parts
+from agent.watch_cache.pacing import PIECE_BYTES, limit_buffers, pieces
+from agent.watch_cache.query import Query, RefusalError, continue_token
+from agent.watch_cache.resource import Resource
 
 WATCH_SECONDS = (240, 300)
 """A watch ends before the NLB would forget it, which is after 350 idle seconds."""

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent.cache.fanout import Fanout
-from agent.cache.objects import Item, encode, event
-from agent.cache.query import NAMESPACE
-from agent.cache.store import Store
+from agent.watch_cache.fanout import Fanout
+from agent.watch_cache.objects import Item, encode, event
+from agent.watch_cache.query import NAMESPACE
+from agent.watch_cache.store import Store
 
 _CONTAINERS = ("containers", "initContainers", "ephemeralContainers")
 _PRIVATE = (
@@ -30,6 +30,8 @@ class Resource:
     """As kubectl takes it: `pods`, `endpointslices.discovery.k8s.io`."""
     namespaces: list[str] | None
     """None stands for all."""
+    selectors: dict[str, str] = field(default_factory=dict)
+    """For the API server, to leave objects out."""
     api_version: str = ""
     described: dict[str, Any] = field(default_factory=dict)
     """Its entry in the API server's discovery."""
@@ -55,10 +57,19 @@ class Resource:
     def typed(self) -> dict[str, str]:
         return {"kind": self.described["kind"], "apiVersion": self.api_version}
 
+    @property
+    def followed(self) -> list[str] | None:
+        """The namespaces whose objects it holds."""
+        return self.namespaces
+
     def item(self, document: dict[str, Any]) -> Item:
         redact(document)
         # The API server leaves the kind out of a list's items, and an event needs it.
         return Item.of(self.name, self.typed | document)
+
+    def is_news(self, item: Item) -> bool:
+        """Whether watchers must hear of an object's new state."""
+        return True
 
     def load(self, items: Iterable[Item], revision: int) -> None:
         self.fanout.skip(self.store.replace(filter(self._serves, items), revision), revision)
@@ -68,8 +79,10 @@ class Resource:
     def follow(self, events: list[dict[str, Any]]) -> None:
         changes = []
         for each in events:
-            if each["type"] != "BOOKMARK" and self._serves(item := self.item(each["object"])):
-                changes.append(self.store.apply(item, deleted=each["type"] == "DELETED"))
+            item = None if each["type"] == "BOOKMARK" else self.item(each["object"])
+            deleted = each["type"] == "DELETED"
+            if item and self._serves(item) and (deleted or self.is_news(item)):
+                changes.append(self.store.apply(item, deleted=deleted))
             self.store.revision = int(each["object"]["metadata"]["resourceVersion"])
         self.fanout.send(changes, self.store.revision)
         if any(each["type"] == "BOOKMARK" for each in events):
@@ -86,7 +99,7 @@ class Resource:
             await self._moved.wait()
 
     def _serves(self, item: Item) -> bool:
-        return self.namespaces is None or item.facts[NAMESPACE] in ("", *self.namespaces)
+        return self.followed is None or item.facts[NAMESPACE] in ("", *self.followed)
 
     def _wake(self) -> None:
         self._moved.set()

@@ -9,7 +9,7 @@ from typing import Any
 
 import jwt
 
-from agent.cache.query import RefusalError
+from agent.watch_cache.query import RefusalError
 from infra.keys.tokens import signer_id
 
 _CLOCK_SKEW_SECONDS = 60

@@ -1,0 +1,1 @@
+"""Kubernetes' list and watch protocol, served from memory: by cache hosts, and by API hosts."""
