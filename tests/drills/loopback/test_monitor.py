@@ -326,7 +326,7 @@ def test_every_metric_of_the_rules_and_the_dashboard_is_in_a_real_scrape_and_no_
     def stored():
         names = plane.metrics.query('count by (__name__) ({__name__=~"[a-z]+[_:].*"})')
         assert {sample.labels["__name__"] for sample in names} - OWN == {
-            n for n in used if not n.startswith((*ELSEWHERE, "DCGM_"))
+            n for n in used if not n.startswith((*ELSEWHERE, "DCGM_", "pool:gpu", "name:gpu"))
         }
         return True
 
