@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from infra.errors import KubespokeError
+from infra.release.downloads import cache_directory
 from sandbox import processes
 from sandbox.handle import Sandbox
 from sandbox.kernel import cgroups, loop_devices
@@ -45,7 +46,7 @@ def start(
     built: bool = False,
     kubernetes: str = "",
 ) -> Sandbox:
-    """`built` and `kubernetes` choose its tools, as for `toolchain.programs.install`."""
+    """`built` and `kubernetes` choose its tools, as for `toolchain.binaries.install`."""
     # Slow to import, and only needed here.
     from sandbox.registry.images import add_stand_ins
     from sandbox.toolchain.binaries import install
@@ -106,6 +107,8 @@ def _launch(
         argv = processes.python("sandbox.cloud", "--listen", "127.0.0.1:0")
         name, address = "cloud", "127.0.0.1"
     own = client_environment(address, CLOUD_PORT) | {processes.TOKEN_VARIABLE: claim.token}
+    # The server runs in /, from where a relative path would lead to another cache.
+    own["KUBESPOKE_CACHE"] = str(cache_directory())
     pid, port = _spawn(argv, scrubbed(os.environ) | own, state / "port", state.log(name))
     settings = furnish(state, toolchain, project) | client_environment(address, port)
     running = {

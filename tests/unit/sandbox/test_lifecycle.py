@@ -99,6 +99,20 @@ def test_an_interrupted_start_leaves_nothing(state, start, monkeypatch):
     assert not state.directory.exists()
 
 
+def test_the_server_finds_a_cache_that_was_named_by_a_relative_path(start, tmp_path, monkeypatch):
+    def spawn(argv, env, *_):
+        given.update(env)
+        raise KubespokeError("no server is needed")
+
+    given = {}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KUBESPOKE_CACHE", "cache")
+    monkeypatch.setattr(lifecycle, "_spawn", spawn)
+    with pytest.raises(KubespokeError, match="no server"):
+        start()
+    assert given["KUBESPOKE_CACHE"] == str(tmp_path / "cache")
+
+
 def test_a_process_that_took_over_the_recorded_pid_is_left_alone(state, sleeper):
     state.create([])
     stranger = sleeper("another sandbox's")
