@@ -8,6 +8,7 @@ from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.responses import EC2Response
 
 from infra.plan.instance_types import EC2_ARCHITECTURES, look_up
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.mending import supply
 
 _IDS_PER_CALL = 100
@@ -19,8 +20,7 @@ def require_fit(ec2: Any, request: dict[str, Any]) -> None:
         return
     needed, image = EC2_ARCHITECTURES[kind.architecture], ec2.amis[request["ImageId"]]
     if image.architecture != needed:
-        raise EC2ClientError(
-            "InvalidParameterValue",
+        raise invalid(
             f"The architecture '{needed}' of the specified instance type does not match "
             f"the architecture '{image.architecture}' of the specified AMI",
         )
@@ -30,7 +30,7 @@ def require_fit(ec2: Any, request: dict[str, Any]) -> None:
             "efa" in interface.get("InterfaceType", ""),
         )
         if card >= kind.cards:
-            raise EC2ClientError("InvalidParameterValue", f"{kind.name} has no network card {card}")
+            raise invalid(f"{kind.name} has no network card {card}")
         if efa and card not in kind.efa_cards:
             message = f"EFA interfaces are not supported on network card {card} of {kind.name}"
             raise EC2ClientError("AttachmentLimitExceeded", message)
@@ -40,7 +40,7 @@ def require_fit(ec2: Any, request: dict[str, Any]) -> None:
 def describe_instance_topology(call: Any) -> ActionResult:
     """Only types with EFA have a place. It is made up: one trunk for each zone, and four leaves."""
     if len(ids := call.params.get("InstanceIds", ())) > _IDS_PER_CALL:
-        raise EC2ClientError("InvalidParameterValue", f"At most {_IDS_PER_CALL} instance ids")
+        raise invalid(f"At most {_IDS_PER_CALL} instance ids")
     places = []
     for instance in call.ec2_backend.all_instances():
         kind, zone = look_up(instance.instance_type), instance.availability_zone

@@ -13,6 +13,7 @@ from moto.ec2.models.elastic_network_interfaces import (
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.elastic_network_interfaces import ElasticNetworkInterfaces
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.prefixes import prefixes_in
 from sandbox.cloud.mending import Original, mend
 
@@ -36,10 +37,7 @@ def create_network_interface(
     """An address is free and in the subnet, and groups exist in its VPC. moto checks neither."""
     # moto's other services give the subnet's id.
     subnet = ec2.get_subnet(subnet) if isinstance(subnet, str) else subnet
-    for group_id in group_ids or ():
-        group = ec2.get_security_group_from_id(group_id)
-        if group is None or group.vpc_id != subnet.vpc_id:
-            raise InvalidSecurityGroupNotFoundError(group_id)
+    require_groups(ec2, subnet.vpc_id, group_ids or ())
     taken = _taken(subnet)
     listed = sorted(private_ip_addresses or (), key=lambda item: not item.get("Primary"))
     # moto's EFS gives a list of one.
@@ -49,7 +47,7 @@ def create_network_interface(
     for address in wanted:
         if not subnet.cidr[FIRST_USABLE] <= ip_address(address) < subnet.cidr[-1]:
             message = f"Address {address} is not in the usable range of {subnet.cidr}"
-            raise EC2ClientError("InvalidParameterValue", message)
+            raise invalid(message)
         if address in taken:
             raise EC2ClientError("InvalidIPAddress.InUse", f"Address {address} is in use")
     addresses = [{"PrivateIpAddress": item, "Primary": item == wanted[0]} for item in wanted]
@@ -80,6 +78,13 @@ def _next_free(subnet: Any, taken: set[str]) -> str:
         if str(address) not in taken and address not in subnet._reserved_ips:
             return str(address)
     raise EC2ClientError("InsufficientFreeAddressesInSubnet", f"{subnet.id} has no free address")
+
+
+def require_groups(ec2: Any, vpc_id: str, group_ids: Iterable[str]) -> None:
+    for group_id in group_ids:
+        group = ec2.get_security_group_from_id(group_id)
+        if group is None or group.vpc_id != vpc_id:
+            raise InvalidSecurityGroupNotFoundError(group_id)
 
 
 def require_free(interface: Any) -> None:

@@ -10,6 +10,7 @@ from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models.core import TaggedEC2Resource
 from moto.ec2.responses import EC2Response
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.mending import Original, mend
 
 _TAG_FILTERS = ("tag:", "tag-key")
@@ -26,7 +27,7 @@ def matching(
     found = list(items)
     for name, patterns in call._filters_from_querystring().items():
         if name not in fields and not (tagged and name.startswith(_TAG_FILTERS)):
-            raise EC2ClientError("InvalidParameterValue", f"The filter '{name}' is invalid")
+            raise invalid(f"The filter '{name}' is invalid")
         found = [
             item
             for item in found
@@ -92,7 +93,7 @@ def next_page(call: Any, items: list[Any], default_size: int = 0) -> tuple[list[
     request: Any = get_service_model("ec2").operation_model(action).input_shape
     limits, size = request.members["MaxResults"].metadata, call.params.get("MaxResults")
     if size is not None and not limits.get("min", 1) <= size <= limits.get("max", size):
-        raise EC2ClientError("InvalidParameterValue", f"MaxResults of {size} is out of range")
+        raise invalid(f"MaxResults of {size} is out of range")
     prefix = f"{action}-"
     start = (call.params.get("NextToken") or f"{prefix}0").removeprefix(prefix)
     if not start.isdecimal():

@@ -3,7 +3,7 @@
 from ipaddress import IPv4Network
 from typing import Any
 
-from moto.ec2.exceptions import EC2ClientError
+from sandbox.cloud.ec2.errors import invalid
 
 
 def parse_range(text: str | None) -> IPv4Network:
@@ -12,7 +12,7 @@ def parse_range(text: str | None) -> IPv4Network:
             return IPv4Network(text)
     except ValueError:
         pass
-    raise EC2ClientError("InvalidParameterValue", f"{text} is not a valid CIDR block")
+    raise invalid(f"{text} is not a valid CIDR block")
 
 
 def vpc_ranges(vpc: Any) -> list[IPv4Network]:

@@ -8,6 +8,7 @@ from moto.core.responses import ActionResult
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.responses import EC2Response
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.mending import supply
 
 Held = dict[str, Any]
@@ -26,18 +27,18 @@ def admit(ec2: Any, request: dict[str, Any], zone: str) -> str | None:
     as_block = request.get("InstanceMarketOptions", {}).get("MarketType") == "capacity-block"
     if not (id_ := target.get("CapacityReservationId")):
         if as_block:
-            raise _invalid("The market type capacity-block needs a Capacity Block's id")
+            raise invalid("The market type capacity-block needs a Capacity Block's id")
         return None
     held, now = _find(ec2, id_), time.time()
     if as_block != _is_block(held):
-        raise _invalid("The market type (purchasing) option is not valid")
+        raise invalid("The market type (purchasing) option is not valid")
     if (held["InstanceType"], held["AvailabilityZone"]) != (request.get("InstanceType"), zone):
-        raise _invalid(f"The instance type or Availability Zone does not match {id_}")
+        raise invalid(f"The instance type or Availability Zone does not match {id_}")
     group = held.get("PlacementGroupArn", "").partition("/")[2]
     if group != request.get("Placement", {}).get("GroupName", "") and group:
-        raise _invalid(f"The placement group does not match {id_}")
+        raise invalid(f"The placement group does not match {id_}")
     if _state(held, now) != "active" or now >= _reclaim(held):
-        raise _invalid(f"The Capacity Reservation {id_} is not active")
+        raise invalid(f"The Capacity Reservation {id_} is not active")
     if len(_instances(ec2, id_)) >= held["TotalInstanceCount"]:
         message = "The requested reservation does not have sufficient compatible capacity"
         raise EC2ClientError("ReservationCapacityExceeded", message)
@@ -96,7 +97,3 @@ def _reclaim(held: Held) -> float:
 def _instances(ec2: Any, id_: str) -> list[Any]:
     alive = (each for each in ec2.all_instances() if each.state != "terminated")
     return [each for each in alive if getattr(each, "capacity_reservation_id", None) == id_]
-
-
-def _invalid(message: str) -> EC2ClientError:
-    return EC2ClientError("InvalidParameterValue", message)

@@ -4,11 +4,12 @@ from itertools import product
 from typing import Any
 
 from moto.core.responses import ActionResult
-from moto.ec2.exceptions import EC2ClientError, InvalidTransitGatewayID
+from moto.ec2.exceptions import InvalidTransitGatewayID
 from moto.ec2.models.route_tables import Route
 from moto.ec2.models.vpc_peering_connections import VPCPeeringConnectionBackend
 from moto.ec2.responses import EC2Response
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.ec2.ranges import vpc_ranges
 from sandbox.cloud.mending import Original, mend
@@ -25,7 +26,7 @@ def set_route(original: Original, call: Any) -> Any:
     if peering_id := call.params.get("VpcPeeringConnectionId"):
         peering = ec2.get_vpc_peering_connection(peering_id)
         if vpc not in (peering.vpc.id, peering.peer_vpc.id):
-            raise EC2ClientError("InvalidParameterValue", f"{vpc} is not part of {peering_id}")
+            raise invalid(f"{vpc} is not part of {peering_id}")
     return original(call)
 
 

@@ -10,6 +10,7 @@ from moto.ec2.exceptions import (
 )
 from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.mending import Original, mend
 
 
@@ -17,7 +18,7 @@ from sandbox.cloud.mending import Original, mend
 def create_security_group(original: Original, ec2: Any, name: str, *args: Any, **rest: Any) -> Any:
     """A name must not pass for an id."""
     if name.startswith("sg-"):
-        raise EC2ClientError("InvalidParameterValue", "Group names may not be in the format sg-*")
+        raise invalid("Group names may not be in the format sg-*")
     return original(ec2, name, *args, **rest)
 
 

@@ -8,6 +8,7 @@ from moto.core.responses import ActionResult
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.responses import EC2Response
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.listings import next_page
 from sandbox.cloud.ec2.ranges import parse_range, vpc_ranges
 from sandbox.cloud.ec2.transit_gateway_tables import attachment_for, find_table, propagating
@@ -99,7 +100,7 @@ def _passing(routes: dict[IPv4Network, Route], name: str, values: list[str]) -> 
     if name == "route-search.longest-prefix-match":
         covering = (_passing(routes, "route-search.supernet-of-match", [text]) for text in values)
         return {max(keys, key=lambda key: key.prefixlen) for keys in covering if keys}
-    raise EC2ClientError("InvalidParameterValue", f"The filter '{name}' is invalid")
+    raise invalid(f"The filter '{name}' is invalid")
 
 
 def _addressed(call: Any) -> tuple[Any, IPv4Network]:

@@ -10,6 +10,7 @@ from moto.ec2.models.transit_gateway_route_tables import (
 )
 from moto.ec2.responses import EC2Response
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.ec2.transit_gateways import find_attachment
 from sandbox.cloud.mending import Original, mend, supply
@@ -28,7 +29,7 @@ def attachment_for(table: Any, attachment_id: str) -> Any:
     gateways = attachment.transit_gateway_id, attachment.resource_id  # a peering has two
     if table.transit_gateway_id not in gateways:
         message = f"{attachment.id} and {table.id} belong to different transit gateways"
-        raise EC2ClientError("InvalidParameterValue", message)
+        raise invalid(message)
     return attachment
 
 

@@ -16,6 +16,7 @@ from moto.ec2.models.transit_gateway_attachments import (
 )
 from moto.ec2.responses import EC2Response
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.interfaces import place_interfaces
 from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.mending import Original, mend
@@ -131,7 +132,7 @@ def find_attachment(ec2: Any, attachment_id: str) -> Any:
 def _check_subnets(ec2: Any, vpc_id: str, subnet_ids: list[str]) -> None:
     subnets = [ec2.get_subnet(subnet_id) for subnet_id in subnet_ids]
     if any(subnet.vpc_id != vpc_id for subnet in subnets):
-        raise EC2ClientError("InvalidParameterValue", f"Every subnet must be in {vpc_id}")
+        raise invalid(f"Every subnet must be in {vpc_id}")
     if len({subnet.availability_zone for subnet in subnets}) < len(subnets):
         raise EC2ClientError("DuplicateSubnetsInSameZone", "Give one subnet for each zone")
 

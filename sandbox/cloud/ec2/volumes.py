@@ -7,6 +7,7 @@ from moto.ec2.exceptions import EC2ClientError, VolumeInUseError
 from moto.ec2.models.elastic_block_store import EBSBackend
 from moto.ec2.responses.elastic_block_store import ElasticBlockStore
 
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.mending import Original, mend, supply
 
 IMAGE_SIZE_GIB = 8
@@ -31,7 +32,7 @@ def attach_volume(
     if volume.attachment:
         raise VolumeInUseError(volume_id, volume.attachment.instance.id)
     if device in instance.block_device_mapping:
-        raise EC2ClientError("InvalidParameterValue", f"Attachment point {device} is in use")
+        raise invalid(f"Attachment point {device} is in use")
     attachment = original(ec2, volume_id, instance_id, device, delete_on_termination)
     attachment.delete_on_termination = delete_on_termination
     return attachment

@@ -7,8 +7,9 @@ from moto.core.responses import ActionResult
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.responses import EC2Response
 
-from sandbox.cloud.ec2.client_vpn.model import find_endpoint, invalid
+from sandbox.cloud.ec2.client_vpn.model import find_endpoint
 from sandbox.cloud.ec2.client_vpn.settings import find_certificate
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.mending import supply
 

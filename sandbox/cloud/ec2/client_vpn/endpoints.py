@@ -8,8 +8,9 @@ from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.responses import EC2Response
 from moto.ec2.utils import random_id
 
-from sandbox.cloud.ec2.client_vpn.model import Endpoint, Row, endpoints, find_endpoint, invalid
+from sandbox.cloud.ec2.client_vpn.model import Endpoint, Row, endpoints, find_endpoint
 from sandbox.cloud.ec2.client_vpn.settings import DEFAULTS, read_settings
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.ec2.ranges import parse_range
 from sandbox.cloud.mending import Original, mend, supply

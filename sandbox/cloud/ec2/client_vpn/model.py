@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from typing import Any
 
-from moto.ec2.exceptions import EC2ClientError, InvalidSecurityGroupNotFoundError
+from moto.ec2.exceptions import EC2ClientError
 
-from sandbox.cloud.ec2.interfaces import place_interfaces
+from sandbox.cloud.ec2.errors import invalid
+from sandbox.cloud.ec2.interfaces import place_interfaces, require_groups
 from sandbox.cloud.ec2.ranges import vpc_ranges
 
 Row = dict[str, Any]
@@ -49,10 +50,7 @@ class Endpoint:
             if block.overlaps(self.clients):
                 message = f"The client range {self.clients} overlaps {block} of {vpc_id}"
                 raise EC2ClientError("InvalidClientVpnSubnetId.OverlappingCidr", message)
-        for group_id in group_ids or ():
-            group = self.ec2.get_security_group_from_id(group_id)
-            if group is None or group.vpc_id != vpc_id:
-                raise InvalidSecurityGroupNotFoundError(group_id)
+        require_groups(self.ec2, vpc_id, group_ids or ())
         self.vpc_id = vpc_id
         self.group_ids = group_ids or [self.ec2.get_default_security_group(vpc_id).id]
         self.place_interfaces()
@@ -74,7 +72,3 @@ def find_endpoint(call: Any, endpoint_id: str | None = None) -> Endpoint:
         message = f"Endpoint {endpoint_id} does not exist"
         raise EC2ClientError("InvalidClientVpnEndpointId.NotFound", message)
     return endpoints(call.ec2_backend)[endpoint_id]
-
-
-def invalid(message: str) -> EC2ClientError:
-    return EC2ClientError("InvalidParameterValue", message)

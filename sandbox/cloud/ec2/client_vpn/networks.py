@@ -7,7 +7,8 @@ from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.responses import EC2Response
 from moto.ec2.utils import random_id
 
-from sandbox.cloud.ec2.client_vpn.model import find_endpoint, invalid
+from sandbox.cloud.ec2.client_vpn.model import find_endpoint
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.ec2.ranges import vpc_ranges
 from sandbox.cloud.mending import supply

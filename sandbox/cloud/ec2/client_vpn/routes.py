@@ -6,7 +6,8 @@ from moto.core.responses import ActionResult
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.responses import EC2Response
 
-from sandbox.cloud.ec2.client_vpn.model import find_endpoint, invalid
+from sandbox.cloud.ec2.client_vpn.model import find_endpoint
+from sandbox.cloud.ec2.errors import invalid
 from sandbox.cloud.ec2.listings import matching
 from sandbox.cloud.ec2.ranges import parse_range
 from sandbox.cloud.mending import supply

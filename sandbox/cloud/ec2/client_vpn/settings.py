@@ -8,7 +8,8 @@ from moto.acm.models import acm_backends
 from moto.iam.models import iam_backends
 from moto.logs.models import logs_backends
 
-from sandbox.cloud.ec2.client_vpn.model import Row, invalid
+from sandbox.cloud.ec2.client_vpn.model import Row
+from sandbox.cloud.ec2.errors import invalid
 
 DEFAULTS: Row = {
     "Description": "",
