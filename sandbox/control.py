@@ -1,26 +1,21 @@
 """Both ends of the socket over which the supervisor is asked to do something now."""
 
 import logging
-import os
-import socket
 import socketserver
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 
 from infra.errors import KubespokeError
 from sandbox.state import State
+from sandbox.unix_sockets import ask, short_address
 
 DONE = "done"
+_SOCKET = "control"
 
 
 def request(state: State, purpose: str, *words: str) -> None:
     try:
-        with socket.socket(socket.AF_UNIX) as connection, _address(state) as address:
-            connection.settimeout(300)
-            connection.connect(address)
-            connection.sendall(f"{' '.join(words)}\n".encode())
-            answer = connection.makefile().read() or "the sandbox stopped"
+        answer = ask(state / _SOCKET, " ".join(words), timeout=300) or "the sandbox stopped"
     except OSError as error:
         answer = str(error)
     if answer != DONE:
@@ -38,16 +33,6 @@ def serve(state: State, commands: Mapping[str, Callable[..., None]]) -> None:
                 logging.exception("a request failed")
                 self.wfile.write(str(error).encode())
 
-    with _address(state) as address:
+    with short_address(state / _SOCKET) as address:
         server = socketserver.ThreadingUnixStreamServer(address, Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-
-
-@contextmanager
-def _address(state: State) -> Iterator[str]:
-    """A socket's path holds 107 bytes, and the state directory's may be longer."""
-    directory = os.open(state.directory, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{directory}/control"
-    finally:
-        os.close(directory)

@@ -3,8 +3,6 @@
 import csv
 import logging
 import math
-import os
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -16,6 +14,7 @@ from sandbox.network.return_path import ReturnPath
 from sandbox.network.router import Router
 from sandbox.state import State
 from sandbox.toolchain.images import Images
+from sandbox.unix_sockets import ask
 from sandbox.waiting import wait_for
 
 
@@ -132,12 +131,4 @@ class Appliance:
         return {f"{row['pxname']}/{row['svname']}": row for row in rows}
 
     def _ask(self, *commands: str) -> str:
-        directory = os.open(self._directory, os.O_RDONLY)  # its path may be too long for a socket
-        try:
-            with socket.socket(socket.AF_UNIX) as connection:
-                connection.settimeout(10)
-                connection.connect(f"/proc/self/fd/{directory}/{haproxy.SOCKET}")
-                connection.sendall(f"{'; '.join(commands)}\n".encode())
-                return connection.makefile().read()
-        finally:
-            os.close(directory)
+        return ask(self._directory / haproxy.SOCKET, "; ".join(commands), timeout=10)
