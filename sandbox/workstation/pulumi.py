@@ -16,6 +16,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from infra.files import write_file
+
 DIRECTORY_OPTIONS = ("-C", "--cwd")
 PATH_OPTIONS = (
     "--config-file",
@@ -80,9 +82,9 @@ def make_stand_in(project: Path, stand_ins: Path) -> Path:
     stand_in.mkdir(parents=True, exist_ok=True)
     if isinstance(runtime := settings.get("runtime"), dict):
         _share_environment(runtime.get("options") or {}, project.parent, stand_in)
-    partial = stand_in / f"{os.getpid()}.partial"  # another `pulumi` may be reading the file
-    partial.write_text(json.dumps(settings, indent=2, default=str))
-    partial.replace(stand_in / "Pulumi.yaml")
+    # Another `pulumi` may be reading the file.
+    content = json.dumps(settings, indent=2, default=str)
+    write_file(stand_in / "Pulumi.yaml", content.encode(), 0o644)
     return stand_in
 
 

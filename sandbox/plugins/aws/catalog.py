@@ -10,10 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from infra.errors import KubespokeError
-from infra.release.downloads import cache_directory
+from infra.release.downloads import cache_directory, make_once
 from sandbox.plugins.aws.schema import Shape, letters, object_shape
 from sandbox.plugins.aws.sdk import read_class, read_token
 from sandbox.plugins.aws.terraform import Terraform, succeeded
@@ -85,13 +83,7 @@ class Catalog:
         binary = self._terraform.binary
         identity = f"{CACHE_FORMAT} {binary.name} {binary.stat().st_size}".encode()
         path = cache_directory() / "schemas" / f"{hashlib.sha256(identity).hexdigest()[:16]}.zip"
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    self._write_schemas(path.with_suffix(".partial"))
-                    path.with_suffix(".partial").rename(path)
-        return zipfile.ZipFile(path)
+        return zipfile.ZipFile(make_once(path, self._write_schemas))
 
     def _write_schemas(self, path: Path) -> None:
         reply = succeeded(self._terraform.call("GetSchema"))

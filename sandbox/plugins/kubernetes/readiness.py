@@ -1,14 +1,14 @@
 """When a step is done with an object."""
 
 import re
-import time
 from functools import reduce
 
 from infra.errors import KubespokeError
+from infra.waiting import poll
 from sandbox.plugins.kubernetes.cluster import Cluster, describe
 from sandbox.plugins.properties import Properties
 
-_SECONDS = 600
+_SECONDS, _INTERVAL = 600, 0.25
 
 
 def annotation(wanted: Properties, name: str) -> str | None:
@@ -17,21 +17,17 @@ def annotation(wanted: Properties, name: str) -> str | None:
 
 
 def wait_until_ready(cluster: Cluster, live: Properties) -> Properties:
-    deadline = time.monotonic() + int(annotation(live, "timeoutSeconds") or _SECONDS)
-    while annotation(live, "skipAwait") != "true" and not _satisfied(live):
-        if time.monotonic() > deadline:
-            raise KubespokeError(f"{describe(live)} did not become ready: {live.get('status')}")
-        time.sleep(0.25)
-        live = cluster.get(live) or live
-    return live
+    if annotation(live, "skipAwait") == "true" or _satisfied(live):
+        return live
+    for _ in poll(int(annotation(live, "timeoutSeconds") or _SECONDS), _INTERVAL):
+        if _satisfied(live := cluster.get(live) or live):
+            return live
+    raise KubespokeError(f"{describe(live)} did not become ready: {live.get('status')}")
 
 
 def wait_until_gone(cluster: Cluster, wanted: Properties) -> None:
-    deadline = time.monotonic() + _SECONDS
-    while cluster.get(wanted):
-        if time.monotonic() > deadline:
-            raise KubespokeError(f"{describe(wanted)} is still there; look at its finalizers")
-        time.sleep(0.25)
+    if all(cluster.get(wanted) for _ in poll(_SECONDS, _INTERVAL)):
+        raise KubespokeError(f"{describe(wanted)} is still there; check its finalizers")
 
 
 def _satisfied(live: Properties) -> bool:

@@ -1,11 +1,15 @@
 """What the add-ons' own stack does not ask of the plugin."""
 
+from unittest import mock
+
 import pytest
 from pulumi.runtime.proto import provider_pb2 as pb
 
+from infra.errors import KubespokeError
+from sandbox.plugins.kubernetes import readiness
 from sandbox.plugins.kubernetes.changes import as_live
 from sandbox.plugins.kubernetes.provider import KubernetesProvider
-from sandbox.plugins.kubernetes.readiness import is_ready
+from sandbox.plugins.kubernetes.readiness import is_ready, wait_until_gone, wait_until_ready
 from sandbox.plugins.properties import decode, encode, secret_keys
 
 URN = "urn:pulumi:s::p::kubernetes:core/v1:Secret::keys"
@@ -63,3 +67,32 @@ def test_a_workload_is_ready_when_its_latest_pods_all_are(seen, ready, done):
     status = {"observedGeneration": seen, "updatedReplicas": 3, "readyReplicas": ready}
     live = {"kind": "StatefulSet", "metadata": {"generation": 2}, "spec": {"replicas": 3}}
     assert is_ready(live | {"status": status}) == done
+
+
+def pod(phase, **annotations):
+    notes = {f"pulumi.com/{name}": value for name, value in annotations.items()}
+    metadata = {"name": "a", "annotations": notes}
+    return {"kind": "Pod", "metadata": metadata, "status": {"phase": phase}}
+
+
+def showing(*objects):
+    """A cluster that fails if it is asked more often than it has answers."""
+    return mock.Mock(get=mock.Mock(side_effect=objects))
+
+
+def test_a_step_waits_until_its_object_is_ready_unless_told_not_to():
+    done, skipped = pod("Succeeded"), pod("Pending", skipAwait="true")
+    assert wait_until_ready(showing(None, done), pod("Pending")) == done
+    assert wait_until_ready(showing(), done) == done
+    assert wait_until_ready(showing(), skipped) == skipped
+    with pytest.raises(KubespokeError, match=r"Pod a did not become ready: .*Failed"):
+        wait_until_ready(showing(pod("Failed")), pod("Pending", timeoutSeconds="0"))
+
+
+def test_a_deletion_waits_until_its_object_is_gone(monkeypatch):
+    running = pod("Running")
+    wait_until_gone(cluster := showing(running, None), running)
+    assert cluster.get.call_count == 2
+    monkeypatch.setattr(readiness, "_SECONDS", 0)
+    with pytest.raises(KubespokeError, match="Pod a is still there"):
+        wait_until_gone(showing(running), running)
