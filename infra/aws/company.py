@@ -5,14 +5,14 @@ from typing import Any
 
 import pulumi
 
+from infra.aws.host_parts import INSTANCE, VOLUME
 from infra.plan.company import CompanyRules
 
 Properties = dict[str, Any]
 
 _ROLE, _PROFILE = "aws:iam/role:Role", "aws:iam/instanceProfile:InstanceProfile"
-_VOLUME = "aws:ebs/volume:Volume"
 # AWS cannot change these in place, so Pulumi would replace the resource.
-_KEPT = {_ROLE: "path", _PROFILE: "path", _VOLUME: "kmsKeyId"}
+_KEPT = {_ROLE: "path", _PROFILE: "path", VOLUME: "kmsKeyId"}
 
 
 def obeying(rules: CompanyRules) -> pulumi.ResourceOptions:
@@ -42,12 +42,12 @@ def _settings(kind: str, given: Properties, rules: CompanyRules) -> Properties:
     if not rules.kms_key:
         return {}
     key = {"kms_key_id": rules.kms_key}
-    if kind == "aws:ec2/instance:Instance":
+    if kind == INSTANCE:
         return {"root_block_device": given["root_block_device"] | key}
     if kind == "aws:ec2/launchTemplate:LaunchTemplate":
         disks = given["block_device_mappings"]
         return {"block_device_mappings": [each | {"ebs": each["ebs"] | key} for each in disks]}
-    return key if kind in (_VOLUME, "aws:cloudwatch/logGroup:LogGroup") else {}
+    return key if kind in (VOLUME, "aws:cloudwatch/logGroup:LogGroup") else {}
 
 
 def _tag_plainly(given: Properties, tags: dict[str, str]) -> Properties:

@@ -68,8 +68,8 @@ def announcing(show: Callable[[str], object]) -> Iterator[None]:
         _audience.reset(token)
 
 
-def conda_forge(build: str, sha256: str, platform: str = "linux-64") -> Download:
-    url = f"https://conda.anaconda.org/conda-forge/{platform}/{build}.conda"
+def conda_forge(build: str, sha256: str) -> Download:
+    url = f"https://conda.anaconda.org/conda-forge/linux-64/{build}.conda"
     return Download(url=url, sha256=sha256)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from botocore.exceptions import ClientError
 
+from infra.aws.failures import code_of
 from infra.errors import KubespokeError
 from infra.plan.names import FLEET_TAG
 
@@ -79,5 +80,5 @@ class Endpoint:
             )
         except ClientError as error:
             # It may have ended by itself since it was listed.
-            if error.response["Error"]["Code"] != "InvalidClientVpnConnection.IdNotFound":
+            if code_of(error) != "InvalidClientVpnConnection.IdNotFound":
                 raise

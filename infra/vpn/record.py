@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from infra.aws.buckets import make_bucket
+from infra.aws.failures import code_of
 from infra.errors import KubespokeError
 from infra.plan.spec import read_versioned
 
@@ -116,7 +117,7 @@ class Record:
         try:
             self._s3.put_object(**self._bucket, Key=KEY, Body=content.encode(), **condition)
         except ClientError as error:
-            if error.response["Error"]["Code"] in _LOST_RACE:
+            if code_of(error) in _LOST_RACE:
                 return False
             raise
         return True
