@@ -58,7 +58,7 @@ class Sandbox:
             env = host_environment(os.environ, self.settings["AWS_ENDPOINT_URL"])
             init = self._inside(Path("/proc", str(self.state.read("hosts")[host.id]["pid"])))
             enter = python("sandbox.enter", host.id, self.state.directory, init)
-        # `env` answers a missing program as a shell would.
+        # `env` answers a missing binary as a shell would.
         prefix = enter if self.has_hosts else ["/usr/bin/env", "--"]
         return Command(argv=[*prefix, *argv], env=env | {TOKEN_VARIABLE: self.token})
 

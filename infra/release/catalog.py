@@ -132,7 +132,7 @@ class PackagedBinary:
     version: str
     package: Download
     path: str
-    """Where the program is inside its package."""
+    """Where the binary is inside its package."""
 
     @property
     def key(self) -> str:

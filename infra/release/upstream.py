@@ -30,7 +30,7 @@ class UpstreamBinary:
     version: str
     package: Published
     path: str | None = None
-    """Where the program is inside its archive, unless the download is the program itself."""
+    """Where the binary is inside its archive, unless the download is the binary itself."""
 
     @property
     def key(self) -> str:

@@ -1,4 +1,4 @@
-"""Images made of packaged programs: stand-ins for those that kubespoke names, and a user's own."""
+"""Images made of packaged binaries: stand-ins for those that kubespoke names, and a user's own."""
 
 import io
 import re

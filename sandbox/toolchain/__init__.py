@@ -1,1 +1,1 @@
-"""The pinned programs and Debian images that a sandbox runs on, kept in the cache."""
+"""The pinned binaries and Debian images that a sandbox runs on, kept in the cache."""

@@ -141,7 +141,7 @@ def alertmanager(version: str) -> Build:
 
 
 def conformance(version: str) -> Build:
-    """Upstream's suite, its runner, and the programs in its images."""
+    """Upstream's suite, its runner, and the binaries in its images."""
     return replace(kubernetes(version), name="conformance", tests=(E2E,))
 
 

@@ -1,4 +1,4 @@
-"""Debian trees: those that hosts boot from, and one with the network's programs."""
+"""Debian trees: those that hosts boot from, and one with the network's binaries."""
 
 import hashlib
 import os
@@ -72,7 +72,7 @@ class Images:
     appliances: Path
 
     def appliance(self, name: str) -> list[str]:
-        """The command that runs one of the network's programs, on its own libraries."""
+        """The command that runs one of the network's binaries, on its own libraries."""
         libraries = [self.appliances / top / "x86_64-linux-gnu" for top in ("lib", "usr/lib")]
         return [
             str(libraries[0] / "ld-linux-x86-64.so.2"),

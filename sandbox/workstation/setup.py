@@ -1,4 +1,4 @@
-"""The files of the operator's machine: its programs, its Pulumi backend and its resolver."""
+"""The files of the operator's machine: its binaries, its Pulumi backend and its resolver."""
 
 import shlex
 from importlib.metadata import version
@@ -50,8 +50,8 @@ def install_plugins(
     plugins = home / "plugins"
     language_host = plugins / f"language-python-v{PULUMI_VERSION}"
     language_host.mkdir(parents=True)
-    for program in language_host_directory.iterdir():
-        (language_host / program.name).symlink_to(program)
+    for binary in language_host_directory.iterdir():
+        (language_host / binary.name).symlink_to(binary)
     for name in ("aws", "kubernetes"):
         plugin = plugins / f"resource-{name}-v{version(f'pulumi-{name}')}/pulumi-resource-{name}"
         official = name == "kubernetes" and kubernetes_provider

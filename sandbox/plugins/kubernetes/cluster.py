@@ -17,7 +17,7 @@ from sandbox.waiting import wait_for
 MANAGER = "pulumi-kubernetes"
 
 _TIMEOUT = urllib3.Timeout(connect=3, read=30)
-_PATIENCE = urllib3.Retry(
+_RETRIES = urllib3.Retry(
     total=5, connect=0, read=1, status_forcelist=[429], allowed_methods=None, raise_on_status=False
 )
 
@@ -105,7 +105,7 @@ def _send(
             body=json.dumps(body) if body else None,
             headers=headers,
             timeout=_TIMEOUT,
-            retries=_PATIENCE,
+            retries=_RETRIES,
         )
     except urllib3.exceptions.HTTPError as error:
         cause = type(getattr(error, "reason", error)).__name__
