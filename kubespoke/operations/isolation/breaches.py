@@ -21,7 +21,12 @@ class Sender:
     """One spoke, as the source of packets."""
 
     def __init__(self, network: Network, name: str, vpc: Vpc, hub_tables: set[str | None]) -> None:
-        self._network, self._name, self._vpc, self._hub_tables = network, name, vpc, hub_tables
+        self._network, self._name, self._vpc = network, name, vpc
+        self._misassociated = {
+            each.table: each.id
+            for each in network.snapshot.attachments
+            if each.vpc == vpc.id and each.table and each.table in hub_tables
+        }
         router = network.router
         self._possible = router.possible_from(vpc.id)
         self._actual = list(dict.fromkeys(map(router.sent_from, router.subnets_of(vpc.id))))
@@ -83,14 +88,14 @@ class Sender:
         return (Case(cause, check, self._name, name, "unproven") for cause in found)
 
     def _blame(self, path: Path) -> Cause:
-        return causes.of_leak(self._network.snapshot, path, self._hub_tables)
+        return causes.of_leak(self._network.snapshot, path, self._misassociated)
 
 
 def _judge(attempts: list[Attempt]) -> tuple[Verdict, tuple[str, ...], tuple[str, ...]]:
     """The verdict, the open ports, and what stops the attempt that comes nearest."""
     allowed = [attempt for attempt in attempts if attempt.ports]
-    if ports := union(attempt.ports for attempt in allowed if attempt.answered):
-        return "open", port_names(ports), ()
+    if opened := [attempt.ports for attempt in allowed if attempt.answered]:
+        return "open", port_names(union(opened)), ()
     if any(attempt.answered is None for attempt in allowed):
         return "unproven", (), ()
     if allowed:

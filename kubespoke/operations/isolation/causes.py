@@ -1,22 +1,27 @@
 """Which part of a path is to blame. Paths with the same culprit get equal causes."""
 
+from collections.abc import Mapping
+
 from kubespoke.operations.isolation.paths import End, Hop, Path
 from kubespoke.operations.isolation.report import Cause
-from kubespoke.operations.isolation.snapshot import LOCAL, Attachment, Snapshot, Subnet
+from kubespoke.operations.isolation.snapshot import LOCAL, Snapshot
 
 RESTORE = "`pulumi up --refresh` on the stack that made it puts back what kubespoke built"
 
 
-def of_leak(snapshot: Snapshot, path: Path, hub_tables: set[str | None]) -> Cause:
-    """`hub_tables` route the hub's packets, so they are right to lead to every spoke."""
+def of_leak(snapshot: Snapshot, path: Path, misassociated: Mapping[str, str]) -> Cause:
+    """`misassociated` has the sender's attachments to the hub's own route tables, by table.
+
+    Those tables are right to lead to every spoke.
+    """
     label, hops = snapshot.label, path.hops_outside
-    if len(hops) > 1 and isinstance(hops[1].entry, Subnet) and hops[1].route.target != LOCAL:
-        there, onward, vpc = hops[0], hops[1], hops[1].entry.vpc
+    if len(hops) > 1 and hops[1].subnet and hops[1].route.target != LOCAL:
+        there, onward, vpc = hops[0], hops[1], hops[1].subnet.vpc
         return Cause(
             "turn-around",
             f"Packets turn around in {label(vpc)}: {_told(snapshot, there)}, "
             f"and there {_told(snapshot, onward)}.",
-            f"Delete the route for {_destination(onward)} from {onward.table}, and make "
+            f"Delete the route for {onward.route.written} from {onward.table}, and make "
             f"{there.table} drop what is addressed to spokes.",
             (vpc, there.table, there.route.target, onward.table, onward.route.target),
         )
@@ -29,14 +34,13 @@ def of_leak(snapshot: Snapshot, path: Path, hub_tables: set[str | None]) -> Caus
         )
     hop = hops[0]
     table, target = hop.table, hop.route.target
-    if table in hub_tables:
+    if link := misassociated.get(table):
         return Cause(
             "association",
-            f"The attachment {label(hop.entry.id)} is associated with the hub's own route table "
+            f"The attachment {label(link)} is associated with the hub's own route table "
             f"{label(table)}.",
-            f"Disassociate {hop.entry.id}, and associate it with a table that leads only to "
-            "the hub.",
-            (hop.entry.id, table),
+            f"Disassociate {link}, and associate it with a table that leads only to the hub.",
+            (link, table),
         )
     if hop.route.propagated:
         return Cause(
@@ -47,9 +51,10 @@ def of_leak(snapshot: Snapshot, path: Path, hub_tables: set[str | None]) -> Caus
             f"--transit-gateway-route-table-id {table} --transit-gateway-attachment-id {target}",
             (target, table),
         )
-    delete = f"route --destination-cidr-block {hop.route.destination}"
     if hop.route.prefix_list:
-        delete = f"prefix-list-reference --prefix-list-id {hop.route.prefix_list}"
+        delete = f"prefix-list-reference --prefix-list-id {hop.route.written}"
+    else:
+        delete = f"route --destination-cidr-block {hop.route.written}"
     return Cause(
         "static route",
         f"A static route leads to a spoke: {_told(snapshot, hop)}.",
@@ -91,19 +96,15 @@ def of_dead_end(snapshot: Snapshot, path: Path, end: End, goal: str) -> Cause:
     else:
         hop = astray[0]
         text = f"The way to {goal} is missing: {_told(snapshot, hop)}"
-        return Cause("missing route", f"{text}.", _add_route(hop.entry), (hop.table,))
+        return Cause("missing route", f"{text}.", _add_route(hop), (hop.table,))
     return Cause(kind, f"{text}.", f"Add it; {RESTORE}.", (end.at,))
 
 
-def _add_route(entry: Subnet | Attachment) -> str:
-    needed = "a route to the gateway" if isinstance(entry, Subnet) else "the propagation"
+def _add_route(hop: Hop) -> str:
+    needed = "a route to the gateway" if hop.subnet else "the propagation"
     return f"Add {needed}, and delete any route that overrides it; {RESTORE}."
 
 
 def _told(snapshot: Snapshot, hop: Hop) -> str:
     table, target = snapshot.label(hop.table), snapshot.label(hop.route.target)
-    return f"{table} sends {_destination(hop)} to {target}"
-
-
-def _destination(hop: Hop) -> str:
-    return hop.route.prefix_list or str(hop.route.destination)
+    return f"{table} sends {hop.route.written} to {target}"

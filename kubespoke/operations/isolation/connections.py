@@ -59,7 +59,6 @@ class Network:
             for group in interface.groups:
                 self._members[group].append(interface.addresses)
         self.hosts = cache(self._hosts)
-        self.ports = cache(self._ports)
         self._rules = cache(self._resolve)
 
     def alike(self, interfaces: Iterable[Interface]) -> list[Hosts]:
@@ -78,7 +77,7 @@ class Network:
             all_[0]._replace(addresses=union(h.addresses for h in all_)) for all_ in kinds.values()
         ]
 
-    def _ports(self, groups: tuple[str, ...], direction: Direction, peers: Spans) -> Spans:
+    def ports(self, groups: tuple[str, ...], direction: Direction, peers: Spans) -> Spans:
         """The ports that are open to at least one of these peers."""
         rules = self._rules(groups, direction).items()
         opened = [ports for allowed, ports in rules if allowed & peers]

@@ -1,11 +1,11 @@
 """Where packets go. All destinations are followed at once, and part wherever a table parts them."""
 
-from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from functools import cache
 from itertools import groupby, repeat
 
-from kubespoke.operations.isolation.paths import End, Hop, Path, Reach
+from kubespoke.operations.isolation.paths import End, Hop, Path, Reach, Trip
 from kubespoke.operations.isolation.snapshot import (
     BLACKHOLE,
     INTERNET,
@@ -19,7 +19,8 @@ from kubespoke.operations.isolation.snapshot import (
 from kubespoke.operations.isolation.spans import EVERYTHING, NOTHING, Spans, addresses
 
 _Place = Subnet | Attachment | End
-_Steps = Iterator[tuple[Path, _Place]]
+_Step = tuple[Path, _Place]
+_Steps = Iterator[_Step]
 
 
 class Router:
@@ -37,6 +38,9 @@ class Router:
             self._subnets_of[subnet.vpc].append(subnet)
         self._links = {(each.vpc, each.gateway): each for each in snapshot.attachments}
         self._sent: dict[Hashable, Reach] = {}
+        self._by_table = {each.table: each for each in snapshot.attachments if each.table}
+        self._reach = cache(lambda *starts: Reach(self._follow(*starts)))
+        self._through = cache(self._through_gateway)
         self._shares = cache(self._share_out)
         self._matches = cache(self._match)
         self._entrances = cache(self._distinct_arrivals)
@@ -47,39 +51,55 @@ class Router:
     def sent_from(self, subnet: Subnet) -> Reach:
         key = (self._table_of(subnet), subnet.zone)
         if key not in self._sent:
-            self._sent[key] = self._follow([(Path(EVERYTHING), subnet)])
+            trips = []
+            for path, place in self._from_subnet(Path(EVERYTHING), subnet):
+                if isinstance(place, Attachment):
+                    trips += self._through(self._stand_in(place), path.addresses)
+                else:
+                    trips += self._follow((path, place))
+            self._sent[key] = Reach(trips)
         return self._sent[key]
 
     def possible_from(self, vpc: str) -> Reach:
         """What a VPC could reach if its own route tables were to allow it."""
         start = Path(EVERYTHING)
-        ways_out: list[tuple[Path, _Place]] = [
-            (start, each) for each in self._attachments.values() if each.vpc == vpc
+        ways_out: list[_Step] = [
+            (start, self._stand_in(each)) for each in self._attachments.values() if each.vpc == vpc
         ]
         for peering in self._peerings.values():
             if vpc in peering.vpcs and all(side in self._vpcs for side in peering.vpcs):
                 ways_out += self._cross(start, vpc, peering)
-        return self._follow(ways_out)
+        return self._reach(*ways_out)
 
-    def _follow(self, starts: Iterable[tuple[Path, _Place]]) -> Reach:
-        queue, ended = deque(starts), []
+    def _stand_in(self, entry: Attachment) -> Attachment:
+        """One attachment stands for all with its table, whose paths are then followed once."""
+        return self._by_table[entry.table] if entry.table else entry
+
+    def _through_gateway(self, entry: Attachment, wanted: Spans) -> list[Trip]:
+        trips = self._reach((Path(EVERYTHING), entry)).trips
+        return [trip.narrowed(part) for trip in trips if (part := trip.path.addresses & wanted)]
+
+    def _follow(self, *starts: _Step) -> list[Trip]:
+        trips, ahead, steps = [], list(starts), 0
         seen: dict[Hashable, Spans] = {}
-        while queue:
-            path, place = queue.popleft()
-            # An address that has been here before goes no further, which is what ends a loop.
-            state = self._state(path, place)
-            if (before := seen.get(state)) is not None:
-                path = path._replace(addresses=path.addresses - before)
-            if not path.addresses:
-                continue
-            seen[state] = before | path.addresses if before else path.addresses
-            if isinstance(place, End):
-                ended.append((path, place))
-            elif isinstance(place, Subnet):
-                queue += self._from_subnet(path, place)
-            else:
-                queue += self._from_attachment(path, place)
-        return Reach(ended)
+        while ahead:
+            reached, ahead = ahead, []
+            for path, place in reached:
+                # An address that has been here before goes no further, which is what ends a loop.
+                state = self._state(path, place)
+                if (before := seen.get(state)) is not None:
+                    path = path._replace(addresses=path.addresses - before)
+                if not path.addresses:
+                    continue
+                seen[state] = before | path.addresses if before else path.addresses
+                if isinstance(place, End):
+                    trips.append(Trip.of(path, place, steps))
+                elif isinstance(place, Subnet):
+                    ahead += self._from_subnet(path, place)
+                else:
+                    ahead += self._from_attachment(path, place)
+            steps += 1
+        return trips
 
     def _state(self, path: Path, place: _Place) -> Hashable:
         if isinstance(place, Subnet):
@@ -115,7 +135,7 @@ class Router:
         if entry.table is None:
             yield path, End("unassociated", entry.id)
             return
-        for part, place in self._look_up(path._replace(in_transit=True), entry.table, entry):
+        for part, place in self._look_up(path._replace(in_transit=True), entry.table, None):
             if isinstance(place, End):
                 yield part, place
             elif place in self._attachments and (arrivals := self._entrances(place)):
@@ -134,7 +154,7 @@ class Router:
         yield path._replace(addresses=path.addresses - carried), End("peering", peering.id)
 
     def _look_up(
-        self, path: Path, table: str, entry: Subnet | Attachment
+        self, path: Path, table: str, subnet: Subnet | None
     ) -> Iterator[tuple[Path, str | End]]:
         if table not in self._tables:
             yield path, End("unread", table)
@@ -143,7 +163,7 @@ class Router:
             if route is None:
                 yield path._replace(addresses=matched), End("no route", table)
                 continue
-            hops = (*path.hops, Hop(entry, table, route))
+            hops = (*path.hops, Hop(subnet, table, route))
             part = Path(matched, hops, path.nats, path.peering, path.in_transit)
             yield part, End("blackhole", table) if route.target == BLACKHOLE else route.target
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from ipaddress import IPv4Network
 from typing import Literal
 
@@ -39,6 +40,11 @@ class Route:
     propagated: bool = False
     prefix_list: str | None = None
     """A route to a prefix list appears once for each entry."""
+
+    @cached_property
+    def written(self) -> str:
+        """The destination as the table shows it."""
+        return self.prefix_list or str(self.destination)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,10 +33,13 @@ class Spans(NamedTuple):
         # Most pairs lie wholly apart, as two spokes' CIDRs do.
         if not few or not many or few[-1][1] <= many[0][0] or many[-1][1] <= few[0][0]:
             return NOTHING
+        # In most other pairs one lies within the other, as hosts do in their VPC.
+        if few[0][0] <= many[0][0] and many[-1][1] <= few[0][1]:
+            return other
+        if many[0][0] <= few[0][0] and few[-1][1] <= many[0][1]:
+            return self
         if len(few) > len(many):
             few, many = many, few
-        if len(few) == 1 and few[0][0] <= many[0][0] and many[-1][1] <= few[0][1]:
-            return Spans(many)
         shared = []
         for start, end in few:
             index = bisect_right(many, start, key=itemgetter(1))

@@ -115,7 +115,7 @@ class WayIn:
 
     def _dead_end(self, start: Subnet, lost: Spans, goal: str) -> tuple[Cause, Verdict]:
         snapshot = self._network.snapshot
-        for path, end in self._network.router.sent_from(start).ended:
+        for path, end, *_ in self._network.router.sent_from(start).trips:
             if path.addresses & lost:
                 if end.unproven:
                     return causes.of_doubt(snapshot, path, end), "unproven"

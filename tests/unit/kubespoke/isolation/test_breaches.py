@@ -188,3 +188,14 @@ def test_a_spoke_gets_into_the_hub_when_a_group_there_admits_it(account):
     assert told(account, "beta", "hub") == [("open hub", "open", "tcp/443")]
     assert [cause.resources for cause in report.findings] == [(group("hub", "vpn"),)]
     assert [each.into_hub for each in report.clusters.values()] == ["closed", "open"]
+
+
+def test_spokes_that_share_the_hubs_table_each_get_their_own_attachment_blamed(account):
+    tampering.association(account, "alpha", "beta")
+    tampering.association(account, "beta", "alpha")
+    blamed = {
+        cases[0].source: cause.resources
+        for cause, cases in account.report().findings.items()
+        if cause.kind == "association"
+    }
+    assert blamed == {name: (attachment(name), FROM_HUB) for name in ("alpha", "beta")}
