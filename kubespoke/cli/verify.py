@@ -29,9 +29,9 @@ def verify(
     from infra.aws.account import LiveAccount
     from infra.fleet import load_fleet
     from infra.plan.cluster import plan_cluster
+    from kubespoke.cli.verify_text import render
     from kubespoke.operations.isolation.analysis import Promise, analyse
     from kubespoke.operations.isolation.reader import read_account
-    from kubespoke.operations.isolation.text import render
 
     fleet = load_fleet(file)
     only = None if cluster is None else plan_cluster(fleet, cluster).name

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from kubespoke.cli.verify_text import render
 from kubespoke.operations.isolation.report import Case, Cause, Report, Standing
-from kubespoke.operations.isolation.text import render
 from tests.unit.kubespoke.isolation import tampering
 
 

@@ -1,8 +1,10 @@
-"""A report, for people."""
+"""What `verify` found of the network, for people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
+from kubespoke.cli.escaping import escaped
+from kubespoke.cli.table import aligned
 from kubespoke.operations.isolation.report import Case, Report, Standing
 
 _SIGNS = {"isolated": ".", "exposed": "e", "open": "O", "unproven": "?"}
@@ -27,12 +29,13 @@ def render(report: Report) -> str:
         ),
         [_summary(report)],
     ]
-    return "\n\n".join("\n".join(map(_printable, lines)) for lines in paragraphs if lines)
+    # Anyone who may tag a resource chooses what is printed here.
+    return "\n\n".join("\n".join(map(escaped, lines)) for lines in paragraphs if lines)
 
 
 def _in_words(matrix: _Matrix) -> list[str]:
     rows = [[name, *(row.get(to, "-") for to in matrix)] for name, row in matrix.items()]
-    return _columns([["FROM \\ TO", *matrix], *rows]) if len(rows) > 1 else []
+    return aligned([["FROM \\ TO", *matrix], *rows]) if len(rows) > 1 else []
 
 
 def _in_signs(matrix: _Matrix) -> list[str]:
@@ -43,7 +46,7 @@ def _in_signs(matrix: _Matrix) -> list[str]:
     for number, (name, row) in enumerate(matrix.items(), 1):
         signs = ("".join(_SIGNS.get(row.get(to, ""), " ") for to in block) for block in blocks)
         rows.append([f"{number:>3} {name}", " ".join(signs)])
-    return [*_columns(rows), "   ".join(f"{sign} {word}" for word, sign in _SIGNS.items())]
+    return [*aligned(rows), "   ".join(f"{sign} {word}" for word, sign in _SIGNS.items())]
 
 
 def _standings(clusters: Mapping[str, Standing]) -> list[str]:
@@ -58,7 +61,7 @@ def _standings(clusters: Mapping[str, Standing]) -> list[str]:
         for name in (names if len(names) <= _MOST_NAMES else [f"{len(names)} clusters"])
     ]
     return (
-        _columns([["CLUSTER", "HUB TO API", "HUB TO ETCD", "INTO HUB", ""], *rows]) if rows else []
+        aligned([["CLUSTER", "HUB TO API", "HUB TO ETCD", "INTO HUB", ""], *rows]) if rows else []
     )
 
 
@@ -97,14 +100,3 @@ def _names(names: list[str]) -> str:
     if len(names) <= _MOST_NAMES:
         return ", ".join(names)
     return f"{', '.join(names[:3])} and {len(names) - 3} more"
-
-
-def _columns(rows: Iterable[list[str]]) -> list[str]:
-    rows = [list(map(_printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def _printable(text: str) -> str:
-    """Anyone who may tag a resource chooses what is printed here."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
