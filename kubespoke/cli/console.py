@@ -29,9 +29,17 @@ class ConsoleReporter:
         self._console.print(Text.assemble(("  ok ", "green"), escaped_lines(line)))
         self.progress("")
 
+    @contextmanager
+    def paused(self) -> Iterator[Console]:
+        """For a question, which the spinner would draw over."""
+        self._status.stop()
+        yield self._console
+        self._status.start()
+
 
 @contextmanager
-def reporting() -> Iterator[ConsoleReporter]:
-    console = Console(soft_wrap=True)
-    with console.status("") as status:
+def reporting(doing: str = "", *, stderr: bool = False) -> Iterator[ConsoleReporter]:
+    """`stderr` leaves standard output to the result."""
+    console = Console(soft_wrap=True, stderr=stderr)
+    with console.status(doing) as status:
         yield ConsoleReporter(console, status)

@@ -33,26 +33,21 @@ def destroy(
     if confirm is not None:
         require(confirm)
 
-    from rich.console import Console
-
-    from kubespoke.cli.console import ConsoleReporter
+    from kubespoke.cli.console import reporting
     from kubespoke.operations.destroy import destroy
 
-    console = Console(soft_wrap=True, stderr=True)
-    with console.status("checking") as status:
-
-        def ask() -> None:
-            if confirm is None:
-                status.stop()
-                try:
+    def ask() -> None:
+        if confirm is None:
+            try:
+                with reporter.paused() as console:
                     require(console.input(f"Type {name} to go on: ", markup=False))
-                except EOFError:
-                    raise BadInputError(
-                        f"nothing was removed; with nobody to type, pass --confirm {name}"
-                    ) from None
-                status.start()
+            except EOFError:
+                raise BadInputError(
+                    f"nothing was removed; with nobody to type, pass --confirm {name}"
+                ) from None
 
-        left = destroy(file, name, ConsoleReporter(console, status), ask, without_api=without_api)
+    with reporting("checking", stderr=True) as reporter:
+        left = destroy(file, name, reporter, ask, without_api=without_api)
     if as_json:
         print(json.dumps({"destroyed": name, "left": list(map(asdict, left))}, indent=2))
     elif left:

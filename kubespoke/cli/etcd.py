@@ -169,23 +169,16 @@ def reset_events(
 
 @contextmanager
 def _session(file: Path | None, cluster: str, command: str, *, yes: bool) -> Iterator[EtcdSession]:
-    from rich.console import Console
-
-    from kubespoke.cli.console import ConsoleReporter
+    from kubespoke.cli.console import reporting
     from kubespoke.operations.etcd.session import etcd_session
 
-    # On standard error, which leaves standard output to the result.
-    console = Console(soft_wrap=True, stderr=True)
-    with console.status("checking") as status:
-
-        def ask() -> None:
-            if not yes:
-                status.stop()
+    def ask() -> None:
+        if not yes:
+            with reporter.paused():
                 typer.confirm("Go on?", abort=True, err=True)
-                status.start()
 
+    with reporting("checking", stderr=True) as reporter:
         try:
-            reporter = ConsoleReporter(console, status)
             with etcd_session(file, cluster, f"etcd {command}", reporter, ask) as session:
                 yield session
         except KeyboardInterrupt:
