@@ -1,12 +1,11 @@
 import json
 import sys
-from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import typer
 
 from kubespoke.cli.escaping import escaped
-from kubespoke.cli.options import FleetOption, parse_duration
+from kubespoke.cli.options import FleetOption, parse_since
 
 
 def audit(
@@ -31,10 +30,10 @@ def audit(
     from infra.plan.names import ClusterNames
     from kubespoke.operations.clients.log_archive import LogArchive
 
-    seconds = parse_duration("--since", since, least="1s", most="3650d")
+    start = parse_since(since)
     fleet = load_fleet(file)
     archive = LogArchive(LiveAccount.of(fleet), ClusterNames(fleet.name, cluster, fleet.region))
-    start, event = datetime.now(UTC) - timedelta(seconds=seconds), None
+    event = None
     with plain_errors(f"read the audit log of {cluster}"):
         for event in archive.requests(start, user, _tell_of_damage):
             print(json.dumps(event) if as_json else escaped(_line(event)))

@@ -1,17 +1,17 @@
 import json
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
 
 from infra.errors import BadInputError
 from kubespoke.cli.escaping import escaped
-from kubespoke.cli.options import FleetOption, JsonOption, parse_duration
+from kubespoke.cli.options import FleetOption, HostArgument, JsonOption, parse_since
 
 
 def logs(
-    host: Annotated[str, typer.Argument(help="An instance id, an address or a Name tag.")],
+    host: HostArgument,
     unit: Annotated[
         str | None, typer.Option("--unit", "-u", metavar="UNIT", help="Default: all of them.")
     ] = None,
@@ -34,10 +34,7 @@ def logs(
     from infra.protocol.channel import MAX_LINES, LogQuery
     from kubespoke.operations.logs import follow_logs, host_logs
 
-    start = datetime.min.replace(tzinfo=UTC)
-    if since:
-        seconds = parse_duration("--since", since, least="1s", most="3650d")
-        start = datetime.now(UTC) - timedelta(seconds=seconds)
+    start = parse_since(since) if since else datetime.min.replace(tzinfo=UTC)
 
     def is_wanted(entry: dict[str, str]) -> bool:
         return datetime.fromisoformat(entry["time"]) >= start

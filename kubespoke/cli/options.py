@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,8 @@ import typer
 
 from infra.durations import is_between, seconds_of
 from infra.errors import BadInputError
+
+HOST_HELP = "An instance id, an address or a Name tag."
 
 FleetOption = Annotated[
     Path | None,
@@ -18,6 +21,7 @@ FleetOption = Annotated[
     ),
 ]
 ClusterArgument = Annotated[str, typer.Argument(help="A cluster of the fleet file.")]
+HostArgument = Annotated[str, typer.Argument(help=HOST_HELP)]
 ContextOption = Annotated[
     str | None, typer.Option(help="Of your kubeconfig. Default: the cluster's name.")
 ]
@@ -30,3 +34,8 @@ def parse_duration(option: str, text: str, *, least: str, most: str) -> int:
     if not is_between(text, least, most):
         raise BadInputError(f"{option} {text}: write {least} to {most}, such as 10m or 2h")
     return seconds_of(text)
+
+
+def parse_since(text: str) -> datetime:
+    seconds = parse_duration("--since", text, least="1s", most="3650d")
+    return datetime.now(UTC) - timedelta(seconds=seconds)

@@ -18,7 +18,7 @@ from infra.errors import BadInputError, KubespokeError
 from infra.plan.names import CLUSTER_TAG, ROLE_TAG
 from infra.plan.sizing import MAX_NODES
 from kubespoke.cli.bench import bench
-from kubespoke.cli.options import ClusterArgument, FleetOption
+from kubespoke.cli.options import HOST_HELP, ClusterArgument, FleetOption
 
 if TYPE_CHECKING:
     from infra.fleet import Fleet
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Run the fleet on this machine, against a local AWS.", no_args_is_help=True)
 app.command()(bench)
 
-HOST_HELP = "An instance id, an address or a Name tag."
 BuildOption = Annotated[
     bool,
     typer.Option(

@@ -2,11 +2,11 @@ from typing import Annotated
 
 import typer
 
-from kubespoke.cli.options import FleetOption
+from kubespoke.cli.options import FleetOption, HostArgument
 
 
 def shell(
-    host: Annotated[str, typer.Argument(help="An instance id, an address or a Name tag.")],
+    host: HostArgument,
     command: Annotated[
         list[str] | None, typer.Argument(metavar="-- CMD", help="Default: a login shell.")
     ] = None,
