@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from infra.aws.account import LiveAccount
-from infra.aws.failures import plain_errors
 from infra.client_tls import present, trusting
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import issue
@@ -25,7 +24,7 @@ from infra.plan.roles import ROLES
 from infra.plan.spec import read_versioned
 from infra.protocol.channel import FORMAT, HEARTBEAT_SECONDS, TASKS
 from infra.waiting import retry
-from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
+from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle, signing_ca
 from kubespoke.operations.clients.hosts import FleetHost
 from kubespoke.operations.clients.https import ANSWER_SECONDS, UnavailableError, call, connect
 
@@ -131,8 +130,7 @@ def channel_to(account: LiveAccount, host: FleetHost) -> Channel:
         )
     # Only its own role's CA: an events member could sign any address with its key.
     tls = trusting(published_bundle(account, host.names, ROLES[host.role].ca))
-    with plain_errors(f"read the key of {host.names.cluster}'s {OPERATOR_CA}"):
-        ca = account.keyring(host.names.secret_prefix).ca(OPERATOR_CA)
+    ca = signing_ca(account, host.names, OPERATOR_CA)
     present(tls, issue(ca, operator_name(account), lifetime=LIFETIME, client=True))
     return Channel(host=host, tls=tls)
 

@@ -8,14 +8,13 @@ from typing import Any
 from urllib.parse import urlencode
 
 from infra.aws.account import LiveAccount
-from infra.aws.failures import plain_errors
 from infra.client_tls import present, trusting
 from infra.errors import BadInputError, KubespokeError
 from infra.keys.certificates import KeyPair, issue
 from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports, signals
 from infra.plan.names import ClusterNames
-from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
+from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle, signing_ca
 from kubespoke.operations.clients.hosts import FleetHost, cluster_hosts
 from kubespoke.operations.clients.https import UnavailableError, call
 
@@ -174,8 +173,7 @@ def reader_certificate(
     account: LiveAccount, names: ClusterNames, name: str, lifetime: timedelta
 ) -> KeyPair:
     """It opens Prometheus. It names no group, so the API grants it next to nothing."""
-    with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
-        ca = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
+    ca = signing_ca(account, names, KUBERNETES_CA)
     return issue(ca, name, lifetime=lifetime, client=True)
 
 

@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from infra.aws.account import LiveAccount
-from infra.aws.failures import plain_errors
 from infra.client_tls import trusting
 from infra.errors import KubespokeError
 from infra.keys.certificates import issue
@@ -14,7 +13,7 @@ from infra.plan import ports
 from infra.plan.names import ClusterNames
 from infra.protocol.kubeconfig import kubeconfig_for
 from kubespoke.operations.clients.credentials.access import balancer_name
-from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle
+from kubespoke.operations.clients.credentials.cas import operator_name, published_bundle, signing_ca
 from kubespoke.operations.clients.credentials.credential import API_VERSION, Credential
 from kubespoke.operations.clients.https import UnavailableError, call
 from kubespoke.operations.clients.proxy import http_proxy, proxy_fault
@@ -69,8 +68,7 @@ def stack_credential(account_id: str, names: ClusterNames, profile: str | None) 
     if http_proxy():  # `refresh` and `destroy` run no program that could have said so
         bundle = published_bundle(account, names, KUBERNETES_CA)
         _require_no_proxy_fault(balancer_name(account, names), bundle)
-    with plain_errors(f"read the key of {names.cluster}'s {KUBERNETES_CA}"):
-        ca = account.keyring(names.secret_prefix).ca(KUBERNETES_CA)
+    ca = signing_ca(account, names, KUBERNETES_CA)
     expires = datetime.now(UTC) + LIFETIME
     certificate = issue(
         ca, operator_name(account), groups=["system:masters"], lifetime=LIFETIME, client=True
