@@ -6,13 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubespoke.cli.options import (
-    ClusterArgument,
-    FleetOption,
-    JsonOption,
-    parse_duration,
-)
-from kubespoke.cli.status_text import printable
+from kubespoke.cli.escaping import escaped
+from kubespoke.cli.options import ClusterArgument, FleetOption, JsonOption, parse_duration
 
 if TYPE_CHECKING:
     from infra.aws.account import LiveAccount
@@ -41,7 +36,7 @@ def query(
     metrics = metrics_of(_account(plan), plan.names)
     samples = metrics.query(expression)
     if why := metrics.why_stale():
-        print(f"the monitor's values are not current: {printable(why)}", file=sys.stderr)
+        print(f"the monitor's values are not current: {escaped(why)}", file=sys.stderr)
     if as_json:
         # JSON has no NaN, which a division by zero gives.
         plain = json.loads(json.dumps(list(map(asdict, samples))), parse_constant=lambda _: None)

@@ -14,6 +14,7 @@ import typer
 from infra.errors import KubespokeError
 from kubespoke.cli.options import FleetOption, JsonOption, YesOption
 from kubespoke.cli.table import table
+from kubespoke.operations.status.finding import counted
 
 if TYPE_CHECKING:
     from kubespoke.operations.vpn import HubVpn
@@ -65,7 +66,7 @@ def revoke(
 
     name = person(name)
     with _vpn(file, f"finish revoking {name}, which is safe to try again") as vpn:
-        held = _count(len(vpn.held_by(name)), "certificate")
+        held = counted(len(vpn.held_by(name)), "certificate")
         if not yes:
             typer.confirm(f"Revoke {held} of {name} for good?", abort=True)
         ended = vpn.revoke(name)
@@ -73,7 +74,7 @@ def revoke(
         print(f"Revoked {held} of {name}, for whenever the VPN next takes certificates.")
         print(f"Note: {vpn.idle}", file=sys.stderr)
     else:
-        print(f"Revoked {held} of {name}, and ended {_count(ended, 'session')}.")
+        print(f"Revoked {held} of {name}, and ended {counted(ended, 'session')}.")
 
 
 @app.command("list")
@@ -103,7 +104,3 @@ def _vpn(file: Path | None, doing: str) -> Iterator[HubVpn]:
     fleet = load_fleet(file)
     with plain_errors(doing):
         yield HubVpn.find(fleet, LiveAccount.of(fleet))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.ec2 import by_key, tagged
-from infra.aws.failures import plain_errors
+from infra.aws.failures import code_of, plain_errors
 from infra.plan.names import CLAIMED_VOLUME, SERVICE_BALANCER, ClusterNames
 from infra.waiting import poll
 from kubespoke.operations.status.finding import counted
@@ -47,9 +47,8 @@ def remove_load_balancers(
 
 
 def _clients(account: LiveAccount) -> tuple[Any, Any]:
-    return account.session.client("ec2", config=PATIENT), account.session.client(
-        "elbv2", config=PATIENT
-    )
+    session = account.session
+    return session.client("ec2", config=PATIENT), session.client("elbv2", config=PATIENT)
 
 
 def _own(elb: Any, kind: str, names: ClusterNames) -> Iterator[str]:
@@ -76,7 +75,7 @@ def _once_free(delete: Callable[[], object]) -> None:
         try:
             delete()
         except ClientError as error:
-            if error.response["Error"]["Code"] not in ("DependencyViolation", "ResourceInUse"):
+            if code_of(error) not in ("DependencyViolation", "ResourceInUse"):
                 raise
         else:
             return

@@ -8,11 +8,11 @@ from botocore.exceptions import ClientError
 
 from infra.aws.account import PATIENT, LiveAccount
 from infra.aws.ec2 import Kind, by_key, tagged
-from infra.aws.failures import plain_errors
+from infra.aws.failures import code_of, plain_errors
 from infra.aws.host_parts import INSTANCE, INTERFACE
 from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
-from infra.protocol.backups import Catalog
+from kubespoke.operations.etcd.backups import catalog_of
 from kubespoke.operations.status.finding import counted
 
 _CLAIM_TAGS = "kubernetes.io/created-for/pvc"
@@ -29,7 +29,7 @@ def left_of_cluster(account: LiveAccount, names: ClusterNames) -> list[Leftover]
     with plain_errors(f"list what is left of {names.cluster}"):
         left = []
         if _has_bucket(account, bucket := names.backup_bucket(account.id)):
-            backups = Catalog(account.session.client("s3", config=PATIENT), bucket).names()
+            backups = catalog_of(account, names).names()
             left.append(Leftover("bucket", bucket, f"holds {counted(len(backups), 'backup')}"))
         if _has_bucket(account, bucket := names.logs_bucket(account.id)):
             left.append(
@@ -90,7 +90,7 @@ def _secrets(
         try:
             secrets.describe_secret(SecretId=prefix + key)
         except ClientError as error:
-            if error.response["Error"]["Code"] != "ResourceNotFoundException":
+            if code_of(error) != "ResourceNotFoundException":
                 raise
         else:
             yield Leftover("secret", prefix + key, why)

@@ -21,7 +21,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from infra.aws.account import PATIENT, LiveAccount
-from infra.aws.failures import plain_errors
+from infra.aws.failures import code_of, plain_errors
 from infra.errors import KubespokeError
 from infra.plan.names import ClusterNames
 from infra.plan.spec import read_versioned
@@ -105,7 +105,7 @@ class Lock:
         try:
             self._s3.put_object(**self._place, Body=content.encode(), **condition)
         except ClientError as error:
-            if error.response["Error"]["Code"] in _LOST_RACE:
+            if code_of(error) in _LOST_RACE:
                 return False
             raise
         return True

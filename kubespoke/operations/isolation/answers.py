@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from ipaddress import IPv4Network
 from typing import Any, Literal
 
+from infra.aws.ec2 import by_key
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ROLE_TAG
 from kubespoke.operations.isolation import snapshot as model
 from kubespoke.operations.isolation.spans import addresses, ports
@@ -27,8 +28,7 @@ _TARGETS = (
 
 
 def tag(answer: Answer, key: str) -> str | None:
-    tags = answer.get("Tags") or answer.get("TagSet") or ()
-    return next((each["Value"] for each in tags if each["Key"] == key), None)
+    return by_key(answer.get("Tags") or answer.get("TagSet") or ()).get(key)
 
 
 def vpc(answer: Answer) -> model.Vpc:

@@ -34,8 +34,13 @@ def _unusable(held: Reservation) -> tuple[str, str] | None:
     return None
 
 
+def vpc_ids(ec2: Any, plan: ClusterPlan) -> set[str]:
+    """Empty until the cluster is deployed."""
+    return {vpc["Id"] for vpc in tagged(ec2, "vpc", plan.names.own_tags)}
+
+
 def check_security_groups(ec2: Any, plan: ClusterPlan, pool: PoolPlan) -> Iterator[Finding]:
-    own = {vpc["Id"] for vpc in tagged(ec2, "vpc", plan.names.own_tags)}
+    own = vpc_ids(ec2, plan)
     wanted = [{"Name": "group-id", "Values": list(pool.security_groups)}]
     found = ec2.describe_security_groups(Filters=wanted)["SecurityGroups"]
     usable = {group["GroupId"] for group in found if group["VpcId"] in own}

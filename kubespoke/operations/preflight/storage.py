@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from infra.aws.account import LiveAccount
-from infra.aws.ec2 import tagged
 from infra.plan.cluster import ClusterPlan
 from kubespoke.operations.preflight.findings import Finding, failed, passed
+from kubespoke.operations.preflight.pools import vpc_ids
 
 _SCALING_ROLE = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
 _OPERATIONS = (
@@ -55,7 +55,7 @@ def check_lustre(ec2: Any, fsx: Any, filesystem: str, plan: ClusterPlan) -> Iter
     except fsx.exceptions.FileSystemNotFound:
         yield failed("filesystem", f"{filesystem} is not in {plan.region}", "check its DNS name")
         return
-    if found.get("VpcId") in {vpc["Id"] for vpc in tagged(ec2, "vpc", plan.names.own_tags)}:
+    if found.get("VpcId") in vpc_ids(ec2, plan):
         yield passed("filesystem", f"{filesystem} is in {plan.name}'s VPC")
     else:
         fix = "deploy without the mount, and create it with the stack's `lustre_security_group`"
@@ -85,8 +85,7 @@ def check_efs(
     except efs.exceptions.FileSystemNotFound:
         yield failed("filesystem", f"{filesystem} is not in {plan.region}", "check its id")
         return
-    ours = {vpc["Id"] for vpc in tagged(ec2, "vpc", plan.names.own_tags)}
-    if vpcs := {each["VpcId"] for each in targets} - ours:
+    if vpcs := {each["VpcId"] for each in targets} - vpc_ids(ec2, plan):
         fix = f"delete them, since EFS serves one VPC, and {plan.name} makes its own"
         yield failed("filesystem", f"{filesystem} has mount targets in {min(vpcs)}", fix)
     else:
