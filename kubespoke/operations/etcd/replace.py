@@ -20,8 +20,7 @@ def replace_member(
 
     def needs_data(seen: EtcdCluster) -> bool:
         member = seen[name]
-        outside = member.standing in ("outside", "learner")
-        return discard_data or outside or not has_data(session, member)
+        return discard_data or member.joining or not has_data(session, member)
 
     volume = session.instances.parts(etcd, name).volume_gib
     if member.reached and volume and needs_data(seen):

@@ -1,6 +1,8 @@
 """`etcd roll`: members up to the fleet file, one at a time, and added members joined."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from control_plane.specs import render_specs
 from infra.aws.account import PATIENT
@@ -70,9 +72,11 @@ def _survey(
         [m.status.version for m in seen.members if m.status], session.plan.etcd_version
     )
     if seen.size_bytes > session.etcd_plan(etcd).quota_bytes:
+        flag = " --events" if etcd == "events-etcd" else ""
         raise RefusedError(
             f"{etcd} holds {seen.size_bytes / 2**20:,.0f} MiB, and would take no write under this "
-            f"`etcd_quota_mib`; raise it, or run `kubespoke etcd defrag {session.plan.name}` first"
+            "`etcd_quota_mib`; raise it, or run "
+            f"`kubespoke etcd defrag {session.plan.name}{flag}` first"
         )
     # An interrupted roll leaves one member down at the most, so only a lone one has no quorum.
     if len(seen.members) > 1 and seen.voters != 1:
@@ -95,9 +99,7 @@ def _need(session: EtcdSession, seen: EtcdCluster, member: Member, spec: HostSpe
     member = session.wait_until_reached(seen.name, member.name)[member.name]
     assert member.host is not None
     disk, report = session.run(member, "inspect"), session.channels.to(member.host).ask(HOST)
-    joining = member.standing in ("outside", "learner")
-    if disk["content"] != "data" and not joining:
-        raise RefusedError(f"{member.name} has lost its data; first {session.replace(member)}")
+    _require_data(session, member, disk)
     changes = {
         "image": parts.image != session.plan.image,
         "instance type": parts.instance_type != plan.instance_type,
@@ -106,11 +108,16 @@ def _need(session: EtcdSession, seen: EtcdCluster, member: Member, spec: HostSpe
     }
     if changed := [what for what, differs in changes.items() if differs]:
         return Need(f"a new host, for its {' and '.join(changed)}", new_host=True)
-    if joining:
+    if member.joining:
         return Need("joins the etcd cluster")
     if not volume_is_current(spec, report):
         return Need("a restart, on its host's spec")
     return None if member.healthy else Need(f"must come back ({member.problem})")
+
+
+def _require_data(session: EtcdSession, member: Member, disk: Mapping[str, Any]) -> None:
+    if disk["content"] != "data" and not member.joining:
+        raise RefusedError(f"{member.name} has lost its data; first {session.replace(member)}")
 
 
 def _next(seen: EtcdCluster, todo: set[str]) -> str:
@@ -133,15 +140,12 @@ def _bring_up(
         prepare_to_stop(session, etcd, name, downtime=downtime, avoid=todo)
         session.renew_host(etcd, name)
     member = session.read(etcd)[name]
-    content = session.run(member, "inspect")["content"]
+    _require_data(session, member, session.run(member, "inspect"))
     assert member.host is not None
-    joining = member.standing in ("outside", "learner")
-    if content != "data" and not joining:
-        raise RefusedError(f"{name} has lost its data; first {session.replace(member)}")
     if not volume_is_current(spec, session.channels.to(member.host).ask(HOST)):
         prepare_to_stop(session, etcd, name, downtime=downtime, avoid=todo)
         session.step(f"restarting {name} on its new spec")
         session.run(member, "apply_spec")
-    if joining:
+    if member.joining:
         join(session, etcd, name)
     session.wait_until_healthy(etcd, name)

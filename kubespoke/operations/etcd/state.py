@@ -32,6 +32,11 @@ class Member:
     def healthy(self) -> bool:
         return self.problem is None
 
+    @property
+    def joining(self) -> bool:
+        """It has yet to become a voter, so its own data does not count."""
+        return self.standing in ("outside", "learner")
+
 
 @dataclass(frozen=True, kw_only=True)
 class EtcdCluster:
@@ -73,9 +78,9 @@ def read_etcd(
         member = Member(name=planned.name, url=peer_url(planned), host=host)
         if host is None:
             return replace(member, problem="it has no running host")
-        channel, patience = channels.to(host), {"milliseconds": str(int(seconds * 500))}
+        channel, timeout = channels.to(host), {"milliseconds": str(int(seconds * 500))}
         try:
-            answer = channel.ask(ETCD_STATUS, patience, seconds=seconds)
+            answer = channel.ask(ETCD_STATUS, timeout, seconds=seconds)
         except KubespokeError as error:
             return replace(member, problem=str(error))
         status = answer["status"] and Status.parse(answer["status"])

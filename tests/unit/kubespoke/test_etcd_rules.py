@@ -1,8 +1,10 @@
 from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 
 from infra.protocol.etcd import Peer, Status
+from kubespoke.operations.etcd import roll
 from kubespoke.operations.etcd.drift import check_version_step
 from kubespoke.operations.etcd.quorum import RefusedError, next_of, require_spare
 from kubespoke.operations.etcd.state import Member, assemble
@@ -63,3 +65,20 @@ def test_etcd_moves_one_minor_version_at_a_time(wanted, refusal):
 def test_etcd_goes_to_3_6_only_from_a_late_patch():
     with pytest.raises(RefusedError, match="32 or later"):
         check_version_step(["3.5.37", "3.5.16"], "3.6.18")
+
+
+@pytest.mark.parametrize(
+    ("full", "command"), [("etcd", "defrag alpha`"), ("events-etcd", "defrag alpha --events`")]
+)
+def test_a_roll_names_the_defrag_of_the_etcd_cluster_that_is_over_its_quota(
+    monkeypatch, full, command
+):
+    monkeypatch.setattr(roll, "_deployed_specs", lambda _: dict.fromkeys(["m0", "m1", "m2"]))
+    monkeypatch.setattr(roll, "_need", lambda *_: None)
+    session = Mock(
+        read=lambda _: store("Lww"),
+        etcd_plan=lambda etcd: Mock(quota_bytes=0 if etcd == full else 100),
+    )
+    session.plan.configure_mock(name="alpha", etcd_version="3.5.16")
+    with pytest.raises(RefusedError, match=f"^{full} holds .* `kubespoke etcd {command}"):
+        roll.roll(session)
