@@ -104,11 +104,11 @@ def rotate(
 
 def _text(cluster: str, report: dict[str, Any]) -> str:
     """Of thousands of nodes, it shows those with a problem and the next few to expire."""
-    leaves = report["certificates"]
-    nodes = sorted((r for r in leaves if r["role"] == "node"), key=lambda r: r["expires"] or "")
+    rows = report["certificates"]
+    nodes = sorted((r for r in rows if r["role"] == "node"), key=lambda r: r["expires"] or "")
     hidden = set(list(dict.fromkeys(row["host"] for row in nodes))[_NODES_SHOWN:])
     hidden -= {row["host"] for row in nodes if row["problem"]}
-    shown = table(_CERTIFICATES, _blanked(row for row in leaves if row["host"] not in hidden))
+    shown = table(_CERTIFICATES, _blanked(row for row in rows if row["host"] not in hidden))
     more = f"\nand {len(hidden)} more nodes, all well; --json lists them" if hidden else ""
     keys = table(_KEYS, _blanked(report["keys"]))
     return f"{cluster}\n\n{keys}\n\n{shown or 'No host is running.'}{more}"

@@ -36,11 +36,11 @@ def _cluster(fleet: Fleet, name: str, id_: str) -> Iterator[str]:
     api = _label("API group", f"{plan.api.servers} x {plan.api.instance_type}")
     yield f"subgraph {id_}[{_label(f'{name} {plan.cidr}')}]"
     yield f"  {id_}lb[{_label('load balancer')}] --> {id_}api[{api}]"
-    for key, title, store in (
+    for key, title, etcd in (
         ("etcd", "etcd", plan.etcd),
         ("events", "events etcd", plan.events_etcd),
     ):
-        size = f"{len(store.members)} x {store.instance_type}"
+        size = f"{len(etcd.members)} x {etcd.instance_type}"
         yield f"  {id_}api --> {id_}{key}[({_label(title, size)})]"
     for number, (title, pool) in enumerate(fleet.clusters[name].pools.items(), 1):
         size = f"{pool.min} to {pool.max} x {pool.instance_type}"

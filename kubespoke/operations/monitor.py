@@ -1,4 +1,4 @@
-"""Provisioning files for your own Grafana: a data source for each cluster, and the dashboard."""
+"""`kubespoke monitor`: provisioning files for your own Grafana, and the labels of a silence."""
 
 import json
 from collections.abc import Sequence

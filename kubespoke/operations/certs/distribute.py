@@ -101,9 +101,9 @@ class Distribution:
         for host in hosts:
             self.lock.check()
             if why := _tried(lag, host):
-                sick = unhealthy_hosts(self.account, self.plan, role, self.channels)
-                if sick and host.id not in sick:
-                    why = f"it waits for {_listed(sick, '; ')}"
+                unhealthy = unhealthy_hosts(self.account, self.plan, role, self.channels)
+                if unhealthy and host.id not in unhealthy:
+                    why = f"it waits for {_listed(unhealthy, '; ')}"
                 else:
                     self.reporter.progress(f"{role} {host.id}: taking up its keys")
                     why = _tried(catch_up, host)

@@ -45,13 +45,13 @@ def list_certificates(
             return [about | unknown | {"problem": str(error)}]
         return [about | row for row in certificate_rows(survey, now)]
 
-    leaves: list[Row] = []
+    certificates: list[Row] = []
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for asked, rows in enumerate(pool.map(ask, hosts), start=1):
-            leaves += rows
+            certificates += rows
             progress(f"{names.cluster}: asked {asked} of {len(hosts)} hosts")
-    ok = bool(hosts) and not any(row["problem"] for row in (*keys, *leaves))
-    return {"ok": ok, "keys": keys, "certificates": leaves}
+    ok = bool(hosts) and not any(row["problem"] for row in (*keys, *certificates))
+    return {"ok": ok, "keys": keys, "certificates": certificates}
 
 
 def key_rows(name: str, ring: Ring, now: datetime) -> Iterator[Row]:

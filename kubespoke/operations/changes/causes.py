@@ -39,7 +39,7 @@ class Specs:
             if not flags:
                 yield f"unit {unit}"
         if binaries:
-            yield from (f"program {name}" for name in _differing(old, new, "programs"))
+            yield from (f"binary {name}" for name in _differing(old, new, "programs"))
         yield from (f"file {path.rpartition('/')[2]}" for path in _differing(old, new, "files"))
         if _differing(old, new, "certificates") or _differing(old, new, "trust"):
             yield "certificates"

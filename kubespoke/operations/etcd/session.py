@@ -161,9 +161,9 @@ def etcd_session(
 
 
 def etcd_of(plan: ClusterPlan, member: str) -> str:
-    stores = {m.name: etcd.name for etcd in (plan.etcd, plan.events_etcd) for m in etcd.members}
-    if member not in stores:
+    by_member = {m.name: etcd.name for etcd in (plan.etcd, plan.events_etcd) for m in etcd.members}
+    if member not in by_member:
         raise BadInputError(
-            f"{plan.name} has no member {member!r}; choose from {', '.join(stores)}"
+            f"{plan.name} has no member {member!r}; choose from {', '.join(by_member)}"
         )
-    return stores[member]
+    return by_member[member]

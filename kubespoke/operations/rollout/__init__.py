@@ -1,4 +1,5 @@
 """`kubespoke rollout`: the fleet file, applied wave by wave behind health gates.
 
-`waves`, `turn` and `gate` decide, and reach the world only through `seams`. `live` is the world.
+`waves`, `update`, `gate` and `rollback` decide, and reach the fleet only through `interfaces`.
+The `live` modules implement those.
 """

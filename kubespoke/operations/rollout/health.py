@@ -88,8 +88,8 @@ def health_for_gates(health: Health) -> ClusterHealth:
     seen = health.snapshot
     problems = [f for f in health.problems(without=("nodes",)) if f.code != "alert"]
     alerts = () if isinstance(seen.signals, Unknown) else seen.signals.alerts
-    stores = (etcd for etcd in seen.stores.values() if not isinstance(etcd, Unknown))
-    members = [member for etcd in stores for member in etcd.members]
+    known = (etcd for etcd in seen.stores.values() if not isinstance(etcd, Unknown))
+    members = [member for etcd in known for member in etcd.members]
     behind = () if isinstance(seen.behind, Unknown) else seen.behind
     return ClusterHealth(
         problems=(*map(_fault, problems), *_unmeasured(health)),

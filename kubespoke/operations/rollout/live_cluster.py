@@ -33,20 +33,22 @@ ASK_SECONDS = 30
 
 class LiveCluster:
     def __init__(self, context: RolloutContext, stacks: LiveStacks, fleet: str, name: str) -> None:
-        self.name, self._world, self._stacks, self._account = name, context, stacks, stacks.account
+        self.name, self._context = name, context
+        self._stacks, self._account = stacks, stacks.account
         text = settings_of(fleet, name)
         self.wanted = self._settings(text, text, stacks.copies.plan(text, name).etcd_version)
-        self._holding, self._lock = ExitStack(), list[Lock]()
+        self._holding = ExitStack()
+        self._lock: Lock | None = None
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """The lock is in the cluster's bucket, so a new cluster is locked only once it has one."""
         with self._holding:
-            unfinished = self._world.journal.read(self.name)
+            unfinished = self._context.journal.read(self.name)
             creating = self._stacks.is_missing(self.name) or (
                 unfinished.attempt and not unfinished.good
             )
-            if not (creating or self._world.options.dry_run):
+            if not (creating or self._context.options.dry_run):
                 self._locked()
             yield
 
@@ -70,8 +72,8 @@ class LiveCluster:
 
     def lone_members(self, settings: Settings) -> frozenset[str]:
         plan = self._plan(settings)
-        stores = (plan.etcd, plan.events_etcd)
-        return frozenset(etcd.members[0].name for etcd in stores if len(etcd.members) == 1)
+        both = (plan.etcd, plan.events_etcd)
+        return frozenset(etcd.members[0].name for etcd in both if len(etcd.members) == 1)
 
     def health(self, settings: Settings) -> ClusterHealth:
         seen = gather(self._account, self._plan(settings), Inquiry(ASK_SECONDS))
@@ -81,7 +83,7 @@ class LiveCluster:
         return back_up(self._session(settings)).name
 
     def roll_etcd(self, settings: Settings) -> list[str]:
-        return roll(self._session(settings), downtime=self._world.options.downtime)
+        return roll(self._session(settings), downtime=self._context.options.downtime)
 
     def smoke_test(self, settings: Settings) -> str | None:
         [report] = smoke_test_all(self._account, [self._plan(settings)], required=True)
@@ -90,14 +92,14 @@ class LiveCluster:
 
     def note(self, line: str) -> None:
         """etcd's commands call it before each change, which is a safe place to stop."""
-        self._world.clock.raise_if_stopped()
+        self._context.clock.raise_if_stopped()
         self.progress(line.removeprefix("- ").strip())
 
     def done(self, line: str) -> None:
         self.progress(line)
 
     def progress(self, line: str) -> None:
-        self._world.reporter.progress(self.name, line)
+        self._context.reporter.progress(self.name, line)
 
     def _settings(self, cluster: str, addons: str, etcd: str) -> Settings:
         kubernetes = self._stacks.copies.plan(cluster, self.name).kubernetes
@@ -107,10 +109,10 @@ class LiveCluster:
         return self._stacks.copies.plan(settings.cluster, self.name)
 
     def _locked(self) -> Lock:
-        if not self._lock:
+        if self._lock is None:
             lock = operator_lock(self._account, self._plan(self.wanted).names, "rollout")
-            self._lock.append(self._holding.enter_context(lock))
-        return self._lock[0]
+            self._lock = self._holding.enter_context(lock)
+        return self._lock
 
     def _session(self, settings: Settings) -> EtcdSession:
         plan, file = self._plan(settings), self._stacks.copies.file(settings.cluster)

@@ -58,7 +58,7 @@ class LiveStacks:
         refresh: bool,
     ) -> None:
         self.account, self.copies = account, copies
-        self._fleet, self._clock, self._audience, self._refresh = fleet, clock, reporter, refresh
+        self._fleet, self._clock, self._reporter, self._refresh = fleet, clock, reporter, refresh
         self._engines: dict[str, Engine] = {}
         self._saved: dict[str, Saved] = {}
         self._sizes = self._engine(HUB).sizes()
@@ -109,4 +109,4 @@ class LiveStacks:
         return self._engines[stack]
 
     def _progress(self, stack: str, line: str) -> None:
-        self._audience.progress(stack.partition(".")[0], line)
+        self._reporter.progress(stack.partition(".")[0], line)
