@@ -7,8 +7,7 @@ import random
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
-from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import aiohttp
 
@@ -25,11 +24,14 @@ CLIENT_FLAGS: dict[str, type] = dict.fromkeys(
 ANSWER_SECONDS = 60
 # Below the 350 s after which an NLB silently drops an idle connection.
 WATCH_SECONDS = 300
+WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=90)
+"""The API server sends a bookmark every minute, so a watch that is silent for longer is dead."""
 NODES = "/api/v1/nodes"
 _AT_ONCE = 20
 METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 """Two smaller forms of a list, to `accept`."""
+_JSON = "application/json"
 _MEDIA = {"PATCH": "application/merge-patch+json"}
 _STRATEGIC = "application/strategic-merge-patch+json"
 
@@ -78,8 +80,11 @@ class Copies(Generic[T]):
         self.listed = False
         self._read, self._on_change, self._key = read, on_change, key
 
+    def key_of(self, found: Object) -> str:
+        return str(found["metadata"][self._key])
+
     def reset(self, objects: list[Object]) -> None:
-        for key in self.items.keys() - {each["metadata"][self._key] for each in objects}:
+        for key in self.items.keys() - set(map(self.key_of, objects)):
             del self.items[key]
             self._on_change(key)
         for each in objects:
@@ -87,7 +92,7 @@ class Copies(Generic[T]):
         self.listed = True
 
     def change(self, changed: Object, *, gone: bool) -> None:
-        key = changed["metadata"][self._key]
+        key = self.key_of(changed)
         before = self.items.pop(key, None)
         if not gone and (copy := self._read(changed)) is not None:
             self.items[key] = copy
@@ -101,12 +106,18 @@ class Copies(Generic[T]):
 
 
 class ClusterApi:
-    """A `timeout` takes the place of the usual limit on each request's total time."""
+    """A `timeout` takes the place of the usual limit on each request's total time.
+
+    `server_name` is what the server's certificate must say, if that is not the host of its URL.
+    """
 
     def __init__(
-        self, session: aiohttp.ClientSession, timeout: aiohttp.ClientTimeout | None = None
+        self,
+        session: aiohttp.ClientSession,
+        timeout: aiohttp.ClientTimeout | None = None,
+        server_name: str | None = None,
     ) -> None:
-        self._session, self._timeout = session, timeout
+        self._session, self._timeout, self._server_name = session, timeout, server_name
 
     async def call(self, method: str, path: str, body: Object | None = None) -> Object:
         answer: Object = json.loads(await self.raw(method, path, body))
@@ -218,6 +229,21 @@ class ClusterApi:
                 await asyncio.sleep(random.uniform(1, 3))  # every node may have met this error
 
     @asynccontextmanager
+    async def send(
+        self, method: str, path: str, query: Mapping[str, str], **options: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Any answer, a refusal too. The options are aiohttp's."""
+        if self._timeout:
+            options["timeout"] = self._timeout
+        try:
+            async with self._session.request(
+                method, path, params=query, server_hostname=self._server_name, **options
+            ) as response:
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ApiError(0, f"{method} {path}: {str(error) or 'no answer'}") from error
+
+    @asynccontextmanager
     async def _open(
         self,
         method: str,
@@ -229,22 +255,15 @@ class ClusterApi:
         media: str | None = None,
         seconds: int = ANSWER_SECONDS,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        media = media or _MEDIA.get(method, "application/json")
-        try:
-            async with self._session.request(
-                method,
-                path,
-                params=query,
-                json=body,
-                headers={"Accept": accept, "Content-Type": media},
-                timeout=self._timeout or aiohttp.ClientTimeout(total=seconds),
-            ) as response:
-                if not response.ok:
-                    said = (await response.text(errors="replace"))[:500]
-                    raise ApiError(response.status, f"{method} {path}: {response.status} {said}")
-                yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise ApiError(0, f"{method} {path}: {str(error) or 'no answer'}") from error
+        headers = {"Accept": accept, "Content-Type": media or _MEDIA.get(method, _JSON)}
+        timeout = aiohttp.ClientTimeout(total=seconds)
+        async with self.send(
+            method, path, query or {}, json=body, headers=headers, timeout=timeout
+        ) as response:
+            if not response.ok:
+                said = (await response.text(errors="replace"))[:500]
+                raise ApiError(response.status, f"{method} {path}: {response.status} {said}")
+            yield response
 
 
 @contextmanager
@@ -277,14 +296,6 @@ def connect(options: argparse.Namespace, name: str) -> AbstractAsyncContextManag
     return cluster_api(options.server, tls, name)
 
 
-def connect_by(kubeconfig: Path, name: str) -> AbstractAsyncContextManager[ClusterApi]:
-    """With one that the agent has written."""
-    config = json.loads(kubeconfig.read_bytes())
-    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-    files = cluster["certificate-authority"], user["client-certificate"], user["client-key"]
-    return cluster_api(cluster["server"], from_files(*files), name)
-
-
 def named(name: str) -> dict[str, str]:
     """The selectors for one object, which is all that a node may list or watch of most kinds."""
     return {"fieldSelector": f"metadata.name={name}"}
@@ -299,8 +310,13 @@ async def cluster_api(
     *,
     connections: int = 0,
 ) -> AsyncIterator[ClusterApi]:
+    async with session_to(server, tls, name, connections) as session:
+        yield ClusterApi(session, timeout)
+
+
+def session_to(
+    server: str, tls: ssl.SSLContext, name: str, connections: int = 0
+) -> aiohttp.ClientSession:
     """`name` is the user agent, which the audit log shows. 0 `connections` is no limit."""
     connector = aiohttp.TCPConnector(ssl=tls, limit=connections)
-    headers = {"User-Agent": name}
-    async with aiohttp.ClientSession(server, connector=connector, headers=headers) as session:
-        yield ClusterApi(session, timeout)
+    return aiohttp.ClientSession(server, connector=connector, headers={"User-Agent": name})

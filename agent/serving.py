@@ -18,7 +18,13 @@ def use_small_buffers() -> None:
     sslproto.SSLProtocol.max_size = 8 * 1024
 
 
-def serve(app: web.Application, options: argparse.Namespace, *, clients: str | None = None) -> None:
+def serve(
+    app: web.Application,
+    options: argparse.Namespace,
+    *,
+    clients: str | None = None,
+    drain_seconds: float = 10,
+) -> None:
     """With `clients`, a CA bundle, every client must present a certificate from one of them."""
     tls = _reloading_tls(options.certificate, options.key, clients)
     web.run_app(
@@ -28,7 +34,7 @@ def serve(app: web.Application, options: argparse.Namespace, *, clients: str | N
         ssl_context=tls,
         backlog=1024,
         keepalive_timeout=15,
-        shutdown_timeout=10,
+        shutdown_timeout=drain_seconds,
         access_log=None,
         print=None,
     )

@@ -45,9 +45,16 @@ from infra.protocol.capacity_blocks import BLOCK_TAG, FILLED, POOLS_LEASE, WARNI
 from infra.protocol.cluster_info import CLUSTER_INFO
 from infra.protocol.gangs import COSCHEDULING_API, GANGS_USER, JOBS_USER, NATIVE_API
 from infra.protocol.logs import AUDIT, JOURNALS
-from infra.protocol.node import HEALTH_UNIT, MEMBERS_UNIT, REGISTRATION_UNIT, kubeconfig_file
+from infra.protocol.node import (
+    HEALTH_UNIT,
+    MEMBERS_UNIT,
+    REGISTRATION_UNIT,
+    RELAY_UNIT,
+    kubeconfig_file,
+)
 from infra.protocol.queues import BOARD, KUEUE_GROUP, KUEUE_LEASE, QUEUES_LEASE
 from infra.protocol.shortages import AUTOSCALER_LEASE, SHORTAGES
+from infra.release.support import minor_of
 
 _API_SERVER = "kube-apiserver"
 _INSTANCE = "{{ $labels.instance }}"
@@ -61,6 +68,12 @@ def _own(api_group: str, resource: str, name: str) -> Iterator[Manifest]:
 
 def _follows(*config_maps: str) -> Manifest:
     return rule("", ["configmaps"], ["list", "watch"]) | {"resourceNames": list(config_maps)}
+
+
+def _watches(resource: str) -> Manifest:
+    """It is named as for kubectl: `endpointslices.discovery.k8s.io`."""
+    plural, _, api_group = resource.partition(".")
+    return rule(api_group, [plural], ["list", "watch"])
 
 
 def _on_groups(policies: Policies, action: str) -> Statement:
@@ -286,7 +299,7 @@ class Pools(Daemon):
     user = "system:kubespoke-pools"
 
     _RECLAIM = "kubespoke_capacity_block_reclaim_timestamp_seconds"
-    _FAILING = "kubespoke_pool_controller_failing"
+    _FAILING = "kubespoke_pools_failing"
     metrics = Metrics(job="pools", port=ports.POOL_METRICS, series=[_RECLAIM, _FAILING])
 
     def flags(self, host: Host) -> dict[str, str]:
@@ -679,6 +692,14 @@ class Cache(Daemon):
     def _resources(self) -> dict[str, tuple[str, ...] | None]:
         return dict(self.plan.cache.resources) if self.plan.cache else {}
 
+    @property
+    def _for_nodes(self) -> list[str]:
+        """What kube-proxy and the health daemon follow, and jobs' signals."""
+        followed = ["endpointslices.discovery.k8s.io", "nodes", "services"]
+        if minor_of(self.plan.kubernetes) >= 33:
+            followed.append("servicecidrs.networking.k8s.io")
+        return followed + (["configmaps"] if self.plan.gang_scheduling else [])
+
     def flags(self, host: Host) -> dict[str, str]:
         return {
             "references": REFERENCES_FILE,
@@ -686,6 +707,7 @@ class Cache(Daemon):
             "client-certificate": certificate_file(joining.CACHE),
             "client-key": key_file(joining.CACHE),
             "resources": self._RESOURCES,
+            "for-nodes": ",".join(self._for_nodes),
             "audience": joining.CACHE_AUDIENCE,
             "readers": "40000",
             "readers-per-caller": "32",
@@ -708,11 +730,16 @@ class Cache(Daemon):
         prefix, replicas = joining.CACHE_GROUP, [group(joining.CACHE_GROUP)]
         discovery = "system:service-account-issuer-discovery"
         objects = [binding(f"{prefix}:token-keys", discovery, replicas)]
+        name = f"{prefix}:for-nodes"
+        objects += [
+            cluster_role(name, *map(_watches, self._for_nodes)),
+            binding(name, name, replicas),
+        ]
         for resource, namespaces in self._resources.items():
-            name, (plural, _, api_group) = f"{prefix}:{resource}", resource.partition(".")
+            name = f"{prefix}:{resource}"
             # Its one watch covers one namespace, or all.
             only = namespaces[0] if namespaces and len(namespaces) == 1 else None
-            objects.append(cluster_role(name, rule(api_group, [plural], ("list", "watch"))))
+            objects.append(cluster_role(name, _watches(resource)))
             objects.append(binding(name, name, replicas, only))
         return objects
 
@@ -790,6 +817,30 @@ class Members(_AsKubelet):
     name = MEMBERS_UNIT
     description = "Starts and stops a job's processes in its pod"
     module = "agent.node.members"
+
+
+class Relay(Daemon):
+    name = RELAY_UNIT
+    description = "Gives kube-proxy the watch cache, and the API server when that is down"
+    module = "agent.node.relay"
+    roles = (NODE,)
+
+    @property
+    def runs(self) -> bool:
+        return self.plan.cache is not None
+
+    def unit(self, host: Host) -> Unit:
+        return replace(super().unit(host), address_flags=[])
+
+    def flags(self, host: Host) -> dict[str, str]:
+        return {
+            "address": "127.0.0.1",
+            "port": str(ports.RELAY),
+            "certificate": certificate_file("kubelet-serving"),
+            "key": key_file("kubelet-serving"),
+            "trust": trust_file("kubernetes"),
+            "kubeconfig": kubeconfig_file(self.name),
+        }
 
 
 class LogShipper(Daemon):
@@ -885,6 +936,7 @@ DAEMONS: Sequence[type[Daemon]] = [
     Registration,
     Health,
     Members,
+    Relay,
     LogShipper,
     Channel,
 ]

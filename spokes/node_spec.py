@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from control_plane.specs import complete
+from infra.keys.joining import KUBE_PROXY_USER
 from infra.keys.names import KUBERNETES_CA
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
@@ -76,7 +77,7 @@ def _spec(plan: ClusterPlan, pool: PoolPlan, binaries: Binaries, nftables: Binar
         certificates={
             "kubelet": issued("kubelet", "node"),
             "kubelet-serving": issued("kubelet", "serving"),
-            "kube-proxy": issued("system:kube-proxy", "kube-proxy"),
+            "kube-proxy": issued(KUBE_PROXY_USER, "kube-proxy"),
         },
         files=_files(plan, pool, nftables),
         units=_units(pool),
@@ -101,6 +102,8 @@ def _files(plan: ClusterPlan, pool: PoolPlan, nftables: Binaries) -> dict[str, s
             "kube-proxy": node_configs.kube_proxy(),
         },
         kubelet=dict(pool.kubelet),
+        cache_port=ports.CACHE if plan.cache else None,
+        relay_port=ports.RELAY,
     )
     files = {
         settings.SETTINGS_FILE: json.dumps(asdict(node), indent=2) + "\n",

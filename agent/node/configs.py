@@ -8,11 +8,13 @@ from typing import Any
 from agent.boot.host import Host
 from agent.node import image
 from agent.node.limits import Size
+from infra.keys.joining import CACHE_NAME
 from infra.plan.spec import certificate_file, key_file, trust_file
 from infra.protocol.node import (
     CONTAINERD_CONFIG,
     KUBE_PROXY_CONFIG,
     KUBELET_CONFIG,
+    RELAY_UNIT,
     NodeSettings,
     kubeconfig_file,
 )
@@ -33,19 +35,31 @@ def config_files(host: Host, settings: NodeSettings) -> dict[str, str]:
         KUBELET_CONFIG: _json(_merged(layered("kubelet", kubelet), settings.kubelet)),
         KUBE_PROXY_CONFIG: _json(layered("kube-proxy", proxy)),
         CONTAINERD_CONFIG: as_toml(containerd),
-        kubeconfig_file("kubelet"): _json(_kubeconfig(host, "kubelet")),
-        kubeconfig_file("kube-proxy"): _json(_kubeconfig(host, "kube-proxy")),
+        **{kubeconfig_file(name): _json(each) for name, each in _kubeconfigs(host, settings)},
     }
 
 
-def _kubeconfig(host: Host, name: str) -> dict[str, Any]:
-    server = f"https://{host.references.balancer}"
-    cluster = {"server": server, "certificate-authority": trust_file("kubernetes")}
+def _kubeconfigs(host: Host, settings: NodeSettings) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The kubelet uses only `own`. Our daemons share its file, and use the cache too."""
+    nlb = f"https://{host.references.balancer}"
+    servers = {"own": {"server": nlb}}
+    if settings.cache_port:
+        servers["cache"] = {"server": f"{nlb}:{settings.cache_port}", "tls-server-name": CACHE_NAME}
+    yield "kubelet", _kubeconfig("kubelet", servers)
+    if settings.cache_port:
+        yield RELAY_UNIT, _kubeconfig("kube-proxy", servers)
+        relay = f"https://127.0.0.1:{settings.relay_port}"
+        servers = {"own": {"server": relay, "tls-server-name": host.instance_id}}
+    yield "kube-proxy", _kubeconfig("kube-proxy", servers)
+
+
+def _kubeconfig(name: str, servers: Mapping[str, dict[str, str]]) -> dict[str, Any]:
+    trust = {"certificate-authority": trust_file("kubernetes")}
     user = {"client-certificate": certificate_file(name), "client-key": key_file(name)}
     return {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": "own", "cluster": cluster}],
+        "clusters": [{"name": key, "cluster": each | trust} for key, each in servers.items()],
         "users": [{"name": name, "user": user}],
         "contexts": [{"name": "own", "context": {"cluster": "own", "user": name}}],
         "current-context": "own",

@@ -59,7 +59,8 @@ def _await_complaint() -> None:
 
 
 async def _exists(node: str, kubeconfig: Path) -> bool:
-    from agent.kubernetes import NODES, connect_by
+    from agent.kubernetes import NODES
+    from agent.node.api import connect_by
 
     async with connect_by(kubeconfig, REGISTRATION_UNIT) as api:
         return await api.if_there(f"{NODES}/{node}") is not None

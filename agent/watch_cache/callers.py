@@ -10,11 +10,11 @@ from typing import Any
 import jwt
 
 from agent.watch_cache.query import RefusalError
+from infra.keys.joining import KUBE_PROXY_USER
 from infra.keys.tokens import signer_id
 
 _CLOCK_SKEW_SECONDS = 60
 _GROUPS = {"system:nodes", "system:masters"}
-_USERS = {"system:kube-proxy"}
 
 
 class TokenKeys:
@@ -61,7 +61,7 @@ def identify(certificate: Mapping[str, Any] | None, authorization: str, keys: To
         groups = {value for name, value in subject if name == "organizationName"}
         if ssl.cert_time_to_seconds(certificate["notAfter"]) < time.time():
             raise keys.refusal("the certificate has expired")
-        if user not in _USERS and groups.isdisjoint(_GROUPS):
+        if user != KUBE_PROXY_USER and groups.isdisjoint(_GROUPS):
             raise RefusalError(403, f"the cache serves nodes and pods; {user} should ask the API")
         # Every node's kube-proxy has the same name.
         return f"{user}/{certificate['serialNumber']}"

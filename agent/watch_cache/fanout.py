@@ -33,11 +33,17 @@ class _Audience:
     watchers: set[Watcher] = field(default_factory=set)
 
 
+def _chunk(piece: bytes | memoryview) -> bytes:
+    """In HTTP/1.1's chunked encoding."""
+    return b"%x\r\n%s\r\n" % (len(piece), piece)
+
+
 class Fanout:
     def __init__(self) -> None:
         self._audiences: dict[Selector, _Audience] = {}
         self._needing: dict[Fact, set[_Audience]] = {}
         self._unindexed: set[_Audience] = set()
+        self._idle: set[asyncio.WriteTransport] = set()
         self._revision = 0
         self.events_sent = 0
 
@@ -52,10 +58,26 @@ class Fanout:
             (self._needing.setdefault(fact, set()) if fact else self._unindexed).add(audience)
         audience.watchers.add(watcher)
         try:
-            yield
+            with self.idle(watcher):
+                yield
         finally:
             if not watcher.dismissed.is_set():
                 self._dismiss(audience, [watcher], self._revision)
+
+    @contextmanager
+    def idle(self, watcher: Watcher) -> Iterator[None]:
+        """Meanwhile nobody is half way through writing an event to it."""
+        self._idle.add(watcher.transport)
+        try:
+            yield
+        finally:
+            self._idle.remove(watcher.transport)
+
+    def heartbeat(self) -> None:
+        """A space between two events, by which a watcher can tell quiet from a lost connection."""
+        for transport in self._idle:
+            if not (transport.is_closing() or transport.get_write_buffer_size()):
+                transport.write(_chunk(b" "))
 
     def send(self, changes: Iterable[Change], revision: int) -> None:
         """Each watcher gets its whole share of them now, or is left to fetch it."""
@@ -90,8 +112,7 @@ class Fanout:
         return self._unindexed.union(*(self._needing.get(fact, ()) for fact in facts))
 
     def _write(self, audience: _Audience, watchers: Iterable[Watcher], events: list[bytes]) -> None:
-        # In HTTP/1.1's chunked encoding.
-        chunks = [b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces(events)]
+        chunks = list(map(_chunk, pieces(events)))
         behind = []
         for watcher in watchers:
             if not (transport := watcher.transport).is_closing():

@@ -3,6 +3,7 @@
 import gc
 import ssl
 from argparse import Namespace
+from collections.abc import Mapping
 
 from aiohttp import web
 
@@ -10,7 +11,8 @@ from agent.serving import use_small_buffers
 from agent.watch_cache.server import Cache
 
 
-async def serve_cache(cache: Cache, options: Namespace) -> None:
+async def serve_cache(caches: Mapping[str, Cache], options: Namespace) -> None:
+    """Each under its prefix, of which the first that matches counts."""
     use_small_buffers()
     # A full collection walks every watcher and object, and events wait meanwhile.
     gc.set_threshold(10_000, 20, 100)
@@ -20,7 +22,8 @@ async def serve_cache(cache: Cache, options: Namespace) -> None:
     tls.verify_mode = ssl.CERT_OPTIONAL  # a pod shows a token
     tls.num_tickets = 0  # no client resumes, and each ticket costs a write
     api = web.Application()
-    api.router.add_route("*", "/{path:.*}", cache.answer)
+    for prefix, cache in caches.items():
+        api.router.add_route("*", prefix + "/{path:.*}", cache.answer)
     await listen(api, options.address, options.port, tls)
 
 

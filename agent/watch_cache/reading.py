@@ -112,8 +112,9 @@ async def send_watch(resource: Resource, query: Query, reply: Reply) -> None:
 async def _follow(resource: Resource, watcher: Watcher, reply: Reply, deadline: float) -> None:
     """The deadline cuts only waits short. In a send it would cut an event in two, and leave the
     watcher's position, where the client resumes, before events that the client has."""
-    async with asyncio.timeout_at(deadline):
-        await resource.reach(watcher.position)
+    with resource.fanout.idle(watcher):
+        async with asyncio.timeout_at(deadline):
+            await resource.reach(watcher.position)
     while asyncio.get_running_loop().time() < deadline:
         if watcher.position == resource.store.revision:
             with resource.fanout.including(watcher):

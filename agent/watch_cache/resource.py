@@ -72,7 +72,7 @@ class Resource:
         return True
 
     def load(self, items: Iterable[Item], revision: int) -> None:
-        self.fanout.skip(self.store.replace(filter(self._serves, items), revision), revision)
+        self.fanout.skip(self.store.replace(filter(self.serves, items), revision), revision)
         self.fanout.bookmark(self.bookmark(revision))
         self._wake()
 
@@ -81,7 +81,7 @@ class Resource:
         for each in events:
             item = None if each["type"] == "BOOKMARK" else self.item(each["object"])
             deleted = each["type"] == "DELETED"
-            if item and self._serves(item) and (deleted or self.is_news(item)):
+            if item and self.serves(item) and (deleted or self.is_news(item)):
                 changes.append(self.store.apply(item, deleted=deleted))
             self.store.revision = int(each["object"]["metadata"]["resourceVersion"])
         self.fanout.send(changes, self.store.revision)
@@ -98,7 +98,7 @@ class Resource:
         while self.store.revision < revision:
             await self._moved.wait()
 
-    def _serves(self, item: Item) -> bool:
+    def serves(self, item: Item) -> bool:
         return self.followed is None or item.facts[NAMESPACE] in ("", *self.followed)
 
     def _wake(self) -> None:

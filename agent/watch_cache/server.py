@@ -39,7 +39,7 @@ class Cache:
     def awaited(self) -> list[str]:
         """What has not arrived yet. Once it all has, the cache serves on, whatever the API does."""
         missing = [resource.name for resource in self.resources if not resource.synced]
-        return missing + ([] if self.keys.keys else ["token keys"])
+        return missing + (["token keys"] if self.resources and not self.keys.keys else [])
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         try:
@@ -50,15 +50,19 @@ class Cache:
         self.answers[response.status] += 1
         return response
 
-    async def _answer(self, request: web.Request) -> web.StreamResponse:
-        if awaited := self.awaited:
-            raise RefusalError(503, f"the cache has yet to read {', '.join(awaited)}; try again")
+    def caller_of(self, request: web.Request) -> str:
         certificate = request.get_extra_info("peercert")
         caller = identify(certificate, request.headers.get("Authorization", ""), self.keys)
         if self.reader and not caller.startswith(f"{self.reader}/"):
             raise RefusalError(403, f"this cache serves only {self.reader}; ask the API")
+        return caller
+
+    async def _answer(self, request: web.Request) -> web.StreamResponse:
+        if awaited := self.awaited:
+            raise RefusalError(503, f"the cache has yet to read {', '.join(awaited)}; try again")
+        caller = self.caller_of(request)
         _check_protocol(request)
-        path = request.path.rstrip("/")
+        path = f"/{request.match_info['path']}".rstrip("/")
         if not (parts := _PATH.fullmatch(path)):
             if document := (discovery(self.resources) | {"/version": self.version}).get(path):
                 return web.json_response(document)
@@ -95,7 +99,8 @@ class Cache:
                     listed = ", ".join(resource.namespaces)
                     raise RefusalError(403, f"the cache serves {plural} only in {listed}; name one")
         served = ", ".join(resource.name for resource in self.resources)
-        raise RefusalError(404, f"the cache serves only {served}; `cache.resources` names them")
+        what = f"only {served}" if served else "no resource yet"
+        raise RefusalError(404, f"the cache serves {what}; `cache.resources` names them")
 
 
 def _check_protocol(request: web.Request) -> None:

@@ -6,8 +6,6 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import aiohttp
-
 from agent.daemon import record
 from agent.kubernetes import ApiError, ClusterApi
 from agent.watch_cache.callers import TokenKeys
@@ -16,8 +14,6 @@ from infra.errors import KubespokeError
 
 PAGE = 1000
 KEYS_SECONDS = 30
-TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=90)
-"""The API server sends a bookmark every minute, so a watch that is silent for longer is dead."""
 _WATCH_SECONDS = (600, 900)
 _MAX_PAUSE_SECONDS = 5
 

@@ -104,9 +104,11 @@ _Scope = Annotated[
 
 
 class Cache(Section):
+    enabled: values.Switch | None = None
+    """By default, from 2,500 `max_nodes` on, and with any `resources`."""
     resources: values.MayBeBlank[dict[_Resource, _Scope]] = Field(default_factory=dict)
-    """What it serves, each with a list of namespaces or `all`. With none there is no cache."""
-    replicas: Annotated[int, values.number(1, 20)] = 2
-    """How many hosts serve it."""
+    """What it serves to every pod, each with a list of namespaces or `all`."""
+    replicas: Annotated[int, values.number(1, 20)] | None = None
+    """How many hosts serve it. By default, one for each 2,500 `max_nodes`, and at least 2."""
     instance_type: values.InstanceType = "m7i.large"
     """Their type."""

@@ -55,7 +55,7 @@ def check_rules(fleet: Fleet, report: Report) -> None:
         for rule in (_packaged_version, _api_server_type, _etcd_type, _pool_total, _access):
             with where_readable():
                 rule(at, cluster, report)
-        for rule in (_gang_scheduler, _api_server_flags, _legacy_endpoints, _groups):
+        for rule in (_gang_scheduler, _api_server_flags, _legacy_endpoints, _groups, _cache):
             with where_readable():
                 rule(at, cluster, report)
         check_teams(at, cluster, report)
@@ -262,6 +262,12 @@ def _legacy_endpoints(at: FieldPath, cluster: Cluster, report: Report) -> None:
             f"would cut Kubernetes {cluster.kubernetes} off from its webhooks, which it finds "
             f"through Endpoints; remove it, or use 1.{_ROUTES_BY_SLICES} or later",
         )
+
+
+def _cache(at: FieldPath, cluster: Cluster, report: Report) -> None:
+    if cluster.cache.enabled is False and cluster.cache.resources:
+        message = "leaves nothing to serve `resources`; remove one of the two"
+        report.value((*at, "cache", "enabled"), message)
 
 
 def _groups(at: FieldPath, cluster: Cluster, report: Report) -> None:

@@ -66,7 +66,9 @@ CLUSTER_EDITS = {
     **_keys(Edit.SAFE, "wave image download_mirror image_mirror timers"),
     **_keys(Edit.VERSION, "kubernetes binaries control_plane.etcd_version"),
     **_keys(Edit.GUARDED, "cidr service_cidr max_nodes"),
-    **_keys(Edit.ACCESS, "access groups vpn_groups nat gang_scheduling cache.resources"),
+    **_keys(Edit.ACCESS, "access groups vpn_groups nat gang_scheduling"),
+    # Together, since a way back that put only one of them back could contradict itself.
+    **_keys(Edit.ACCESS, "cache.enabled cache.resources"),
     **_keys(Edit.ACCESS, "pod_roles.*.role pod_roles.*.read pod_roles.*.write"),
     **_keys(Edit.ACCESS, "pod_roles.*.policies monitor.receivers monitor.receiver_ports"),
     **_keys(Edit.ACCESS, "guard_rails.exempt_daemonsets guard_rails.system_namespaces"),

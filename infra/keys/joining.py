@@ -28,6 +28,7 @@ PROFILES = {
 }
 """By role, the certificates that a host may have. Hosts of other roles sign their own."""
 
+KUBE_PROXY_USER = "system:kube-proxy"
 CACHE_GROUP = "kubespoke:cache"
 CACHE_SERVICE = CACHE_AUDIENCE = "kubespoke-cache"
 CACHE_NAME = f"{CACHE_SERVICE}.kube-system.svc"

@@ -50,6 +50,7 @@ class Sizing:
     events_etcd_members: int
     etcd_type: str
     etcd_iops: int
+    cache_replicas: int
 
 
 def size_for(nodes: int) -> Sizing:
@@ -70,6 +71,8 @@ def size_for(nodes: int) -> Sizing:
         events_etcd_members=3,
         etcd_type=etcd_type,
         etcd_iops=etcd_iops,
+        # A node holds up to six watches and a replica 40,000, so the rest can carry a lost one's.
+        cache_replicas=max(2, -(-nodes // 2_500)),
     )
 
 

@@ -22,7 +22,7 @@ class Timers:
     deregistration_delay: int
     """How long the NLB keeps a leaving host's connections. AWS advises at least 120 s."""
     launch_timeout: int
-    """How long a new host has to become ready, once both etcd clusters answer."""
+    """How long a new host has to become ready, once etcd answers."""
     warm_up: int
     """From a new host's admission to the end of the host that it replaces. The NLB registers
     it only then, which can take minutes."""

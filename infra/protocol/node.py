@@ -22,6 +22,7 @@ CRI_PLUGIN = "io.containerd.grpc.v1.cri"
 REGISTRATION_UNIT = "kubespoke-registration"
 HEALTH_UNIT = "kubespoke-health"
 MEMBERS_UNIT = "kubespoke-members"
+RELAY_UNIT = "kubespoke-relay"
 
 REFRESH_TOKENS = "refresh-tokens"
 
@@ -60,3 +61,7 @@ class NodeSettings:
     """Of `containerd`, `kubelet` and `kube-proxy`, without what only the host can know."""
     kubelet: dict[str, Any]
     """The fleet file's settings, which win over all others."""
+    cache_port: int | None
+    """On the NLB, if the cluster has a watch cache."""
+    relay_port: int
+    """On loopback. With a cache, kube-proxy's server is there."""

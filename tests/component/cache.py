@@ -16,7 +16,7 @@ from tests.waiting import eventually
 
 
 class Rig:
-    def __init__(self, cluster, resources, namespaces=()):
+    def __init__(self, cluster, resources, namespaces=(), **changes):
         self.cluster = cluster
         self.etcd, _ = cluster.boot_etcd("etcd-0", "events-etcd-0")
         self.api = cluster.machine("api")
@@ -24,7 +24,7 @@ class Rig:
         self.admin = cluster.tls()
         self.node = self.signed("system:node:n1", "system:nodes")
         plan = CachePlan(replicas=1, instance_type="m7i.large", resources=resources)
-        plan = replace(cluster.plan, cache=plan)
+        plan = replace(cluster.plan, cache=plan, **changes)
         made = [manifest("v1", "Namespace", name) for name in namespaces]
         apply_all(cluster, self.api, [*made, *Cache(plan).rbac()])
         spec = render_specs(plan, cluster.account.id)[0]["cache"]
@@ -38,6 +38,8 @@ class Rig:
         return machine
 
     def address(self, machine):
+        if address := getattr(machine, "address", None):
+            return address
         return f"{machine.host.address}:{6443 if machine is self.api else 8444}"
 
     def health(self, machine, path):

@@ -72,7 +72,7 @@ def identity(claim: Claim) -> dict[str, Any]:
     """The arguments of `certify` for a claim that has been checked."""
     clients = {
         NODE: (f"system:node:{claim.instance_id}", ["system:nodes"]),
-        KUBE_PROXY: ("system:kube-proxy", []),
+        KUBE_PROXY: (joining.KUBE_PROXY_USER, []),
         MONITOR: (f"kubespoke:monitor:{claim.instance_id}", ["system:monitoring"]),
         joining.CACHE: (f"{joining.CACHE_GROUP}:{claim.instance_id}", [joining.CACHE_GROUP]),
     }

@@ -9,14 +9,14 @@ from prometheus_client.core import GaugeMetricFamily
 
 from agent.api.policy_cache.pods import WITH_AN_ADDRESS, Pods, namespaces_concerned
 from agent.daemon import flags, record, run_daemon
-from agent.kubernetes import CLIENT_FLAGS, cluster_api
+from agent.kubernetes import CLIENT_FLAGS, WATCH_TIMEOUT, cluster_api
 from agent.metrics import serve_metrics
 from agent.serving import SERVER_FLAGS
 from agent.watch_cache.callers import Seats, TokenKeys
 from agent.watch_cache.listening import serve_cache
 from agent.watch_cache.resource import Resource
 from agent.watch_cache.server import Cache
-from agent.watch_cache.upstream import TIMEOUT, Upstream
+from agent.watch_cache.upstream import Upstream
 from infra.client_tls import from_files
 from infra.protocol.objects import Object
 
@@ -42,11 +42,11 @@ async def main(options: Namespace) -> None:
         stale = bool(cache.awaited) or any(each.stale_seconds > 5 for each in cache.resources)
         yield GaugeMetricFamily("kubespoke_policy_cache_stale", "1 while it lags the API", stale)
 
-    await serve_cache(cache, options)
+    await serve_cache({"": cache}, options)
     serve_metrics(Namespace(address=options.address, port=options.metrics_port), metrics)
     tls = from_files(options.trust, options.client_certificate, options.client_key)
     async with (
-        cluster_api(options.server, tls, "kubespoke-policy-cache", TIMEOUT) as client,
+        cluster_api(options.server, tls, "kubespoke-policy-cache", WATCH_TIMEOUT) as client,
         asyncio.TaskGroup() as tasks,
     ):
         upstream, following, seen = Upstream(client), None, None

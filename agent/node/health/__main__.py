@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from agent.daemon import flags, run_daemon
-from agent.kubernetes import connect_by
+from agent.node.api import connect_by
 from agent.node.health import checks
 from agent.node.health.checks import Check, Reader
 from agent.node.health.daemon import Health

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from agent.daemon import flags, run_daemon
-from agent.kubernetes import connect_by
+from agent.node.api import connect_by
 from agent.node.members.follower import Follower
 from agent.node.members.pods import members_on
 from infra.protocol.node import MEMBERS_UNIT

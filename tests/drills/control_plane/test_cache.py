@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 
 import pytest
 from ruamel.yaml import YAML
@@ -9,23 +10,17 @@ from ruamel.yaml import YAML
 from infra.keys.joining import CACHE_NAME
 from infra.keys.names import CAS, KUBERNETES_CA
 from infra.plan.spec import REFERENCES_FILE
-from infra.protocol.node import kubeconfig_file
+from infra.protocol.node import HEALTH_UNIT
 from infra.release.downloads import unpack
 from sandbox.toolchain.binaries import KUBECTL
+from tests.drills.pods import ready_nodes
 from tests.fleets import ROOT
 from tests.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
 IMAGE = "registry.example.com/kubectl:1"
-RESOURCES = {
-    "configmaps": ["default"],
-    # What kube-proxy follows.
-    "services": "all",
-    "endpointslices.discovery.k8s.io": "all",
-    "nodes": "all",
-    "servicecidrs.networking.k8s.io": "all",
-}
+RESOURCES = {"configmaps": ["default"]}
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +33,7 @@ def cached(demo):
     finally:
         demo.up("beta.addons")
         demo.up("beta")
+        demo.operator("kubespoke", "scale", "beta", "--refresh")
 
 
 def serving(driver, other_than=None):
@@ -101,27 +97,39 @@ def test_a_daemonset_follows_a_configmap_through_a_lost_replica_and_never_calls_
     assert "system:serviceaccount:default:follower" not in users
 
 
-def test_kube_proxy_runs_on_the_cache_unchanged(cached):
-    serving(cached)
-    [node], path = cached.hosts(cluster="beta", role="node"), kubeconfig_file("kube-proxy")
-    original = cached.on(node["id"], "cat", path)
-    config = json.loads(original)
-    cluster = config["clusters"][0]["cluster"]
-    cluster["server"] = f"{cluster['server'].removesuffix(':443')}:8444"
-    cluster["tls-server-name"] = CACHE_NAME
-
-    def restart_with(kubeconfig):
-        script = f"cat > {path} && systemctl restart kube-proxy"
-        cached.on(node["id"], "sh", "-c", script, stdin=kubeconfig)
-
-    try:
-        restart_with(json.dumps(config))
-        cached.kubectl("beta", "create", "service", "clusterip", "through-the-cache", "--tcp=80")
+def test_a_new_node_reads_through_the_cache_and_loses_nothing_when_that_freezes(cached):
+    def reaches_the_node(service):
+        cached.kubectl("beta", "create", "service", "clusterip", service, "--tcp=80")
         rules = ("nft", "list", "table", "ip", "kube-proxy")
-        eventually(lambda: "through-the-cache" in cached.on(node["id"], *rules), interval=2)
+        eventually(lambda: service in cached.on(node["id"], *rules), seconds=120, interval=2)
+
+    def watches_on_the_api():
+        """Of kube-proxy and the health daemon, since the old node went."""
+        [api] = cached.hosts(cluster="beta", role="api")
+        log = cached.on(api["id"], "cat", "/var/log/kubernetes/audit.log").splitlines()
+        return [
+            event["requestURI"]
+            for event in map(json.loads, log[:-1])
+            if event["verb"] == "watch"
+            and event["userAgent"].startswith(("kube-proxy", HEALTH_UNIT))
+            and event["requestReceivedTimestamp"] > since
+        ]
+
+    replica = serving(cached)
+    since = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}"
+    cached.operator("kubespoke", "scale", "beta", "--refresh")
+    [name] = ready_nodes(cached, "beta")
+    [node] = cached.hosts(id=name)
+    try:
+        reaches_the_node("through-the-cache")
+        assert watches_on_the_api() == []
+        cached.on(replica, "systemctl", "kill", "--signal=STOP", "kubespoke-cache")
+        reaches_the_node("past-the-cache")
+        assert watches_on_the_api()
     finally:
-        restart_with(original)
-        cached.kubectl("beta", "delete", "--ignore-not-found", "service", "through-the-cache")
+        cached.on(replica, "systemctl", "kill", "--signal=CONT", "kubespoke-cache", succeeds=None)
+        services = ("through-the-cache", "past-the-cache")
+        cached.kubectl("beta", "delete", "--ignore-not-found", "service", *services)
 
 
 def assert_fresh(driver, value):

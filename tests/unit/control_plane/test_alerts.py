@@ -189,7 +189,7 @@ CASES = {
     "a Block ends within a day": (gauge(RECLAIM, DAY, 'block="cr-1"'), "CapacityBlockEnding"),
     "a Block has two days left": (gauge(RECLAIM, 2 * DAY, 'block="cr-1"'), ""),
     "the pool controller fails": (
-        gauge("kubespoke_pool_controller_failing", 1, *hosts("a")),
+        gauge("kubespoke_pools_failing", 1, *hosts("a")),
         "PoolControllerFailing",
     ),
     "many nodes share a fault": (

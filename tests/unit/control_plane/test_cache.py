@@ -4,6 +4,8 @@ from agent.api.issuer.hosts import identity
 from control_plane.daemons import Cache
 from infra.errors import BadInputError
 from infra.keys.joining import CACHE_SERVING, Claim
+from infra.protocol.node import RELAY_UNIT
+from spokes.node_spec import node_specs
 from tests.fleets import edited, plan_of
 from tests.unit.mocks import deploy
 
@@ -31,9 +33,35 @@ def test_it_may_read_one_namespace_where_one_watch_allows_that(tmp_path):
     assert bound == {
         "system:service-account-issuer-discovery": None,
         "kubespoke:cache:configmaps": "shared",
+        "kubespoke:cache:for-nodes": None,
         "kubespoke:cache:leases.coordination.k8s.io": None,
         "kubespoke:cache:pods": None,
     }
+
+
+@pytest.mark.parametrize(
+    ("max_nodes", "cache", "replicas"),
+    [
+        (2499, {}, None),
+        (2500, {}, 2),
+        (7500, {}, 3),
+        (7500, {"enabled": False}, None),
+        (7500, {"replicas": 5}, 5),
+        (50, {"enabled": True}, 2),
+    ],
+)
+def test_a_large_cluster_has_one_unless_it_says_otherwise(tmp_path, max_nodes, cache, replicas):
+    edits = {"clusters.alpha.max_nodes": max_nodes, "clusters.alpha.cache": cache}
+    plan = plan_of("alpha", edited(tmp_path, edits))
+    assert (plan.cache and plan.cache.replicas) == replicas
+    assert not (plan.cache and plan.cache.resources)
+    assert (RELAY_UNIT in node_specs(plan, "012345678901")[0]["pool-work"].units) == bool(replicas)
+
+
+def test_resources_are_refused_for_a_cache_that_is_off(tmp_path):
+    edits = {KEY: RESOURCES, "clusters.alpha.cache.enabled": False}
+    with pytest.raises(BadInputError, match="leaves nothing to serve `resources`"):
+        plan_of("alpha", edited(tmp_path, edits))
 
 
 def test_its_certificate_cannot_pass_for_the_api_servers():
