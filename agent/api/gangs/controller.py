@@ -10,7 +10,15 @@ from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from agent.api.gangs.decision import OURS, Group, Key, Pod, count_pods, wanted_groups
+from agent.api.gangs.decision import (
+    OURS,
+    Group,
+    Key,
+    Pod,
+    count_pods,
+    first_min_count,
+    wanted_groups,
+)
 from agent.daemon import record
 from agent.kubernetes import ApiError, ClusterApi, Copies, record_error, unless
 from infra.protocol.gangs import COSCHEDULING_API, GANG_LABEL, NATIVE_API
@@ -20,6 +28,8 @@ from infra.protocol.pools import UNFINISHED
 TICK_SECONDS = 0.25
 SWEEP_TICKS = 40
 """This often, what failed is tried again and unused groups are deleted."""
+PODS_A_SECOND = 10_000
+"""A step reads every pod, so with thousands it rests for longer."""
 
 _LIVE_PODS = {"labelSelector": GANG_LABEL, "fieldSelector": UNFINISHED}
 
@@ -46,7 +56,7 @@ class Controller:
                 if (sweep := tick % SWEEP_TICKS == 0) or self._changed:
                     self._changed.clear()
                     await self._reconcile(sweep=sweep)
-                await asyncio.sleep(TICK_SECONDS)
+                await asyncio.sleep(TICK_SECONDS + len(self._pods.items) / PODS_A_SECOND)
 
     async def metrics(self) -> list[Metric]:
         counts = count_pods(self._pods.items.values(), dict(self._groups.items.values()))
@@ -72,11 +82,12 @@ class Controller:
         namespace, name = key
         groups = f"/apis/{NATIVE_API}/namespaces/{namespace}/podgroups"
         if found is None:
-            if wanted:
+            pods = sum((pod.namespace, pod.group) == key for pod in self._pods.items.values())
+            if wanted and (first := first_min_count(wanted, pods)):
                 about = {"name": name, "labels": OURS}
                 rank = {"priority": wanted.priority, "priorityClassName": wanted.priority_class}
                 await self._api.raw(
-                    "POST", groups, {"metadata": about, "spec": _size(wanted) | rank}
+                    "POST", groups, {"metadata": about, "spec": _size(first) | rank}
                 )
                 record("group", group=f"{namespace}/{name}", min_count=wanted.min_count)
         elif not found.ours:
@@ -88,7 +99,7 @@ class Controller:
             await self._api.raw("PATCH", f"{groups}/{name}", free)
             await self._api.raw("DELETE", f"{groups}/{name}", {"preconditions": {"uid": found.uid}})
         elif wanted.min_count != found.min_count:
-            await self._api.raw("PATCH", f"{groups}/{name}", {"spec": _size(wanted)})
+            await self._api.raw("PATCH", f"{groups}/{name}", {"spec": _size(wanted.min_count)})
 
 
 def _key(group: Object) -> Key:
@@ -103,5 +114,5 @@ def _min_member(group: Object) -> tuple[Key, int]:
     return _key(group), int(group["spec"]["minMember"])
 
 
-def _size(group: Group) -> Object:
-    return {"schedulingPolicy": {"gang": {"minCount": group.min_count}}}
+def _size(min_count: int) -> Object:
+    return {"schedulingPolicy": {"gang": {"minCount": min_count}}}

@@ -11,6 +11,8 @@ from infra.protocol.objects import Object
 OURS = {"app.kubernetes.io/managed-by": "kubespoke-gangs"}
 """The labels of the PodGroups that the controller makes."""
 
+LARGE_GANG = 200
+
 Key = tuple[str, str]
 """A namespace and a name."""
 
@@ -84,6 +86,18 @@ def wanted_groups(pods: Collection[Pod], min_members: Mapping[Key, int]) -> dict
         for (namespace, name), pod in newest.items()
         if name and (size := min_members.get((namespace, pod.gang)))
     }
+
+
+def first_min_count(wanted: Group, pods: int) -> int | None:
+    """What a new PodGroup starts with, given how many pods it has. None while it should not exist.
+
+    The scheduler goes through all of a group's pods for each that joins it, which takes minutes for
+    thousands. It does not for those that were there before the group, if they are too few for it.
+    So a large gang gets its group last, and for a moment with a size that it cannot reach.
+    """
+    if wanted.min_count < LARGE_GANG:
+        return wanted.min_count
+    return pods + 1 if pods >= wanted.min_count else None
 
 
 def count_pods(pods: Collection[Pod], groups: Mapping[Key, Group]) -> Counter[tuple[Key, bool]]:

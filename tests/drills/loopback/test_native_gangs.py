@@ -3,6 +3,7 @@
 import pytest
 from kubernetes.client import ApiException
 
+from agent.api.gangs.decision import LARGE_GANG
 from benchmarks.gang_plane import WHOLE_NODE
 from control_plane.daemons import Gangs, Jobs
 from infra.plan import ports
@@ -96,6 +97,22 @@ def test_the_native_group_follows_the_size_and_priority_and_goes_with_the_gang(p
     eventually(lambda: native() == (4, "high") and plane.bound() == {"mine": 4})
     plane.delete("statefulsets", "mine")
     eventually(lambda: native() is None)
+
+
+def test_a_large_gangs_group_waits_for_its_pods_and_then_has_its_size(plane):
+    def min_count():
+        group = plane.get(NATIVE_GROUPS, "large")
+        return group and group["spec"]["schedulingPolicy"]["gang"]["minCount"]
+
+    small = {"containers": [{"name": "c", "image": "i"}], "nodeSelector": {"no": "node"}}
+    plane.group("large", LARGE_GANG)
+    for rank in range(LARGE_GANG - 1):
+        plane.pod(f"large-{rank}", "large", **small)
+    eventually(lambda: f'gang="large",namespace="default"}} {LARGE_GANG - 1}.0' in metrics(plane))
+    assert min_count() is None
+    plane.pod("large-last", "large", **small)
+    eventually(lambda: min_count() == LARGE_GANG)
+    eventually(lambda: plane.get("pods", "large-last")["status"].get("conditions"))
 
 
 def test_only_a_jobs_pods_get_the_quick_profile_and_lose_their_managed_fields(plane):

@@ -4,7 +4,7 @@ import itertools
 import pytest
 
 from agent.api.gangs import handover
-from agent.api.gangs.decision import Group, Pod, wanted_groups
+from agent.api.gangs.decision import LARGE_GANG, Group, Pod, first_min_count, wanted_groups
 from agent.kubernetes import ApiError
 from infra.protocol.gangs import GANG_LABEL
 
@@ -22,6 +22,14 @@ def test_members_from_before_the_upgrade_count_only_while_they_stay_and_for_thei
     old = [pod(None, bound=True), pod(None, bound=True), pod(None, bound=True, leaving=True)]
     wanted = wanted_groups([*old, pod(), pod("g-2", round="2")], {("n", "g"): 4})
     assert {name: group.min_count for (_, name), group in wanted.items()} == {"g": 2, "g-2": 4}
+
+
+@pytest.mark.parametrize(
+    ("size", "pods", "first"),
+    [(3, 1, 3), (LARGE_GANG, LARGE_GANG - 1, None), (LARGE_GANG, LARGE_GANG + 5, LARGE_GANG + 6)],
+)
+def test_a_large_gangs_group_comes_after_its_pods_and_out_of_their_reach(size, pods, first):
+    assert first_min_count(Group(min_count=size), pods) == first
 
 
 class Api:
