@@ -8,6 +8,7 @@ from typing import Any
 
 from agent.api.attempts import Attempts
 from agent.kubernetes import ApiError, ClusterApi, unless
+from infra.protocol.objects import Object
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 RENEW_SECONDS = 3
@@ -20,6 +21,7 @@ class Lease:
     ) -> None:
         self._api, self._name, self._holder, self._seconds = api, name, holder, seconds
         self._seen = "", 0.0
+        self._written: str | None = None
 
     async def hold(self) -> bool:
         """Takes or renews it, and says whether this host has it now."""
@@ -28,6 +30,10 @@ class Lease:
             "leaseDurationSeconds": self._seconds,
             "renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
         }
+        if written := self._written:  # a holder need not read it first
+            self._written = None
+            with unless(404, 409):
+                return await self._renew(written, spec)
         with unless(409):  # another host was quicker
             try:
                 lease = await self._api.call("GET", f"{_LEASES}/{self._name}")
@@ -40,10 +46,14 @@ class Lease:
                 return True
             version = lease["metadata"]["resourceVersion"]
             if lease["spec"].get("holderIdentity") == self._holder or self._has_lapsed(version):
-                patch = {"metadata": {"resourceVersion": version}, "spec": spec}
-                await self._api.raw("PATCH", f"{_LEASES}/{self._name}", patch)
-                return True
+                return await self._renew(version, spec)
         return False
+
+    async def _renew(self, version: str, spec: Object) -> bool:
+        patch = {"metadata": {"resourceVersion": version}, "spec": spec}
+        lease = await self._api.call("PATCH", f"{_LEASES}/{self._name}", patch)
+        self._written = lease["metadata"]["resourceVersion"]
+        return True
 
     async def lead(self, attempts: Attempts, run: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """For ever: starts `run` when this host gets the Lease, and cancels it at its loss."""

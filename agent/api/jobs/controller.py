@@ -50,22 +50,9 @@ def read_job(stateful_set: Object) -> Job | None:
         return None
 
 
-class _Workloads:
-    def __init__(self, changed: set[str]) -> None:
-        self.by_owner: dict[str, Workload] = {}
-        self._changed = changed
-
-    def reset(self, workloads: list[Object]) -> None:
-        self.by_owner.clear()
-        for each in workloads:
-            self.change(each, gone=False)
-
-    def change(self, changed: Object, *, gone: bool) -> None:
-        workload = Workload.read(changed)
-        self._changed.add(workload.owner)
-        self.by_owner[workload.owner] = workload
-        if gone:
-            del self.by_owner[workload.owner]
+class _ByOwner(Copies[Workload]):
+    def key_of(self, found: Object) -> str:
+        return Workload.read(found).owner
 
 
 class _Pods:
@@ -111,7 +98,7 @@ class Controller:
         self._reclaims = Copies(_reclaim, self._change_all)
         self._faults = Copies(_fault, self._change_all)
         self._info = PublishedInfo(self._change_all)
-        self._workloads = _Workloads(self._changed)
+        self._workloads = _ByOwner(Workload.read, self._changed.add)
         self._placing = asyncio.Lock()
         self._tasks = asyncio.TaskGroup()
 
@@ -175,7 +162,7 @@ class Controller:
     async def _step(self, job: Job, pods: list[Member]) -> None:
         queue = self._info.now.queue_for(job.namespace, job.pool)
         own = JobWorkload(self._api, job, *queue) if queue else None
-        workload = self._workloads.by_owner.get(job.uid)
+        workload = self._workloads.items.get(job.uid)
 
         def decided() -> Status:
             return decide(job, pods, self._scene(), verdict_of(workload) if own else UNQUEUED)

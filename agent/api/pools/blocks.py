@@ -3,11 +3,9 @@
 import asyncio
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-
-from prometheus_client.core import GaugeMetricFamily
 
 from agent.api.jobs.occupancy import OTHER_PODS
 from agent.api.pools.decision import BlockGroup, desired_size, node_patch
@@ -57,16 +55,6 @@ class Blocks:
         await self._give_notice(blocks)
         for group in groups:
             await asyncio.to_thread(self._resize, group, blocks.get(group.block))
-
-    def metrics(self) -> Iterator[GaugeMetricFamily]:
-        reclaims = GaugeMetricFamily(
-            "kubespoke_capacity_block_reclaim_timestamp_seconds",
-            "When AWS begins to terminate the nodes of a Capacity Block",
-            labels=["block"],
-        )
-        for block in self.in_use:
-            reclaims.add_metric([block.id], block.reclaim)
-        yield reclaims
 
     async def _give_notice(self, blocks: Mapping[str, Block]) -> None:
         now = time.time()

@@ -51,6 +51,8 @@ from infra.protocol.repair import (
 
 TICK_SECONDS = 1
 RETRY_SECONDS = 5
+REST = 20
+"""With nothing urgent, it rests this many times as long as a step takes."""
 _PODS = OTHER_PODS | {"labelSelector": NO_DAEMONSETS}  # with jobs' own
 USAGE_SECONDS = 5
 GAUGES = Gauges(
@@ -74,8 +76,8 @@ class Controller:
     ) -> None:
         self._api, self._instances, self._attempts, self._timers = api, instances, attempts, timers
         self._changed, self._due = asyncio.Event(), asyncio.Event()
-        self._nodes = Copies(Node.read, self._wake)
-        self._pods = Copies(Pod.read, self._wake, key="uid")
+        self._nodes = Copies(Node.read, self._on_node)
+        self._pods = Copies(Pod.read, self._on_pod, key="uid")
         self._jobs = Copies(read_job, self._wake, key="uid")
         self._policies = Copies(_policies, self._wake)
         self._history = History(api)
@@ -85,6 +87,7 @@ class Controller:
         self._ordered: set[tuple[str, float]] = set()
         self._info = PublishedInfo(self._wake)
         self._usage = Counts()
+        self._jobs_lack_nodes = False
 
     async def run(self, interval: float) -> None:
         while not await self._attempts.of("history", self._history.load):
@@ -102,9 +105,10 @@ class Controller:
             tasks.create_task(self._count_usage())
             tasks.create_task(self._ask_ec2(interval))
             tasks.create_task(self._act())
+            cost = 0.0
             while True:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), TICK_SECONDS)
+                    await asyncio.wait_for(self._changed.wait(), max(TICK_SECONDS, REST * cost))
                 self._changed.clear()
                 began = time.process_time()
                 if all(copies.listed for *_, copies in watches):
@@ -112,10 +116,22 @@ class Controller:
                 else:
                     self._calm_since = time.time()
                 # A step reads every node, so in a large cluster it must not run without a rest.
-                await asyncio.sleep(min(time.process_time() - began, TICK_SECONDS))
+                await asyncio.sleep(cost := min(time.process_time() - began, TICK_SECONDS))
 
     def _wake(self, _: str) -> None:
         self._changed.set()
+
+    def _on_node(self, name: str) -> None:
+        """Thousands of healthy nodes report all the time, and that can wait for the next tick."""
+        node = self._nodes.items.get(name)
+        if self._jobs_lack_nodes or not (node and node.is_well):
+            self._changed.set()
+
+    def _on_pod(self, uid: str) -> None:
+        """So can the pods of a job that starts, unless they take a node that another waits for."""
+        pod = self._pods.items.get(uid)
+        if self._jobs_lack_nodes or not pod or pod.deadline:
+            self._changed.set()
 
     async def _step(self) -> None:
         scene, counts = self._scene(), Counts()
@@ -138,6 +154,7 @@ class Controller:
             changes += [
                 (n, records[n.name], p) for n in nodes if (p := n.patch_to(records[n.name]))
             ]
+        self._jobs_lack_nodes = any(key[0] == "job_nodes_missing" for key in counts)
         GAUGES.values = {**counts, **self._usage}
         await side_by_side(self._write(*change, scene) for change in changes)
         self._due.set()
@@ -182,8 +199,9 @@ class Controller:
     async def _ask_ec2(self, interval: float) -> None:
         async def ask() -> None:
             if any(map(INSTANCE_ID.fullmatch, self._nodes.items)):
-                self._ended = await asyncio.to_thread(self._instances.ended)
-                self._changed.set()
+                before, self._ended = self._ended, await asyncio.to_thread(self._instances.ended)
+                if self._ended != before:
+                    self._changed.set()
 
         while True:
             await self._attempts.of("ec2", ask)
