@@ -264,8 +264,8 @@ def _up(
     from kubespoke.operations.demo.stand_ins import named_by
     from sandbox.hosts import vm_image
     from sandbox.stand_ins import StandIns
-    from sandbox.toolchain import mirror
-    from sandbox.toolchain.images import debian_tree, host_image
+    from sandbox.toolchain import binaries, mirror
+    from sandbox.toolchain.images import NETWORK, building, host_image
 
     path = find_fleet_file(file).resolve()
     fleet = load_fleet(file)
@@ -287,10 +287,10 @@ def _up(
     # The sandbox has no uplink, so all that hosts and the prepare step need must be here first.
     built = [plan for plan in plans if build and plan.binaries == "upstream"]
     mirror.publish([each for plan in built for each in upstream_of(plan)], reporter.note)
-    deployment.stock_cache(fleet, reporter, with_upstream=not build)
     amis = {plan.image for plan in plans} | {pool.image for plan in plans for pool in plan.pools}
-    for tree in set(map(host_image, amis if hosts else ())):
-        debian_tree(tree, reporter.note)
+    with building({NETWORK, *map(host_image, amis)} if hosts else (), reporter.note):
+        deployment.stock_cache(fleet, reporter, with_upstream=not build)
+        binaries.install(with_images=False, report=reporter.note)
     if hosts:
         add_images(plans, reporter.note)
     if vms:

@@ -4,7 +4,9 @@ import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -126,6 +128,18 @@ def debian_tree(tree: Tree, report: Callable[[str], None]) -> Path:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return image
+
+
+@contextmanager
+def building(trees: Collection[Tree], report: Callable[[str], None]) -> Iterator[None]:
+    """In the background, so that the block can download meanwhile. They are there when it ends."""
+    if trees:
+        install_machine_packages(report)
+    with ThreadPoolExecutor() as pool:
+        builds = [pool.submit(debian_tree, tree, report) for tree in trees]
+        yield
+    for build in builds:
+        build.result()
 
 
 def _run(purpose: str, argv: list[str]) -> None:
