@@ -8,6 +8,8 @@ from infra.release.contents import agent_libraries
 from infra.release.downloads import fetch
 from sandbox.toolchain import mirror
 
+KUBERNETES = "1.37.3"
+
 
 def from_built(plan: ClusterPlan, kubernetes: str) -> ClusterPlan:
     """The plan on that version, and on the etcd that `init` writes."""

@@ -7,6 +7,7 @@ import asyncio
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -28,6 +29,8 @@ from sandbox.waiting import wait_for
 _STATUS = "<instanceId>{}</instanceId><instanceState><name>terminated</name></instanceState>"
 BOOT_SECONDS = 2
 """For a reboot and for a launch, which take a real GPU node many minutes."""
+HEARTBEATS_A_SECOND = 25
+"""At every size, as 256 kubelets send. Those of 4,096 would alone take more than two cores."""
 _TERMINATE = "TerminateInstanceInAutoScalingGroup"
 
 
@@ -37,7 +40,7 @@ class FaultyNodes(Simulation):
     def __init__(self, api: ClusterApi, count: int, **options: Any) -> None:
         super().__init__(api, count, pool=POOL, **options)
         self.rebooted, self.terminated, self.joined = list[str](), list[str](), 0
-        self._launched = count
+        self._launched, self.calls = count, Counter[str]()
         self._loop = asyncio.get_running_loop()
 
     def name_of(self, number: int) -> str:
@@ -73,6 +76,7 @@ class FaultyNodes(Simulation):
     async def answer(self, request: web.BaseRequest) -> web.Response:
         call = await request.post()
         action, body = str(call["Action"]), ""
+        self.calls[action] += 1
         if action == "RebootInstances":
             self._tasks.create_task(self._reboot(str(call["InstanceId.1"])))
         elif action == _TERMINATE:

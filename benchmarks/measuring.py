@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +29,25 @@ def seconds(
     if bool(result.returncode) != bool(refusal) or refusal not in result.stderr:
         sys.exit(f"{' '.join(map(str, argv))} went wrong:\n{result.stdout[-4000:]}{result.stderr}")
     return time.monotonic() - started
+
+
+@contextmanager
+def profile() -> Iterator[dict[str, float]]:
+    """Afterwards, the seconds of CPU that this process and its children took, the most first."""
+
+    def used() -> Counter[str]:
+        milliseconds = Counter[str]()
+        for process in (this := psutil.Process(), *this.children(recursive=True)):
+            with suppress(psutil.Error):
+                argv = process.cmdline()
+                name = argv[argv.index("-m") + 1] if "-m" in argv else process.name()
+                name = "the simulation" if process == this else name
+                milliseconds[name] += round(1000 * sum(process.cpu_times()[:2]))
+        return milliseconds
+
+    before, seconds = used(), dict[str, float]()
+    yield seconds
+    seconds |= {name: ms / 1000 for name, ms in (used() - before).most_common() if ms >= 500}
 
 
 @contextmanager

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.gang_plane import GangPlane
-from benchmarks.loadtest.cluster import url_of
+from benchmarks.loadtest.cluster import Cluster, url_of
+from benchmarks.loadtest.machine import Machine
 from infra.files import write_file
 from infra.keys.names import KUBERNETES_CA
+from infra.plan import ports
 from sandbox.processes import python
 from sandbox.waiting import wait_for
 
@@ -29,13 +31,17 @@ class HealthHost:
         return (self.root / "journal").read_text()
 
 
-def node_kubeconfig(plane: GangPlane, node: str, root: Path) -> Path:
-    """With the certificate that its kubelet would have."""
-    pair = plane.cluster.certificate(f"system:node:{node}", "system:nodes")
-    trust = plane.cluster.keyring.bundle(KUBERNETES_CA)
-    cluster = {"server": url_of(plane.api), "certificate-authority": f"{root}/trust"}
+def node_kubeconfig(
+    api: Machine, cluster: Cluster, root: Path, *subject: str, cache: Machine | None = None
+) -> Path:
+    """As the agent writes one, with a certificate for this user and these groups."""
+    pair, trust = cluster.certificate(*subject), cluster.keyring.bundle(KUBERNETES_CA)
+    servers = [{"server": url_of(api), "certificate-authority": f"{root}/trust"}]
+    if cache:
+        address = cache.host.address
+        servers.append({"server": f"https://{address}:{ports.CACHE}", "tls-server-name": address})
     user = {"client-certificate": f"{root}/crt", "client-key": f"{root}/key"}
-    config = json.dumps({"clusters": [{"cluster": cluster}], "users": [{"user": user}]})
+    config = json.dumps({"clusters": [{"cluster": s} for s in servers], "users": [{"user": user}]})
     for name, text in {
         "crt": pair.certificate,
         "key": pair.key,
@@ -52,7 +58,9 @@ def health_daemon(plane: GangPlane, node: str, root: Path) -> Iterator[HealthHos
     write_file(root / "proc/sys/kernel/random/boot_id", b"first\n", 0o644)
     write_file(root / "dev/kmsg", b"", 0o644)
     numbers = {"gpus": 0, "efa": 0, "kubelet-port": 0, "interval": 10, "threshold": 60}
-    given = numbers | {"root": root, "kubeconfig": node_kubeconfig(plane, node, root)}
+    kubelet = (f"system:node:{node}", "system:nodes")
+    kubeconfig = node_kubeconfig(plane.api, plane.cluster, root, *kubelet)
+    given = numbers | {"root": root, "kubeconfig": kubeconfig}
     argv = python("agent.node.health", *(f"--{k}={v}" for k, v in given.items()), node)
     environment, host = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"}, HealthHost(root)
     with (

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.built import from_built
-from benchmarks.faulty_nodes import FaultyNodes, faulty_nodes
+from benchmarks.built import KUBERNETES, from_built
+from benchmarks.faulty_nodes import HEARTBEATS_A_SECOND, FaultyNodes, faulty_nodes
 from benchmarks.gang_plane import GangPlane
 from benchmarks.loadtest.account import loopback_account
 from benchmarks.loadtest.cluster import Cluster
@@ -28,11 +28,8 @@ from sandbox.nodes.objects import node_name
 from sandbox.waiting import wait_for
 from spokes.jobs.plan import JobSpec, plan_job
 
-KUBERNETES = "1.37.3"
 JOB, SPARES = "llm", 4
 REPEATS = 3
-HEARTBEATS_A_SECOND = 25
-"""At every size, as 256 kubelets send. Those of 4,096 would alone take more than two cores."""
 
 # Llama 3 stopped 419 times in 54 days on 2,048 nodes. Its paper gives the first four counts. The
 # other 110 are taken to be hosts that die without a word, and other faults of GPUs.

@@ -1,6 +1,7 @@
 """A cluster's real specs, keys and prepare step. Each host gets a loopback address of its own."""
 
 import json
+import re
 import secrets
 import shutil
 from base64 import b64encode
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
+from http.client import HTTPConnection
 from ipaddress import IPv4Address
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +17,7 @@ from typing import Any
 
 from agent.boot.host import Host
 from benchmarks.loadtest.machine import Machine
+from control_plane.daemons import Cache
 from control_plane.specs import render_specs
 from infra.aws.account import LiveAccount
 from infra.files import write_file
@@ -28,6 +31,7 @@ from infra.plan.spec import HostSpec, References
 from infra.protocol import access
 from sandbox.plugins.kubernetes.cluster import Cluster as PluginClient
 from sandbox.plugins.kubernetes.readiness import wait_until_ready
+from sandbox.waiting import wait_for
 from spokes.addons import catalog
 
 ADMIN = ("bench", "system:masters")
@@ -129,6 +133,23 @@ class Cluster:
         for machine in machines:
             machine.boot_etcd()
         return machines
+
+    def boot_cache(self, api: Machine, watchers: int) -> Machine:
+        """A replica that has read everything. Its watchers may all show one certificate."""
+
+        def is_current() -> bool:
+            server = HTTPConnection(replica.host.address, ports.AGENT_METRICS, timeout=20)
+            server.request("GET", "/metrics", headers={"Connection": "close"})
+            with server.getresponse() as answer:
+                stale = re.findall(rb"kubespoke_cache_stale_seconds\{.*\} (.*)", answer.read())
+            return not any(map(float, stale))
+
+        self.specs["cache"] = without_issuer(self.specs["cache"])
+        replica = self.machine("cache")
+        replica.boot_cache(api, f"--readers-per-caller={2 * watchers}")
+        replica.await_ready(Cache.name, ports.AGENT_METRICS)
+        wait_for("the cache to follow the API", is_current, 120, interval=0.25)
+        return replica
 
     def certificate(self, user: str, *groups: str, signer: str = KUBERNETES_CA) -> KeyPair:
         ca = self.keyring.ca(signer)

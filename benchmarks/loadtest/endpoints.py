@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from benchmarks.loadtest.cluster import ADMIN
-from benchmarks.loadtest.concurrency import Watch, for_each, open_watches
+from benchmarks.loadtest.concurrency import AS_CLIENT_GO, Watch, for_each, open_watches
 from benchmarks.loadtest.machine import Machine
 from benchmarks.loadtest.meters import bytes_written
 from benchmarks.loadtest.plane import Plane, control_plane
@@ -20,8 +20,6 @@ _PATHS = {
     "endpointslices": "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices",
 }
 _LABELS = {"app": "everywhere"}
-# As kube-proxy asks. The API server answers with the first, and the cache with the second.
-_ACCEPT = "application/vnd.kubernetes.protobuf, */*"
 # Nothing here sends heartbeats, so nothing may miss them.
 _CONTROLLERS = "endpoints-controller,endpointslice-controller,serviceaccount-controller"
 
@@ -33,7 +31,7 @@ async def endpoints(trial: Trial) -> None:
         await plane.start_controllers(f"--controllers={_CONTROLLERS}")
         trial.say(f"putting a pod on each of {trial.largest:,} nodes")
         await _span(plane, trial.largest)
-        cache = plane.start_cache(trial.largest)
+        cache = plane.cluster.boot_cache(plane.api, trial.largest)
         old = await _depart(trial, plane, "Endpoints", plane.api, "endpoints")
         sliced = await _depart(trial, plane, "EndpointSlices", plane.api, "endpointslices")
         cached = await _depart(trial, plane, "the cache", cache, "endpointslices")
@@ -83,8 +81,8 @@ async def _depart(trial: Trial, plane: Plane, way: str, server: Machine, resourc
     node = listed["subsets"][0]["addresses"][0]["nodeName"]
     version = (await plane.admin.call("GET", f"{_PATHS[resource]}?limit=1"))["metadata"]
     target = f"{_PATHS[resource]}?watch=1&resourceVersion={version['resourceVersion']}"
-    watch = Watch(server=server, tls=plane.tls(*ADMIN), target=target, accept=_ACCEPT)
-    async with open_watches(watch, [partial(count, number) for number in range(trial.largest)]):
+    watch = Watch(server, plane.tls(*ADMIN), [target], AS_CLIENT_GO)
+    async with open_watches((watch, partial(count, each)) for each in range(trial.largest)):
         before = bytes_written(plane.api, "kube-apiserver")
         await plane.admin.raw("DELETE", f"{_CORE}/pods/{node}", {"gracePeriodSeconds": 0})
         await plane.admin.raw("DELETE", f"{NODES}/{node}")

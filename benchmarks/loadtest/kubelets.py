@@ -7,10 +7,11 @@ a process of their own, which reads its settings and then each new count of node
 import asyncio
 import gc
 import json
+import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import asdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 import aiohttp
@@ -28,22 +29,37 @@ from sandbox.nodes.simulation import Simulation
 from sandbox.processes import python
 
 
+@dataclass(frozen=True)
+class Kubelets:
+    _process: asyncio.subprocess.Process
+
+    async def grow(self, count: int) -> None:
+        """It returns when they have their keys, and begin to register."""
+        await _send(self._process, count)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
+
+async def _send(process: asyncio.subprocess.Process, line: object) -> None:
+    assert process.stdin
+    assert process.stdout
+    process.stdin.write(json.dumps(line).encode() + b"\n")
+    await process.stdout.readline()
+
+
 @asynccontextmanager
-async def kubelets(
-    plane: Plane, renew_seconds: int
-) -> AsyncIterator[Callable[[int], Awaitable[None]]]:
-    """Gives a way to ask for more. It returns when they have their keys, and begin to register."""
+async def kubelets(plane: Plane, renew_seconds: int) -> AsyncIterator[Kubelets]:
     log, pipe = plane.cluster.directory / "kubelets.log", asyncio.subprocess.PIPE
     with log.open("w") as errors:
         process = await asyncio.create_subprocess_exec(
             *python(__name__), stdin=pipe, stdout=pipe, stderr=errors
         )
-
-    async def send(line: object) -> None:
-        assert process.stdin
-        assert process.stdout
-        process.stdin.write(json.dumps(line).encode() + b"\n")
-        await process.stdout.readline()
 
     async def supervise() -> None:
         await process.wait()
@@ -52,8 +68,8 @@ async def kubelets(
     try:
         async with beside(supervise()):
             ca = asdict(plane.cluster.keyring.ca(KUBERNETES_CA))
-            await send([url_of(plane.api), ca, renew_seconds])
-            yield send
+            await _send(process, [url_of(plane.api), ca, renew_seconds])
+            yield Kubelets(process)
     finally:
         with suppress(ProcessLookupError):
             process.kill()

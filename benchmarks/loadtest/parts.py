@@ -19,6 +19,7 @@ from benchmarks.loadtest.concurrency import beside, make_room_for
 from benchmarks.loadtest.endpoints import endpoints
 from benchmarks.loadtest.events import events
 from benchmarks.loadtest.joins import joins
+from benchmarks.loadtest.nodes import nodes
 from benchmarks.loadtest.report import Row, Trial
 from benchmarks.loadtest.scale import baseline, scale
 from benchmarks.loadtest.watchers import watchers
@@ -45,9 +46,14 @@ _GROWTH = _P99 | {
 }
 _CPU = {"api_cpu_s": "API server CPU, s", "cache_cpu_s": "Cache CPU, s"}
 _BYTES = {"api_sent_mb": "Sent by the API server, MB", "all_received_mb": "Received in all, MB"}
+_EACH_NODE = {
+    "millicores_per_node": "API server CPU for a node, millicores",
+    "kib_per_node": "API server memory for a node, KiB",
+}
 PARTS = {
     "scale": Part(scale, _GROWTH),
     "baseline": Part(baseline, _GROWTH),
+    "nodes": Part(nodes, _EACH_NODE | {"endpoint_change_ms": "CPU for a change of endpoints, ms"}),
     "endpoints": Part(endpoints, _BYTES),
     "events": Part(events, _P99 | {"main_store_growth_mib": "Growth of the main etcd, MiB"}),
     "watchers": Part(watchers, _CPU | {"p99_ms": "p99 delivery, ms"}),

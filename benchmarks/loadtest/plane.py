@@ -15,13 +15,10 @@ from benchmarks.loadtest.cluster import (
     Cluster,
     apply_addons,
     url_of,
-    without_issuer,
 )
 from benchmarks.loadtest.concurrency import beside, client_tls
 from benchmarks.loadtest.machine import Machine
 from benchmarks.loadtest.plans import has_events_etcd
-from control_plane.daemons import Cache
-from infra.plan import ports
 from infra.plan.cluster import ClusterPlan
 from infra.plan.spec import HostSpec
 from sandbox.waiting import until
@@ -50,13 +47,6 @@ class Plane:
         leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
         await self.await_object(f"{leases}/kube-scheduler")
 
-    def start_cache(self, watchers: int) -> Machine:
-        cache = self.cluster.machine("cache")
-        # They all show one certificate.
-        cache.boot_cache(self.api, f"--readers-per-caller={2 * watchers}")
-        cache.await_ready(Cache.name, ports.AGENT_METRICS)
-        return cache
-
     async def await_object(self, path: str) -> None:
         async def exists() -> bool:
             try:
@@ -82,8 +72,6 @@ async def control_plane(
         closing(Cluster(account, Path(directory), plan)) as cluster,
     ):
         cluster.specs = {name: change(spec) for name, spec in cluster.specs.items()}
-        if plan.cache:
-            cluster.specs["cache"] = without_issuer(cluster.specs["cache"])
         events = ["events-etcd-0"] if has_events_etcd(cluster.specs) else []
         etcd, *_ = cluster.boot_etcd("etcd-0", *events)
         api = cluster.machine("api")

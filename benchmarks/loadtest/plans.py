@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from benchmarks.loadtest.account import REGION
 from control_plane.api.configs import SCHEDULER
@@ -29,7 +30,11 @@ _NOT_KUBEADM = (
 
 
 def plan_for(nodes: int, **keys: object) -> ClusterPlan:
-    """What a fleet file with this `max_nodes` gets, on one host of each kind."""
+    return plan_cluster(load_fleet(fleet_for(nodes, **keys)), "alpha")
+
+
+def fleet_for(nodes: int, **keys: object) -> dict[str, Any]:
+    """One cluster with this `max_nodes`, on one host of each kind."""
     zone = f"{REGION}a"
     pool = {"instance_type": "p5.48xlarge", "zone": zone, "cidr": "10.64.16.0/22", "max": 1}
     cluster = {
@@ -45,7 +50,7 @@ def plan_for(nodes: int, **keys: object) -> ClusterPlan:
         "control_plane": {"api_servers": 1, "etcd_members": 1, "events_etcd_members": 1},
         "pools": {POOL: pool},
     }
-    fleet = {
+    return {
         "name": "bench",
         "region": REGION,
         "zones": [f"{REGION}{letter}" for letter in "abc"],
@@ -53,7 +58,6 @@ def plan_for(nodes: int, **keys: object) -> ClusterPlan:
         "spokes_cidr": "10.64.0.0/10",
         "clusters": {"alpha": cluster | keys},
     }
-    return plan_cluster(load_fleet(fleet), "alpha")
 
 
 def as_kubeadm(spec: HostSpec) -> HostSpec:
@@ -68,6 +72,11 @@ def as_kubeadm(spec: HostSpec) -> HostSpec:
 
 def with_one_etcd(spec: HostSpec) -> HostSpec:
     return _without(spec, (_OVERRIDES,))
+
+
+def without_goaway(spec: HostSpec) -> HostSpec:
+    """client-go's watches run on after a GOAWAY, and those of the h2 library cannot."""
+    return _without(spec, ("goaway-chance",))
 
 
 def has_events_etcd(specs: Mapping[str, HostSpec]) -> bool:

@@ -84,14 +84,14 @@ async def grow(trial: Trial, plane: Plane, sizes: Sequence[int], hold: int, **ab
     census, joining = Census(), 0.0
     async with (
         ordinary_user(plane) as user,
-        kubelets(plane, trial.renew_seconds) as ask_for,
+        kubelets(plane, trial.renew_seconds) as nodes,
         beside(plane.admin.follow(NODES, {}, census, lambda error: trial.say(str(error)))),
     ):
         before = await _metrics(plane)
         for size in sizes:
             trial.say(f"making keys for {size:,} nodes")
-            await ask_for(size)
-            joining += await _join(trial, census, size)
+            await nodes.grow(size)
+            joining += await await_nodes(trial, census, size)
             seconds = hold if size == sizes[-1] else min(hold, SHORT_HOLD_SECONDS)
             trial.say(f"holding {size:,} nodes for {seconds} s")
             held = await _hold(user, seconds)
@@ -108,7 +108,9 @@ async def grow(trial: Trial, plane: Plane, sizes: Sequence[int], hold: int, **ab
             trial.rows.append({**about, "nodes": size, "join_s": joining, **held, **outcome})
 
 
-async def _join(trial: Trial, census: Census, size: int) -> float:
+async def await_nodes(trial: Trial, census: Census, size: int) -> float:
+    """Gives the seconds until all were schedulable."""
+
     async def all_there() -> bool:
         trial.say(f"{len(census.schedulable):,} of {size:,} nodes are schedulable")
         return len(census.schedulable) == size

@@ -53,7 +53,7 @@ async def watchers(trial: Trial) -> None:
     fewest, most = trial.sizes[0], trial.largest
     plan = plan_for(most, cache={"resources": {"configmaps": ["default"]}})
     async with control_plane(plan, trial.scratch) as plane:
-        cache = plane.start_cache(most)
+        cache = plane.cluster.boot_cache(plane.api, most)
         await plane.admin.raw("POST", _MAPS, {"metadata": {"name": "shared"}})
         await asyncio.sleep(min(trial.hold_seconds, 10))  # a new API server is busy for a while
         runs = ((cache, 0), (cache, fewest), (cache, most), (plane.api, most))
@@ -82,14 +82,15 @@ async def watchers(trial: Trial) -> None:
 async def _watch(plane: Plane, server: Machine) -> Watch:
     version = (await plane.admin.call("GET", f"{_MAPS}?limit=1"))["metadata"]["resourceVersion"]
     target = f"{_MAPS}?watch=1&fieldSelector=metadata.name%3Dshared&resourceVersion={version}"
-    return Watch(server=server, tls=plane.tls(*ADMIN), target=target)
+    return Watch(server, plane.tls(*ADMIN), [target])
 
 
 async def _send_large(trial: Trial, plane: Plane, cache: Machine, count: int) -> tuple[int, float]:
     """How many watchers missed one large update, and the seconds until the others had it."""
     trial.say(f"{count:,} cached, with a 1 MB object")
     tallies = [Tally() for _ in range(count)]
-    async with open_watches(await _watch(plane, cache), [each.read for each in tallies]):
+    watch = await _watch(plane, cache)
+    async with open_watches((watch, each.read) for each in tallies):
         started, change = time.monotonic(), {"data": {"filling": "x" * LARGE_BYTES}}
         await plane.admin.raw("PATCH", f"{_MAPS}/shared", change)
         while True:
@@ -108,7 +109,7 @@ async def _run(trial: Trial, plane: Plane, cache: Machine, server: Machine, coun
     changes, delays = min(trial.hold_seconds, CHANGES), list[float]()
     watch = await _watch(plane, server)
     before, started = used(), time.monotonic()
-    async with open_watches(watch, [timing(delays) for _ in range(count)]):
+    async with open_watches((watch, timing(delays)) for _ in range(count)):
         gc.freeze()  # or a collection here would count as the server's delay
         for _ in range(changes):
             change = {"data": {"sent": str(time.monotonic()), "filling": "x" * 1000}}

@@ -10,10 +10,10 @@ import typer
 
 from infra.errors import BadInputError
 from infra.plan.sizing import MAX_NODES
-from kubespoke.cli.table import table
+from kubespoke.cli.table import aligned
 
 _FEWEST_NODES = 5
-_PARTS = "scale, baseline, endpoints, events, watchers or joins. All by default."
+_PARTS = "scale, baseline, nodes, endpoints, events, watchers or joins. All by default."
 
 
 def bench(
@@ -78,11 +78,7 @@ def _sizes(text: str) -> list[int]:
 
 def _table(rows: Sequence[Mapping[str, float | str]]) -> str:
     """A line for each measure, and a column for each row."""
-    cells = [[_cell(row[key]) for row in rows] for key in rows[0]]
-    heading, *lines = ([key, *line] for key, line in zip(rows[0], cells, strict=True))
-    # Headings may repeat, and keys may not.
-    columns = {title + " " * i: f"{{cells[{i}]}}" for i, title in enumerate(heading)}
-    return table(columns, ({"cells": line} for line in lines))
+    return "\n".join(aligned([key, *(_cell(row[key]) for row in rows)] for key in rows[0]))
 
 
 def _cell(value: float | str) -> str:

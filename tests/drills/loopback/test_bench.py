@@ -32,6 +32,11 @@ def test_the_baseline_runs_beside_ours(rows_of):
     assert [row["settings"] for row in rows_of("baseline")] == ["kubespoke", "kubeadm"]
 
 
+def test_nodes_hold_their_watches_with_the_cache_without_it_and_under_kubeadms_settings(rows_of):
+    lost = {row["settings"]: row["nodes_lost"] for row in rows_of("nodes")}
+    assert lost == {"kubespoke": 0, "no cache": 0, "kubeadm": 0}
+
+
 def test_the_api_server_sends_least_through_the_cache(rows_of):
     whole, sliced, cached = rows_of("endpoints")
     assert whole["api_sent_mb"] == pytest.approx(whole["all_received_mb"], abs=0.5)

@@ -1,36 +1,20 @@
-"""Jobs through real Kueue, on simulated nodes: one large job, and four teams' mixed work."""
+"""Four teams' mixed work through real Kueue, on simulated nodes."""
 
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.built import from_built
-from benchmarks.faulty_nodes import FaultyNodes, faulty_nodes
+from benchmarks.faulty_nodes import FaultyNodes
 from benchmarks.gang_plane import GangPlane
-from benchmarks.kueue import kueue
-from benchmarks.loadtest.account import loopback_account
-from benchmarks.loadtest.cluster import Cluster
-from benchmarks.loadtest.plans import POOL, plan_for
 from benchmarks.measuring import Figure
-from benchmarks.restarts import KUBERNETES
-from control_plane.daemons import Jobs, Queues
-from infra.protocol.objects import Object
-from infra.protocol.topology import layer_label
-from kubespoke.operations.clients.kubernetes import path
-from kubespoke.operations.jobs.lifecycle import submit
+from benchmarks.team_plane import submit_job, team_fleet, team_plane
 from sandbox.nodes.members import SimulatedMember
-from sandbox.waiting import wait_for
-from spokes.jobs.plan import JobSpec, plan_job
-
-UNDER_A_SWITCH = (512, 128, 16)
-"""Nodes, by layer."""
 
 NODES, JOBS, SEED = 256, 500, 19
 TEAMS = {"vision": 4, "speech": 3, "language": 2, "robots": 1}
@@ -45,88 +29,6 @@ SAME_AGE_SECONDS = 2
 """Kueue knows a job's age to the second, and takes those of one age in any order."""
 PREEMPTION_SECONDS = 10
 """Simulated pods end at once, so this is all that the controllers may take."""
-
-
-@contextmanager
-def _shared(
-    scratch: Path, nodes: int, quotas: Mapping[str, int | None], **keys: object
-) -> Iterator[tuple[GangPlane, FaultyNodes]]:
-    """With no quota, it is a cluster of the first release's kind: Coscheduling, and no Kueue."""
-    pool = {"instance_type": "p5.48xlarge", "zone": "us-east-1a", "cidr": "10.66.0.0/15"}
-    groups = {
-        team: {"namespaces": [team], "quota": {POOL: quota} if quota else {}}
-        for team, quota in quotas.items()
-    }
-    keys |= {"pools": {POOL: pool | {"min": nodes, "max": nodes}}, "groups": groups}
-    newest = {"kubernetes": KUBERNETES, "binaries": "upstream"} if any(quotas.values()) else {}
-    plan = plan_for(7500, cidr="10.64.0.0/14", gang_scheduling=True, **keys, **newest)
-    plan = from_built(plan, KUBERNETES) if newest else plan
-    with loopback_account() as account, ExitStack() as stack:
-        cluster = stack.enter_context(closing(Cluster(account, scratch, plan)))
-        plane = GangPlane(cluster, plan, stack)
-        plane.remove_addon_pods()
-        stack.enter_context(plane.scheduler())
-        plane.api.start(Jobs.name)
-        hardware = stack.enter_context(faulty_nodes(plane, nodes, renew_seconds=20))
-        if plan.has_queues:
-            plane.api.start_daemon(Queues.name)
-            stack.enter_context(kueue(plane))
-        yield plane, hardware
-
-
-def _submit(plane: GangPlane, team: str, name: str, nodes: int) -> None:
-    spec = JobSpec(name=name, image="i", command=["train"], nodes=nodes, gpus=8, namespace=team)
-    submit(plane.objects, plan_job(plane.plan.info, spec), "alpha")
-
-
-def large_job(scratch: Path, size: int = 1024) -> Iterator[Figure]:
-    total = size + UNDER_A_SWITCH[0]
-    with _shared(scratch, total, {"vision": size}) as (plane, hardware):
-        # A tenth of the nodes under one top switch are away, so the other two alone are best.
-        places = dict(zip(map(hardware.name_of, range(total)), _shuffled(total), strict=True))
-
-        def label(node: str) -> None:
-            switches = enumerate(_switches(place := places[node]), 1)
-            patch: Object = {"metadata": {"labels": {layer_label(n): s for n, s in switches}}}
-            patch["spec"] = {"unschedulable": place < UNDER_A_SWITCH[0] and place % 10 == 0}
-            plane.objects.raw("PATCH", path("nodes", name=node), patch)
-
-        def plain_pods_run() -> bool:
-            pending = {"fieldSelector": "status.phase!=Running", "limit": "1"}
-            return not plane.objects.call("GET", path("pods", "default"), None, **pending)["items"]
-
-        with ThreadPoolExecutor(4) as threads:
-            list(threads.map(label, places))
-            time.sleep(10)
-            began = time.monotonic()
-            list(threads.map(lambda number: plane.pod(f"plain-{number}", None), range(size)))
-        wait_for("the plain pods", plain_pods_run, 900, interval=0.5)
-        plain = time.monotonic() - began
-        plane.clear()
-        time.sleep(15)
-
-        def started() -> list[SimulatedMember]:
-            members = list(hardware.members.values())
-            return members if sum(1 in each.started for each in members) == size else []
-
-        began = time.monotonic()
-        _submit(plane, "vision", "llm", size)
-        members = wait_for("the job", started, 900, interval=0.2)
-        seconds = max(each.started[1] for each in members) - began
-    name = f"a job of {size} through Kueue ({seconds:.1f} s) against plain pods ({plain:.1f} s)"
-    yield Figure(name=name, value=seconds / plain, unit="times", target=1.5)
-    spanned = zip(*(_switches(places[each.node]) for each in members), strict=True)
-    for layer, (switches, nodes) in enumerate(zip(spanned, UNDER_A_SWITCH, strict=True), 1):
-        name = f"it spans switches of layer {layer}"
-        yield Figure(name=name, value=len(set(switches)), unit="", target=-(-size // nodes))
-
-
-def _shuffled(count: int) -> list[int]:
-    return random.Random(SEED).sample(range(count), count)
-
-
-def _switches(place: int) -> list[str]:
-    return [f"nn-{nodes}-{place // nodes}" for nodes in UNDER_A_SWITCH]
 
 
 @dataclass(kw_only=True)
@@ -177,7 +79,7 @@ class _Replay:
     def run(self, limit: float) -> None:
         def arrive(job: _Job) -> None:
             time.sleep(max(0, began + job.arrives - time.monotonic()))
-            _submit(self._plane, job.team, job.name, job.nodes)
+            submit_job(self._plane, job.team, job.name, job.nodes)
             job.arrives, job.submitted = time.monotonic() - began, True
 
         began = time.monotonic()
@@ -190,10 +92,10 @@ class _Replay:
                 step = (now := time.monotonic() - began) - self.seconds
                 self.seconds = now
                 self._account(step)
+                while calls and calls[0].done():
+                    calls.pop(0).result()
         finally:
             arrivals.shutdown(cancel_futures=True)
-        for call in calls:
-            call.result()
 
     def unused(self, *, waits_over: float) -> float:
         """The percentage of the pool that runs nothing while a job has waited for so long."""
@@ -238,7 +140,8 @@ def teams(scratch: Path, *, quotas: bool = True) -> Iterator[Figure]:
         return value if quotas else None
 
     shares = dict.fromkeys(TEAMS, NODES // len(TEAMS) if quotas else None)
-    with _shared(scratch, NODES, shares, timers="fast") as (plane, hardware):
+    fleet = team_fleet(NODES, shares, timers="fast")
+    with team_plane(scratch, fleet, renew_seconds=20) as (plane, hardware), plane.scheduler():
         (replay := _Replay(plane, hardware)).run((6 if quotas else 2) * ARRIVAL_SECONDS)
     jobs = replay.jobs
     name = f"of {JOBS} jobs, those that never finished in {replay.seconds:.0f} s"
