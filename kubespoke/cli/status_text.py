@@ -5,7 +5,7 @@ from textwrap import indent
 from typing import Any
 
 from kubespoke.cli.escaping import escaped
-from kubespoke.cli.table import table
+from kubespoke.cli.table import aligned, table
 
 Report = Mapping[str, Any]
 
@@ -132,7 +132,6 @@ def _spec(host: Report) -> str | None:
 
 
 def _table(rows: Iterator[dict[str, object]]) -> str:
-    filled = [{key: "?" if cell is None else cell for key, cell in row.items()} for row in rows]
-    cells = [{f"c{index}": cell for index, cell in enumerate(row.values())} for row in filled]
-    headings = filled[0] if filled else ()
-    return table({heading: f"{{c{index}}}" for index, heading in enumerate(headings)}, cells)
+    listed = list(rows)
+    cells = (["?" if cell is None else str(cell) for cell in row.values()] for row in listed)
+    return "\n".join(aligned([*listed[:1], *cells]))

@@ -14,7 +14,7 @@ import typer
 from infra.errors import KubespokeError
 from kubespoke.cli.options import FleetOption, JsonOption, YesOption
 from kubespoke.cli.table import table
-from kubespoke.operations.status.finding import counted
+from kubespoke.operations.phrases import counted
 
 if TYPE_CHECKING:
     from kubespoke.operations.vpn import HubVpn

@@ -11,7 +11,7 @@ from infra.aws.ec2 import by_key, tagged
 from infra.aws.failures import code_of, plain_errors
 from infra.plan.names import CLAIMED_VOLUME, SERVICE_BALANCER, ClusterNames
 from infra.waiting import poll
-from kubespoke.operations.status.finding import counted
+from kubespoke.operations.phrases import counted
 
 _RELEASE_SECONDS = 600
 """A deleted load balancer keeps its interfaces for some minutes, and they its security groups."""

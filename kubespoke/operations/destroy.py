@@ -24,11 +24,11 @@ from kubespoke.operations.leftovers import (
     left_of_hub,
     remove_orphans,
 )
+from kubespoke.operations.phrases import counted
 from kubespoke.operations.reporter import Reporter
 from kubespoke.operations.rollout.live import fleet_lock
 from kubespoke.operations.rollout.live_stacks import copies_of
 from kubespoke.operations.rollout.record import Records
-from kubespoke.operations.status.finding import counted
 
 
 def destroy(

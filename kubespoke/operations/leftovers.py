@@ -13,7 +13,7 @@ from infra.aws.host_parts import INSTANCE, INTERFACE
 from infra.keys.names import CLUSTER_KEYS, VPN_CA
 from infra.plan.names import CLUSTER_TAG, FLEET_TAG, ClusterNames, HubNames
 from kubespoke.operations.etcd.backups import catalog_of
-from kubespoke.operations.status.finding import counted
+from kubespoke.operations.phrases import counted
 
 _CLAIM_TAGS = "kubernetes.io/created-for/pvc"
 

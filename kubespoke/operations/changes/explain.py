@@ -8,7 +8,7 @@ from kubespoke.operations.changes import hosts, pools
 from kubespoke.operations.changes.causes import Specs
 from kubespoke.operations.changes.effect import DONE, Changes, Danger, Effect, because
 from kubespoke.operations.changes.steps import Step, Values
-from kubespoke.operations.status.finding import some
+from kubespoke.operations.phrases import some
 
 _HOLD_DATA = ("Volume", "LogGroup")
 _RULES = ("SecurityGroupIngressRule", "SecurityGroupEgressRule")

@@ -7,7 +7,7 @@ from infra.plan.roles import CONTROL_PLANE, ETCD, MONITOR
 from kubespoke.operations.changes.causes import Specs, host_causes
 from kubespoke.operations.changes.effect import Effect, because, moved
 from kubespoke.operations.changes.steps import Step, Values
-from kubespoke.operations.status.finding import counted, some
+from kubespoke.operations.phrases import counted, some
 
 _GROUPS = {role.component: role for role in CONTROL_PLANE if role.nlb}
 _MEMBER = f"$kubespoke:index:{ETCD.component}$aws:ec2/instance:Instance::"

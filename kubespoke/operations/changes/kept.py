@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from infra.plan.company import CompanyRules
 from kubespoke.operations.changes.effect import Effect
 from kubespoke.operations.changes.steps import Values
-from kubespoke.operations.status.finding import some
+from kubespoke.operations.phrases import some
 
 
 def kept(rules: CompanyRules, before: str | None, saved: Mapping[str, Values]) -> Iterator[Effect]:

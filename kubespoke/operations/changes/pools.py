@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from kubespoke.operations.changes.causes import Specs, host_causes
 from kubespoke.operations.changes.effect import Effect, because, moved
 from kubespoke.operations.changes.steps import Step
-from kubespoke.operations.status.finding import counted
+from kubespoke.operations.phrases import counted
 
 
 def tells_of(step: Step) -> bool:

@@ -14,6 +14,7 @@ from kubespoke.operations.clients.kubernetes import NATIVE_GROUPS, Kubernetes, a
 from kubespoke.operations.jobs import published, room
 from kubespoke.operations.jobs.lifecycle import find
 from kubespoke.operations.jobs.line import place_in_line
+from kubespoke.operations.phrases import counted
 
 _MOST_CLAUSES = 6
 
@@ -51,7 +52,7 @@ def why(api: Kubernetes, cluster: ClusterInfo, namespace: str, name: str) -> Ans
 def _by_status(job: Job) -> Answer | None:
     match job.status.state:
         case State.RUNNING:
-            return Answer("running", f"is running on {_nodes(job.size)}")
+            return Answer("running", f"is running on {counted(job.size, 'node')}")
         case State.SUCCEEDED:
             return Answer("succeeded", "has succeeded, and given its nodes back")
         case State.FAILED:
@@ -75,7 +76,7 @@ def _restarting(api: Kubernetes, job: Job) -> Answer:
         until = f"{lost['Name']} has surely stopped on {lost['Node']}"
         return Answer("fencing", f"keeps its other nodes, and waits until {until}")
     if missing := job.size - sum(row["Node"] != "<none>" for row in rows):
-        kept = f"keeps {_nodes(job.size - missing)}, and waits for {missing} more"
+        kept = f"keeps {counted(job.size - missing, 'node')}, and waits for {missing} more"
         return Answer("node-missing", f"{kept}, as pool {job.pool} has no spare or free one")
     return Answer("restarting", "has its nodes, and waits for its new pods to be up")
 
@@ -107,7 +108,7 @@ def _by_pods(api: Kubernetes, cluster: ClusterInfo, job: Job, spec: Object) -> A
         if late := next((member for member in members if not member.address), None):
             return Answer("starting", f"has its nodes; {late.name} is not up yet. {late.detail}")
         cause = "starting" if JOB_LABEL in labels else "running"
-        return Answer(cause, f"is {cause} on {_nodes(job.size)}")
+        return Answer(cause, f"is {cause} on {counted(job.size, 'node')}")
 
     wanted = template["spec"].get("nodeSelector", {})
     bound_pods = (
@@ -129,16 +130,16 @@ def by_room(
     clauses = [(room.FREE, free), *((each.words, count) for each, count in taken[:_MOST_CLAUSES])]
     if rest := sum(count for _, count in taken[_MOST_CLAUSES:]):
         clauses.append(("otherwise taken", rest))
-    counted = ", ".join(f"{n} {'is' if n == 1 else 'are'} {words}" for words, n in clauses)
-    needs = f"needs {_nodes(size)}{f' of pool {pool}' if pool else ''}"
+    listed = ", ".join(f"{n} {'is' if n == 1 else 'are'} {words}" for words, n in clauses)
+    needs = f"needs {counted(size, 'node')}{f' of pool {pool}' if pool else ''}"
     if free >= size:
-        return Answer("scheduling", f"{needs}; {counted}, so it should start soon{said}")
+        return Answer("scheduling", f"{needs}; {listed}, so it should start soon{said}")
 
     total = verdicts.total()
     if total < size:
-        cause, message = "pool-too-small", f"{needs}, which has only {total}; {counted}"
+        cause, message = "pool-too-small", f"{needs}, which has only {total}; {listed}"
     else:
-        cause, message = taken[0][0].cause, f"{needs}; {counted}"
+        cause, message = taken[0][0].cause, f"{needs}; {listed}"
     most = next((each.max for each in cluster.pools if each.name == pool), 0)
     # More nodes of a kind that is too small would not help.
     grows = total + size - free <= most and all(each.cause != "too-small" for each, _ in taken)
@@ -154,7 +155,9 @@ def _advised(api: Kubernetes, cluster: ClusterInfo, job: Job, answer: Answer) ->
         if shortage and shortage.until > time.time():
             got = f"pool {pool.name} got {shortage.got} of {shortage.asked} nodes ({shortage.why})"
             again = f"gave them back, and tries again at {shown_time(shortage.until)}"
-            return Answer("no-capacity", f"needs {_nodes(job.size)}; {got}, {again}", overview)
+            return Answer(
+                "no-capacity", f"needs {counted(job.size, 'node')}; {got}, {again}", overview
+            )
         if answer.command:
             return Answer("growing", f"{answer.message}; the pool is growing for it", overview)
     if answer.command and not _is_operator(api):
@@ -187,7 +190,3 @@ def _scheduler_says(pods: list[Object]) -> str:
 
 def _selector(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in labels.items())
-
-
-def _nodes(count: int) -> str:
-    return f"{count} node{'' if count == 1 else 's'}"

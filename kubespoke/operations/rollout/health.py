@@ -8,8 +8,9 @@ from infra.plan.cluster import ClusterPlan
 from infra.plan.roles import control_plane
 from infra.plan.timers import TIMERS
 from infra.release.support import version_of
+from kubespoke.operations.phrases import some
 from kubespoke.operations.status.asking import Unknown
-from kubespoke.operations.status.finding import Finding, some
+from kubespoke.operations.status.finding import Finding
 from kubespoke.operations.status.judgement import Health
 
 GateName = Literal["refresh", "servers", "etcd", "cache", "429", "5xx", "data", "alerts", "smoke"]

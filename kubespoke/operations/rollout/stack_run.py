@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from infra.errors import KubespokeError
 from kubespoke.operations.changes.effect import Changes
+from kubespoke.operations.phrases import some
 from kubespoke.operations.rollout.health import Fault
 from kubespoke.operations.rollout.interfaces import Event, RolloutContext
-from kubespoke.operations.status.finding import some
 
 State = Literal["done", "unchanged", "planned", "rolled-back", "failed", "stopped", "untouched"]
 

@@ -6,13 +6,13 @@ from infra.errors import KubespokeError
 from infra.plan.addons import addons_stack
 from kubespoke.operations.changes.effect import Changes
 from kubespoke.operations.clients.lock import LockedError
+from kubespoke.operations.phrases import some
 from kubespoke.operations.rollout.gate import SERVING, Gate, GateError
 from kubespoke.operations.rollout.health import ClusterHealth
 from kubespoke.operations.rollout.interfaces import Cluster, RolloutContext
 from kubespoke.operations.rollout.record import Attempt, Settings
 from kubespoke.operations.rollout.rollback import after_failure
 from kubespoke.operations.rollout.stack_run import Outcome, StackRun
-from kubespoke.operations.status.finding import some
 
 
 def advance(context: RolloutContext, cluster: Cluster) -> Outcome:

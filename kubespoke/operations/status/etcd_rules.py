@@ -48,7 +48,7 @@ def _store(seen: Snapshot, planned: EtcdPlan, etcd: EtcdCluster) -> Iterator[Fin
             message = f"{member.name} is down: {problem_of(member)}"
             yield Finding("problem", "etcd", "member-down", message, _cure(cluster, etcd, member))
 
-    defrag = f"kubespoke etcd defrag {cluster}"
+    defrag = f"kubespoke etcd defrag {cluster}{'' if etcd.name == 'etcd' else ' --events'}"
     for alarm in etcd.alarms:
         message = f"{etcd.name} has the alarm {alarm}, and takes no writes"
         yield Finding(

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from infra.plan.cluster import ClusterPlan
 from infra.plan.roles import control_plane
 from infra.protocol.host_group import Server
+from kubespoke.operations.phrases import some
 from kubespoke.operations.status.asking import Unknown
-from kubespoke.operations.status.finding import Finding, some
+from kubespoke.operations.status.finding import Finding
 from kubespoke.operations.status.snapshot import HostGroup, Refresh, Snapshot
 
 

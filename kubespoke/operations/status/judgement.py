@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from infra.plan.roles import ETCD, EVENTS_ETCD, control_plane
+from kubespoke.operations.phrases import some
 from kubespoke.operations.status import etcd_rules, group_rules, node_rules, signal_rules
 from kubespoke.operations.status.asking import SILENT, Unknown
-from kubespoke.operations.status.finding import Finding, some
+from kubespoke.operations.status.finding import Finding
 from kubespoke.operations.status.snapshot import Snapshot
 
 

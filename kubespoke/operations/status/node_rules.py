@@ -7,8 +7,9 @@ from infra.plan.timers import TIMERS
 from infra.protocol.capacity_blocks import WARNING_SECONDS, shown_time
 from infra.protocol.pools import Node, PoolGroup, outdated
 from infra.protocol.repair import REQUESTED, State
+from kubespoke.operations.phrases import counted, some
 from kubespoke.operations.status.asking import Unknown
-from kubespoke.operations.status.finding import Finding, counted, some
+from kubespoke.operations.status.finding import Finding
 from kubespoke.operations.status.snapshot import Snapshot, UnjoinedInstance
 
 TOLERATED = 0.1

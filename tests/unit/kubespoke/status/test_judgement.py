@@ -123,7 +123,7 @@ CASES = [
     ({"behind": frozenset({"i-etcd-1"})}, "behind-spec", "-> kubespoke etcd roll alpha"),
     ({"stores": stores(["etcd-1"])}, "MEMBER-DOWN", "etcd-1 is down: its host does not answer"),
     ({"stores": stores(["events-etcd-0"])}, "NO-QUORUM MEMBER-DOWN", "reset-events alpha"),
-    ({"stores": stores(alarms=("NOSPACE",))}, "ETCD-ALARM ETCD-ALARM", "etcd defrag alpha"),
+    ({"stores": stores(alarms=("NOSPACE",))}, "ETCD-ALARM ETCD-ALARM", "defrag alpha --events"),
     ({"stores": stores(size_bytes=7 << 30)}, "quota-filling quota-filling", "88% of its quota"),
     ({"restoring": True}, "RESTORING", "a restore is under way"),
     ({"pools": pools(nodes=SILENT)}, "API-DOWN", "through its NLB: no answer"),
