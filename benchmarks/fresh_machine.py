@@ -10,17 +10,18 @@ from benchmarks.measuring import ROOT, Figure, memory_samples, seconds
 
 
 def demo(scratch: Path) -> Iterator[Figure]:
-    project, env = _fresh(scratch)
-    peak = 0.0
-    for cache, minutes in (("cold", 8), ("warm", 5)):
+    def minutes() -> float:
         try:
-            with memory_samples() as samples:
-                taken = seconds("make", "demo", cwd=project, env=env)
+            return seconds("make", "demo", cwd=project, env=env) / 60
         finally:
             seconds(project / ".venv/bin/kubespoke", "sandbox", "down", env=env)
-        peak = max(peak, *samples)
-        yield Figure(name=f"make demo, {cache}", value=taken / 60, target=minutes, unit="min")
-    yield Figure(name="make demo, peak memory", value=peak, target=8, unit="GiB")
+
+    project, env = _fresh(scratch)
+    yield Figure(name="make demo, cold", value=minutes(), target=5, unit="min")
+    with memory_samples() as samples:  # not beside the first run, since it takes CPU time
+        warm = minutes()
+    yield Figure(name="make demo, warm", value=warm, target=5, unit="min")
+    yield Figure(name="make demo, peak memory", value=max(samples), target=8, unit="GiB")
 
 
 def test(scratch: Path) -> Iterator[Figure]:

@@ -9,8 +9,9 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent.kubernetes import NODES, WATCH_SECONDS, ApiError, Copies, named
@@ -53,15 +54,16 @@ def full_size(scratch: Path, size: int = FULL_SIZE) -> Iterator[Figure]:
             instances=list(map(hardware.name_of, range(size))),
             nlb=url_of(plane.api).removeprefix("https://"),
         )
-        with serving(account) as aws:
+        for_commands = replace(account, calls=Counter())
+        with serving(account) as aws, serving(for_commands) as own:
             for daemon in (Issuer, Pools, Autoscaler):
                 plane.api.start_daemon(daemon.name, **aws)
             with plane.scheduler():
                 yield from asyncio.run(_at_rest(plane, hardware, account))
             gc.freeze()
 
-            own = {FLEET_VARIABLE: str(fleet_file), "KUBECONFIG": str(plane.admin)}
-            commands = _Commands(plane, account, os.environ | aws | own)
+            own |= {FLEET_VARIABLE: str(fleet_file), "KUBECONFIG": str(plane.admin)}
+            commands = _Commands(plane, for_commands, os.environ | own)
             yield from _why_it_waits(plane, commands, min(size, 4096))
             with plane.scheduler():
                 with profile() as cpu:

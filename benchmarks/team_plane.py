@@ -25,14 +25,14 @@ from spokes.jobs.plan import JobSpec, plan_job
 
 def team_fleet(nodes: int, quotas: Mapping[str, int | None], **keys: object) -> dict[str, Any]:
     """With no quota, it is a cluster of the first release's kind: Coscheduling, and no Kueue."""
-    pool = {"instance_type": "p5.48xlarge", "zone": "us-east-1a", "cidr": "10.66.0.0/15"}
+    pool = {"instance_type": "p5.48xlarge", "zone": "us-east-1a", "cidr": "10.68.0.0/14"}
     groups = {
         team: {"namespaces": [team], "quota": {POOL: quota} if quota else {}}
         for team, quota in quotas.items()
     }
     keys |= {"pools": {POOL: pool | {"min": nodes, "max": nodes}}, "groups": groups}
     newest = {"kubernetes": KUBERNETES, "binaries": "upstream"} if any(quotas.values()) else {}
-    return fleet_for(FULL_SIZE, cidr="10.64.0.0/14", gang_scheduling=True, **keys, **newest)
+    return fleet_for(FULL_SIZE, cidr="10.64.0.0/13", gang_scheduling=True, **keys, **newest)
 
 
 @contextmanager
