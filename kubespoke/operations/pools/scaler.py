@@ -142,6 +142,9 @@ class Scaler:
                 self._require_room(snapshot.group, 1)  # or none would take their place
                 if throttling := self.throttling():
                     return self._turn("stalled", snapshot, f"paused: {throttling}")
+                if len(snapshot.nodes) == 1 and len(objects.nodes()) == 1:
+                    # Add-ons have nowhere to move, so their budgets would hold it for ever.
+                    self._may_end |= {pod.uid for pod in pods if pod.movable}
                 return self._remove(objects, snapshot, idle, decrements=0)
         if snapshot.joining:
             return self._awaiting(snapshot)

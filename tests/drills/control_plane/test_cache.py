@@ -33,7 +33,18 @@ def cached(demo):
     finally:
         demo.up("beta.addons")
         demo.up("beta")
-        demo.operator("kubespoke", "scale", "beta", "--refresh")
+        replace_node(demo)
+
+
+def replace_node(driver):
+    """Only a new node takes up a new spec."""
+    [old] = driver.hosts(cluster="beta", role="node")
+    driver.run("fault", "kill", old["id"])
+    [new] = eventually(
+        lambda: ready_nodes(driver, "beta").keys() - {old["id"]}, seconds=300, interval=2
+    )
+    eventually(lambda: old["id"] not in driver.kubectl("beta", "get", "nodes"), seconds=300)
+    return driver.hosts(id=new)[0]
 
 
 def serving(driver, other_than=None):
@@ -117,9 +128,7 @@ def test_a_new_node_reads_through_the_cache_and_loses_nothing_when_that_freezes(
 
     replica = serving(cached)
     since = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}"
-    cached.operator("kubespoke", "scale", "beta", "--refresh")
-    [name] = ready_nodes(cached, "beta")
-    [node] = cached.hosts(id=name)
+    node = replace_node(cached)
     try:
         reaches_the_node("through-the-cache")
         assert watches_on_the_api() == []

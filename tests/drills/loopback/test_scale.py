@@ -150,20 +150,38 @@ def test_a_node_that_gets_a_pod_at_the_last_moment_stays_and_another_goes(new_po
     assert (pool.at_rest(), pool.cordoned()) == ([first], [])
 
 
-def test_an_add_on_that_its_budget_holds_is_asked_about(new_pool, api, monkeypatch):
-    pool = new_pool(1)
+def held_by_a_budget(pool):
+    """An add-on's pod on the pool's one node."""
     [node] = pool.join()
-    pod = pool.run(node, "kube-system", "ReplicaSet", {"app": "held"})
+    pod = pool.run(node, "kube-system", "ReplicaSet", {"app": pool.pool})
     with pool.scaler.connect() as reached:  # a budget does not hold a pod that is pending
         running = {"status": {"phase": "Running"}}
         reached._api.call("PATCH", f"/api/v1/namespaces/kube-system/pods/{pod}/status", running)
-    spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": "held"}}}
+    spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": pool.pool}}}
     budgets = "/apis/policy/v1/namespaces/kube-system/poddisruptionbudgets"
-    api.call(budgets, {"metadata": {"name": "held"}, "spec": spec})
+    pool.api.call(budgets, {"metadata": {"name": pool.pool}, "spec": spec})
+    return pod
+
+
+def test_an_add_on_that_its_budget_holds_is_asked_about(new_pool, monkeypatch):
+    pod = held_by_a_budget(pool := new_pool(1))
     monkeypatch.setattr(removal, "DRAIN_SECONDS", 0.3)
     with pytest.raises(KubespokeError, match="stays at 1 nodes"):
         pool.finish(pool.scaler.towards(0, lambda pods: False))
     assert (pod in pool.pods(), pool.cordoned()) == (True, [])
+
+
+def test_a_budget_holds_up_a_refresh_unless_the_cluster_has_no_other_node(new_pool, monkeypatch):
+    monkeypatch.setattr(removal, "DRAIN_SECONDS", 0.3)
+    held_by_a_budget(pool := new_pool(1))
+    before = pool.ids()
+    new_pool(1).join()
+    pool.new_template()
+    assert [pool.scaler.refresh().state for _ in range(2)] == ["waiting", "busy"]
+    with pool.scaler.connect() as reached:
+        reached._api.raw("DELETE", "/api/v1/nodes", labelSelector=f"{POOL_LABEL}!={pool.pool}")
+    assert pool.scaler.refresh().state == "acted"
+    assert pool.join() != before
 
 
 def test_a_refresh_proves_the_template_on_one_node_and_waits_for_busy_ones(new_pool):
