@@ -59,7 +59,7 @@ def test_an_installation_deploys_the_project_that_init_wrote(empty, tmp_path, so
     shutil.copy(ROOT / "examples/own-resources/__main__.py", project)
 
     empty.program, empty.cwd = kubespoke, project
-    empty.run("up", "--no-hosts")
+    empty.run("up", "--no-hosts", "--build", seconds=3600)  # `init` names upstream's binaries
     where = empty.operator("python", "-c", "import kubespoke; print(kubespoke.__file__)")
     assert Path(where.strip()).is_relative_to(environment)
     assert len(empty.tagged("instances", cluster="alpha", role="etcd")) == 3
