@@ -3,8 +3,10 @@
 import argparse
 import ssl
 from asyncio import sslproto
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 
@@ -38,6 +40,11 @@ def serve(
         access_log=None,
         print=None,
     )
+
+
+def subject_of(certificate: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Of a connection's `peercert`. A name may repeat, as organizationName does for each group."""
+    return [pair for part in certificate.get("subject", ()) for pair in part]
 
 
 def _reloading_tls(certificate: str, key: str, clients: str | None) -> ssl.SSLContext:

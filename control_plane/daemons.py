@@ -829,9 +829,6 @@ class Relay(Daemon):
     def runs(self) -> bool:
         return self.plan.cache is not None
 
-    def unit(self, host: Host) -> Unit:
-        return replace(super().unit(host), address_flags=[])
-
     def flags(self, host: Host) -> dict[str, str]:
         return {
             "address": "127.0.0.1",

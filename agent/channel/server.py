@@ -12,6 +12,7 @@ from agent.channel import streams
 from agent.channel.routes import Asked, Route, routes_of
 from agent.channel.runner import Runner
 from agent.daemon import record
+from agent.serving import subject_of
 from infra.errors import BadInputError, KubespokeError
 from infra.protocol.channel import FOLLOW, FORMAT, MAX_BODY_BYTES, SHELL, TASKS
 
@@ -50,8 +51,7 @@ async def _body(request: web.Request) -> dict[str, Any]:
 
 
 def _operator(request: web.Request) -> str | None:
-    subject = request.get_extra_info("peercert", {}).get("subject", ())
-    return dict(pair for part in subject for pair in part).get("commonName")
+    return dict(subject_of(request.get_extra_info("peercert", {}))).get("commonName")
 
 
 @web.middleware

@@ -31,26 +31,31 @@ def config_files(host: Host, settings: NodeSettings) -> dict[str, str]:
     }
     proxy = {"hostnameOverride": host.instance_id, "bindAddress": host.address}
     containerd = layered("containerd", image.gpu_runtime(host))
+    kubeconfigs = _kubeconfigs(host, settings)
     return {
         KUBELET_CONFIG: _json(_merged(layered("kubelet", kubelet), settings.kubelet)),
         KUBE_PROXY_CONFIG: _json(layered("kube-proxy", proxy)),
         CONTAINERD_CONFIG: as_toml(containerd),
-        **{kubeconfig_file(name): _json(each) for name, each in _kubeconfigs(host, settings)},
+        **{kubeconfig_file(name): _json(each) for name, each in kubeconfigs.items()},
     }
 
 
-def _kubeconfigs(host: Host, settings: NodeSettings) -> Iterator[tuple[str, dict[str, Any]]]:
+def _kubeconfigs(host: Host, settings: NodeSettings) -> dict[str, dict[str, Any]]:
     """The kubelet uses only `own`. Our daemons share its file, and use the cache too."""
     nlb = f"https://{host.references.balancer}"
     servers = {"own": {"server": nlb}}
-    if settings.cache_port:
-        servers["cache"] = {"server": f"{nlb}:{settings.cache_port}", "tls-server-name": CACHE_NAME}
-    yield "kubelet", _kubeconfig("kubelet", servers)
-    if settings.cache_port:
-        yield RELAY_UNIT, _kubeconfig("kube-proxy", servers)
-        relay = f"https://127.0.0.1:{settings.relay_port}"
-        servers = {"own": {"server": relay, "tls-server-name": host.instance_id}}
-    yield "kube-proxy", _kubeconfig("kube-proxy", servers)
+    if not settings.cache_port:
+        return {name: _kubeconfig(name, servers) for name in ("kubelet", "kube-proxy")}
+    servers["cache"] = {"server": f"{nlb}:{settings.cache_port}", "tls-server-name": CACHE_NAME}
+    relay = {
+        "server": f"https://127.0.0.1:{settings.relay_port}",
+        "tls-server-name": host.instance_id,
+    }
+    return {
+        "kubelet": _kubeconfig("kubelet", servers),
+        RELAY_UNIT: _kubeconfig("kube-proxy", servers),
+        "kube-proxy": _kubeconfig("kube-proxy", {"own": relay}),
+    }
 
 
 def _kubeconfig(name: str, servers: Mapping[str, dict[str, str]]) -> dict[str, Any]:

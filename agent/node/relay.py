@@ -14,7 +14,7 @@ from aiohttp import ClientConnectionResetError, ClientResponse, web
 from agent.daemon import flags, run_daemon
 from agent.kubernetes import WATCH_TIMEOUT, ApiError, ClusterApi, record_error
 from agent.node.api import connect_by
-from agent.serving import SERVER_FLAGS, serve
+from agent.serving import SERVER_FLAGS, serve, subject_of
 from infra.keys.joining import KUBE_PROXY_USER
 from infra.protocol.node import RELAY_UNIT
 
@@ -23,7 +23,7 @@ _API = web.AppKey("api", ClusterApi)
 
 async def relay(request: web.Request) -> web.StreamResponse:
     # A pod on the host's network can reach this port, and people have certificates of the same CA.
-    subject = dict(pair for part in request.get_extra_info("peercert")["subject"] for pair in part)
+    subject = dict(subject_of(request.get_extra_info("peercert")))
     if subject.get("commonName") != KUBE_PROXY_USER:
         raise web.HTTPForbidden(text="this port serves kube-proxy alone")
     headers = _only(request.headers, "Accept", "Content-Type", "User-Agent")

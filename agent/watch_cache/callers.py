@@ -9,6 +9,7 @@ from typing import Any
 
 import jwt
 
+from agent.serving import subject_of
 from agent.watch_cache.query import RefusalError
 from infra.keys.joining import KUBE_PROXY_USER
 from infra.keys.tokens import signer_id
@@ -56,7 +57,7 @@ class TokenKeys:
 def identify(certificate: Mapping[str, Any] | None, authorization: str, keys: TokenKeys) -> str:
     """A name that differs for each node and each pod."""
     if certificate:
-        subject = [pair for part in certificate["subject"] for pair in part]
+        subject = subject_of(certificate)
         user = dict(subject).get("commonName", "")
         groups = {value for name, value in subject if name == "organizationName"}
         if ssl.cert_time_to_seconds(certificate["notAfter"]) < time.time():
