@@ -1,4 +1,4 @@
-// Two things that Coscheduling lacks. Neither decides where a pod goes.
+// Two things that Coscheduling lacks.
 //
 // It does not wake a gang that it turned away when nodes come free, so that gang would sleep
 // until the queue's next flush. And no metric shows a gang that is partly bound.
@@ -12,12 +12,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"sigs.k8s.io/scheduler-plugins/pkg/util"
 )
 
@@ -28,37 +27,20 @@ const (
 	wakeFor = 15 * time.Second
 )
 
-// The scheduler's own types move between packages from one minor to the next.
-type handle interface {
-	SharedInformerFactory() informers.SharedInformerFactory
-	Activate(klog.Logger, map[string]*v1.Pod)
-}
-
-type factory[H handle, P any] = func(context.Context, runtime.Object, H) (P, error)
-
-func attended[H handle, P any](plugin factory[H, P]) factory[H, P] {
-	return func(ctx context.Context, arguments runtime.Object, scheduler H) (none P, err error) {
-		if err := attend(ctx, scheduler); err != nil {
-			return none, err
-		}
-		return plugin(ctx, arguments, scheduler)
-	}
-}
-
-func attend(ctx context.Context, scheduler handle) error {
+func attend(ctx context.Context, scheduler framework.Handle) (gangs, error) {
 	core := scheduler.SharedInformerFactory().Core().V1()
 	pods, nodes := core.Pods().Informer(), core.Nodes().Informer()
-	if err := pods.AddIndexers(cache.Indexers{byGang: gangOf}); err != nil {
-		return err
-	}
 	all := gangs{pods.GetIndexer()}
+	if err := pods.AddIndexers(cache.Indexers{byGang: gangOf}); err != nil {
+		return all, err
+	}
 	legacyregistry.RawMustRegister(all)
 
 	var ticksLeft atomic.Int64
 	changed := func(any) { ticksLeft.Store(int64(wakeFor / wakeEvery)) }
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if ticksLeft.Add(-1) >= 0 {
-			scheduler.Activate(klog.FromContext(ctx), all.toWake())
+			wake(ctx, scheduler, all.toWake())
 		}
 	}, wakeEvery)
 
@@ -71,7 +53,7 @@ func attend(ctx context.Context, scheduler handle) error {
 		DeleteFunc: changed,
 	})
 	if err != nil {
-		return err
+		return all, err
 	}
 	_, err = nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: changed,
@@ -81,7 +63,7 @@ func attend(ctx context.Context, scheduler handle) error {
 			}
 		},
 	})
-	return err
+	return all, err
 }
 
 // What a node has for pods, without its heartbeats.
@@ -99,30 +81,44 @@ func gangOf(object any) ([]string, error) {
 
 type gangs struct{ pods cache.Indexer }
 
+func (g gangs) members(name string) []any {
+	members, _ := g.pods.ByIndex(byGang, name) // fails only for an unknown index
+	return members
+}
+
 func (g gangs) each(visit func(name string, bound int, pending []*v1.Pod)) {
 	for _, name := range g.pods.ListIndexFuncValues(byGang) {
-		members, _ := g.pods.ByIndex(byGang, name) // fails only for an unknown index
-		var pending []*v1.Pod
-		for _, member := range members {
-			if pod := member.(*v1.Pod); pod.Spec.NodeName == "" {
-				pending = append(pending, pod)
-			}
-		}
+		members := g.members(name)
+		pending := unbound(members)
 		visit(name, len(members)-len(pending), pending)
 	}
 }
 
-func (g gangs) toWake() map[string]*v1.Pod {
-	pods := map[string]*v1.Pod{}
+func unbound(members []any) (pending []*v1.Pod) {
+	for _, member := range members {
+		if pod := member.(*v1.Pod); pod.Spec.NodeName == "" {
+			pending = append(pending, pod)
+		}
+	}
+	return pending
+}
+
+func (g gangs) toWake() (pods []*v1.Pod) {
 	g.each(func(_ string, bound int, pending []*v1.Pod) {
 		if bound == 0 && len(pending) > 1 {
 			pending = pending[:1] // Coscheduling wakes the rest, once a gang's first pod fits
 		}
-		for _, pod := range pending {
-			pods[string(pod.UID)] = pod
-		}
+		pods = append(pods, pending...)
 	})
 	return pods
+}
+
+func wake(ctx context.Context, scheduler framework.Handle, pods []*v1.Pod) {
+	byUID := map[string]*v1.Pod{}
+	for _, pod := range pods {
+		byUID[string(pod.UID)] = pod
+	}
+	scheduler.Activate(klog.FromContext(ctx), byUID)
 }
 
 var (

@@ -36,6 +36,14 @@ def reasons(plane, gang):
     return [c.get("message", "") for pod in pods for c in pod["status"].get("conditions", ())]
 
 
+def metric(plane, name, labels=".*"):
+    url = f"https://{plane.api.host.address}:{ports.SCHEDULER}/metrics"
+    if plane.plan.native_gangs and name.startswith("kubespoke_"):
+        url = f"http://{plane.api.host.address}:{ports.GANG_METRICS}/metrics"
+    found = re.search(rf"(?m)^{name}{{{labels}}} (\S+)$", request(url, tls=plane.cluster.tls())[1])
+    return found and float(found[1])
+
+
 def wait_until_refused(plane, gang, size):
     eventually(lambda: sum(map(bool, reasons(plane, gang))) == size)
 
@@ -156,24 +164,35 @@ def test_small_pods_are_packed_and_a_missing_group_holds_them_until_it_comes(pla
         assert len({pod["spec"]["nodeName"] for pod in plane.pods()}) == 1
 
 
-def test_a_gang_completes_when_the_leader_is_killed_half_way(plane):
-    def metric(name):
-        url = f"https://{plane.api.host.address}:{ports.SCHEDULER}/metrics"
-        if plane.plan.native_gangs and name.startswith("kubespoke_"):
-            url = f"http://{plane.api.host.address}:{ports.GANG_METRICS}/metrics"
-        found = re.search(rf"(?m)^{name}{{.*}} (\S+)$", request(url, tls=plane.cluster.tls())[1])
-        return found and float(found[1])
+def test_pods_wait_untried_while_their_gang_arrives_and_start_with_its_last(plane):
+    plane.nodes(size := 40)
+    plane.group("slow", size)
+    with plane.scheduler():
+        held = 0
+        for number in range(size - 1):
+            plane.pod(f"slow-{number}", "slow")
+            held += metric(plane, "scheduler_pending_pods", 'queue="gated"') or 0
+        assert held
+        if not plane.plan.native_gangs:
+            eventually(lambda: str(reasons(plane, "slow")).count("enough sibling") == size - 1)
+        assert plane.bound() == {}
+        plane.pod("slow-last", "slow")
+        eventually(lambda: plane.bound() == {"slow": size}, seconds=WOKEN)
 
+
+def test_a_gang_completes_when_the_leader_is_killed_half_way(plane):
     plane.nodes(16)
     with plane.scheduler(qps=3, burst=1) as leader:
-        eventually(lambda: metric("leader_election_master_status") == 1)
+        eventually(lambda: metric(plane, "leader_election_master_status") == 1)
         first = plane.leader()
         with plane.scheduler("--secure-port=10260"):
             standby = f"https://{plane.api.host.address}:10260/healthz"
             eventually(lambda: request(standby, tls=plane.cluster.tls())[0] == 200)
             plane.gang("half", 16)
-            eventually(lambda: (metric("kubespoke_gang_bound_pods") or 0) >= 4, interval=0.05)
-            assert metric("kubespoke_gang_pending_pods") > 0
+            eventually(
+                lambda: (metric(plane, "kubespoke_gang_bound_pods") or 0) >= 4, interval=0.05
+            )
+            assert metric(plane, "kubespoke_gang_pending_pods") > 0
             leader.kill()
             assert 4 <= plane.bound()["half"] < 16
             eventually(lambda: plane.bound() == {"half": 16}, seconds=WOKEN)
