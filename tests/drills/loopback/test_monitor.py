@@ -186,7 +186,10 @@ def test_alerts_reach_the_topic_and_the_heartbeat_its_own(plane):
     assert "docs/runbooks.md#apidown" in first["Message"]
     assert first["MessageAttributes"]["severity"]["Value"] == "critical"
     eventually(lambda: about("alerts", f"[resolved] {cluster}: ApiDown"))
-    assert about("heartbeat", f"[firing] {cluster}: Heartbeat") == plane.topics["heartbeat"]() != []
+    # A new monitor has no samples for some seconds, which with these short windows counts as a
+    # stall. That holds the first beat back, and the next one comes after half a minute.
+    beats = eventually(plane.topics["heartbeat"])
+    assert {each["Subject"] for each in beats} == {f"[firing] {cluster}: Heartbeat"}
     assert about("alerts", f"[firing] {cluster}: Heartbeat") == []
 
 
