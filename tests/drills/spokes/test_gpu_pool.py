@@ -23,6 +23,8 @@ FLEET = {
     f"{ALPHA}.binaries": "upstream",
     f"{ALPHA}.pools.work.min": 1,
     f"{ALPHA}.pools.gpu.capacity_block": BLOCK,
+    # Repair would take the reboot below for a fault, and evict the pod whose files are to stay.
+    f"{ALPHA}.pools.gpu.repair": {"automatic": False},
     "tags": {"CostCenter": "1"},
     "iam": {"path": "/ml/"},
 }

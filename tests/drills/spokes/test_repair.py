@@ -117,8 +117,11 @@ def a_job_resumes_on_the_spare_after_each_fault(sandbox):
         eventually(since_its_start, seconds=300, interval=1)
 
     def members():
-        pods = pods_of(sandbox, "hit")
-        return [(pod["spec"]["nodeName"], pod["status"]["containerStatuses"]) for pod in pods]
+        """Each one's node and container."""
+        return [
+            (pod["spec"]["nodeName"], pod["status"]["containerStatuses"][0]["containerID"])
+            for pod in pods_of(sandbox, "hit")
+        ]
 
     train(sandbox, "calm", 0)
     eventually(lambda: state(sandbox, "calm") == "Succeeded", seconds=420, interval=3)
