@@ -26,6 +26,11 @@ QUEUES_LEASE = "kubespoke-queues"
 BOARD = Packed("kubespoke-queues", "board.json.gz")
 
 
+def owner_or_itself(workload: Object) -> Object:
+    owners: list[Object] = workload["metadata"].get("ownerReferences") or [workload["metadata"]]
+    return owners[0]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Workload:
     namespace: str
@@ -54,7 +59,7 @@ class Workload:
     @classmethod
     def read(cls, workload: Object) -> Self:
         about, spec, true = workload["metadata"], workload["spec"], true_conditions(workload)
-        status, [owner, *_] = workload.get("status", {}), about.get("ownerReferences") or [about]
+        status, owner = workload.get("status", {}), owner_or_itself(workload)
         conditions, requests = tuple(status.get("conditions") or ()), dict[str, Decimal]()
         finished = {each["name"]: each["count"] for each in status.get("reclaimablePods") or ()}
         for pods in spec["podSets"]:

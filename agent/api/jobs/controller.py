@@ -26,7 +26,7 @@ from infra.protocol.health import Fault
 from infra.protocol.jobs import Job, Launcher, Member, State, Status, owner_of
 from infra.protocol.members import Signal
 from infra.protocol.objects import Object
-from infra.protocol.queues import WORKLOADS, Workload
+from infra.protocol.queues import WORKLOADS, Workload, owner_or_itself
 from infra.protocol.repair import STATE_LABEL, VACATED, record_of
 
 TICK_SECONDS = 0.05
@@ -52,7 +52,7 @@ def read_job(stateful_set: Object) -> Job | None:
 
 class _ByOwner(Copies[Workload]):
     def key_of(self, found: Object) -> str:
-        return Workload.read(found).owner
+        return str(owner_or_itself(found)["uid"])
 
 
 class _Pods:
