@@ -56,8 +56,9 @@ async def watchers(trial: Trial) -> None:
         cache = plane.cluster.boot_cache(plane.api, most)
         await plane.admin.raw("POST", _MAPS, {"metadata": {"name": "shared"}})
         await asyncio.sleep(min(trial.hold_seconds, 10))  # a new API server is busy for a while
-        runs = ((cache, 0), (cache, fewest), (cache, most), (plane.api, most))
-        idle, few, cached, direct = [await _run(trial, plane, cache, *each) for each in runs]
+        # The few shake hands within seconds, and the machine's speed drifts. So they run twice.
+        runs = ((cache, 0), (cache, fewest), (cache, most), (cache, fewest), (plane.api, most))
+        idle, few, cached, again, direct = [await _run(trial, plane, cache, *run) for run in runs]
         missed, seconds = await _send_large(trial, plane, cache, most)
         peak = peak_resident_gib(cache, Cache.name)
 
@@ -69,10 +70,11 @@ async def watchers(trial: Trial) -> None:
     trial.find(name, ratio(ours, theirs), "times", trial.at_full_size(0.05))
     name = f"p99 delivery, cached ({cached.p99:.2f} s) against direct ({direct.p99:.2f} s)"
     trial.find(name, cached.p99 / direct.p99, "times", trial.at_full_size(1))
-    trial.find("events lost by the cache", few.lost + cached.lost + missed, "events", 0)
+    lost = few.lost + cached.lost + again.lost + missed
+    trial.find("events lost by the cache", lost, "events", 0)
     trial.find("the cache's memory", cached.cache_gib, "GiB", trial.at_full_size(2))
     name = f"the cache's CPU for each of {most:,} watchers, against each of {fewest:,}"
-    growth = ratio(cached.cache_cpu, few.cache_cpu) * fewest / most
+    growth = ratio(cached.cache_cpu, (few.cache_cpu + again.cache_cpu) / 2) * fewest / most
     trial.find(name, growth, "times", trial.at_full_size(1.2))
     trial.find(f"until {most:,} cached watchers have a 1 MB object", seconds, "s")
     name = f"the cache's peak memory with {most:,} watchers and a 1 MB object"
@@ -106,6 +108,7 @@ async def _run(trial: Trial, plane: Plane, cache: Machine, server: Machine, coun
         return cpu_seconds(plane.api, "kube-apiserver"), cpu_seconds(cache, Cache.name)
 
     trial.say(label := f"{count:,} {'cached' if server is cache else 'direct'}")
+    label += " again" * any(row["watchers"] == label for row in trial.rows)
     changes, delays = min(trial.hold_seconds, CHANGES), list[float]()
     watch = await _watch(plane, server)
     before, started = used(), time.monotonic()

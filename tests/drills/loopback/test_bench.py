@@ -50,7 +50,7 @@ def test_events_reach_the_main_store_only_without_their_own(rows_of):
 
 
 def test_every_watcher_hears_every_change(rows_of):
-    assert [row["events_lost"] for row in rows_of("watchers")] == [0] * 4
+    assert [row["events_lost"] for row in rows_of("watchers")] == [0] * 5
 
 
 def test_every_node_joins(rows_of):
