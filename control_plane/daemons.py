@@ -882,10 +882,15 @@ class LogShipper(Daemon):
     def alerts(self) -> Iterator[Alert]:
         sustained = self.plan.monitor.windows.sustained
         shipped = f"time() - kubespoke_logs_shipped_timestamp_seconds < {sustained}"
+        # A host that is down has an alert of its own. That of etcd goes by the member's name.
+        down = (
+            'on (instance) up{job=~"api-ready|cache"} == 0',
+            'on (member) label_replace(up{job="etcd"} == 0, "member", "$1", "instance", "(.+)")',
+        )
         yield Alert(
             "LogsStalled",
             "warning",
-            f'up{{job="logs"}} unless on (instance) {shipped}',
+            " unless ".join(('up{job="logs"}', f"on (instance) {shipped}", *down)),
             sustained,
             f"The logs of {_INSTANCE} are not reaching the bucket",
         )

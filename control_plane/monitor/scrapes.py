@@ -8,7 +8,7 @@ from control_plane.daemons import daemons
 from control_plane.units import Metrics
 from infra.plan import ports
 from infra.plan.cluster import ClusterPlan, EtcdPlan
-from infra.plan.names import CLUSTER_TAG, FLEET_TAG, POOL_TAG, ROLE_TAG
+from infra.plan.names import CLUSTER_TAG, FLEET_TAG, MEMBER_TAG, POOL_TAG, ROLE_TAG
 from infra.plan.roles import ETCD, MONITOR, NODE, ROLES, control_plane
 from infra.plan.signals import GANG_SERIES
 from infra.plan.spec import certificate_file, key_file, trust_file
@@ -235,4 +235,8 @@ def _keeping(metrics: Sequence[str]) -> Config:
     return {"source_labels": ["__name__"], "regex": "|".join(metrics), "action": "keep"}
 
 
-_NAMING = (_copy("__meta_ec2_instance_id", "instance"), _copy(_tag(POOL_TAG), "pool"))
+_NAMING = (
+    _copy("__meta_ec2_instance_id", "instance"),
+    _copy(_tag(POOL_TAG), "pool"),
+    _copy(_tag(MEMBER_TAG), "member"),
+)

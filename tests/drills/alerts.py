@@ -32,7 +32,8 @@ def alerting(demo, cluster, name, host=None):
     def fires_alone():
         eventually(lambda: (name, host) in firing(demo, cluster), seconds=120, interval=3)
         ever = f"max_over_time({FIRING}[{time.monotonic() - start:.0f}s])"
-        assert firing(demo, cluster, ever) - before == {(name, host)}
+        fired = firing(demo, cluster, ever) - before
+        assert fired == {(name, host)}, fired
 
     yield fires_alone
     eventually(lambda: (name, host) not in firing(demo, cluster), seconds=120, interval=3)

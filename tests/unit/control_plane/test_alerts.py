@@ -133,6 +133,21 @@ CASES = {
     "healthy": ({}, ""),
     "S3 refuses a host's logs": (gauge(SHIPPED, 1, *hosts("a")), "LogsStalled"),
     "a log shipper is down": (gauge(SHIPPED, None, *hosts("a")), "LogsStalled"),
+    "a member's shipper is down": (up("logs", 0, 'instance="i",member="etcd-1"'), "LogsStalled"),
+    "a member's host hangs": (
+        up("logs", 0, 'instance="i",member="etcd-1"') | lost(MAIN[1]),
+        "EtcdMemberDown",
+    ),
+    "an API host hangs": (
+        gauge(SHIPPED, None, *hosts("a")) | up("api-ready", 0, *hosts("a")),
+        "ApiServersTooFew",
+    ),
+    "a cache's host hangs": (
+        up("logs", 0, *hosts("x"))
+        | up("cache", 0, *hosts("x"))
+        | gauge("kubespoke_cache_ready", None, *hosts("x")),
+        "CacheReplicasTooFew",
+    ),
     "6% get 429": (requests(429, 6.5), "ApiThrottling ApiServerThrottling"),
     "4% get 429": (requests(429, 4), ""),
     "429 from one server": (requests(429, 10, "a"), "ApiServerThrottling"),
