@@ -32,6 +32,7 @@ def test_a_control_plane_boots_from_a_mirror_once_no_byte_is_changed(
     with serving() as mirror:
         packaged = (*catalog.api_binaries(VERSION), *catalog.etcd_binaries())
         mirror.publish(programs, stand_ins(packaged))
+        mirror.publish(upstream.monitor_binaries(), stand_ins(catalog.monitor_binaries()))
         for wheel in agent_libraries():
             mirror.put(wheel.url, fetch(wheel).read_bytes())
         monkeypatch.setenv("KUBESPOKE_CACHE", str(tmp_path / "cache"))
