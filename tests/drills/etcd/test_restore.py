@@ -105,7 +105,8 @@ def test_nodes_that_joined_after_the_backup_come_back_with_and_without_their_own
         wanted = {(key, labels[key]) for key in labels if not key.startswith("beta.")}
         if node == older:  # such a release has no such label
             wanted.remove((IN_PLACE_LABEL, "true"))
-        assert wanted <= back[node]["metadata"]["labels"].items()
+        # The pool controller adds its own labels on its next round.
+        eventually(lambda: wanted <= ready_nodes(demo, "alpha")[node]["metadata"]["labels"].items())  # noqa: B023
         eventually(
             lambda: demo.kubectl("alpha", "get", "lease", node, "-n", "kube-node-lease")  # noqa: B023
         )
