@@ -135,7 +135,7 @@ def test_restore(found, tmp_path):
         assert any(f"/data/after-{step}".encode() in log.read_bytes() for log in logs)
         if not cut:
             break
-    assert step == 7
+    assert step == 8
 
 
 def test_reset_events(found):
