@@ -14,7 +14,7 @@ from infra.aws.account import LiveAccount
 
 prepare = LiveAccount.prepare
 # No host boots, so nobody would fetch the release.
-LiveAccount.prepare = lambda account, names, objects: prepare(account, names, {})
+LiveAccount.prepare = lambda account, names, _, rules: prepare(account, names, {}, rules)
 kubespoke.deploy()
 """
 
