@@ -69,7 +69,8 @@ class Beta(Project):
             old, argv = self.hosts("etcd"), [*UP, *prepare()]
             with subprocess.Popen(argv, stdout=subprocess.DEVNULL, start_new_session=True) as up:
                 try:
-                    new = eventually(lambda old=old: self.hosts("etcd") - old, seconds=900)
+                    # With no pause, since the provider needs only a few more calls to finish.
+                    new = eventually(lambda o=old: self.hosts("etcd") - o, seconds=900, interval=0)
                 finally:
                     kill_session(up.pid)
             if new.isdisjoint(self.recorded("etcd-0")[INSTANCE]):
