@@ -46,7 +46,8 @@ def test_without_root_a_new_project_deploys_without_hosts_and_can_be_destroyed(e
     subprocess.run([KUBESPOKE, "init", empty.cwd], check=True)
     files = sorted(empty.cwd.iterdir())
     # In a user namespace with no mapping, the process is nobody and has no privilege.
-    output = empty.run("up", prefix=("unshare", "--user"))
+    # `init` names upstream's binaries, which without `--build` come from the internet.
+    output = empty.run("up", "--build", prefix=("unshare", "--user"), seconds=3600)
     assert "Running as --no-hosts" in output
     for role in ("api", "etcd", "events-etcd"):
         assert len(empty.tagged("instances", cluster="alpha", role=role)) == 3
