@@ -53,8 +53,8 @@ def test_without_root_a_new_project_deploys_without_hosts_and_can_be_destroyed(e
         assert len(empty.tagged("instances", cluster="alpha", role=role)) == 3
     assert [path for path in sorted(empty.cwd.iterdir()) if path.name != "__pycache__"] == files
 
-    empty.operator("pulumi", "state", "unprotect", "--all", "--yes", "-s", "alpha")
     for stack in ("alpha", "hub"):
+        empty.operator("pulumi", "state", "unprotect", "--all", "--yes", "-s", stack)
         empty.operator("pulumi", "destroy", "-s", stack, "--yes", "--skip-preview")
     for kind in ("instances", "volumes", "vpcs"):
         assert empty.tagged(kind, fleet="my-project") == []
