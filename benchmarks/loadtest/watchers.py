@@ -5,6 +5,7 @@ import gc
 import re
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from benchmarks.loadtest.cluster import ADMIN
 from benchmarks.loadtest.concurrency import Reader, Watch, open_watches
@@ -57,8 +58,12 @@ async def watchers(trial: Trial) -> None:
         await plane.admin.raw("POST", _MAPS, {"metadata": {"name": "shared"}})
         await asyncio.sleep(min(trial.hold_seconds, 10))  # a new API server is busy for a while
         # The few shake hands within seconds, and the machine's speed drifts. So they run twice.
-        runs = ((cache, 0), (cache, fewest), (cache, most), (cache, fewest), (plane.api, most))
-        idle, few, cached, again, direct = [await _run(trial, plane, cache, *run) for run in runs]
+        measure = partial(_run, trial, plane, cache)
+        idle = await measure(cache, 0, "cached")
+        few = await measure(cache, fewest, "cached")
+        cached = await measure(cache, most, "cached")
+        again = await measure(cache, fewest, "cached again")
+        direct = await measure(plane.api, most, "direct")
         missed, seconds = await _send_large(trial, plane, cache, most)
         peak = peak_resident_gib(cache, Cache.name)
 
@@ -103,12 +108,13 @@ async def _send_large(trial: Trial, plane: Plane, cache: Machine, count: int) ->
             await asyncio.sleep(0.2)
 
 
-async def _run(trial: Trial, plane: Plane, cache: Machine, server: Machine, count: int) -> _Run:
+async def _run(
+    trial: Trial, plane: Plane, cache: Machine, server: Machine, count: int, kind: str
+) -> _Run:
     def used() -> tuple[float, float]:
         return cpu_seconds(plane.api, "kube-apiserver"), cpu_seconds(cache, Cache.name)
 
-    trial.say(label := f"{count:,} {'cached' if server is cache else 'direct'}")
-    label += " again" * any(row["watchers"] == label for row in trial.rows)
+    trial.say(label := f"{count:,} {kind}")
     changes, delays = min(trial.hold_seconds, CHANGES), list[float]()
     watch = await _watch(plane, server)
     before, started = used(), time.monotonic()
