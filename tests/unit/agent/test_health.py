@@ -3,6 +3,7 @@ import json
 import socket
 from contextlib import aclosing
 
+import psutil
 import pytest
 
 from agent.node.health import checks, gpus, kernel, trial
@@ -99,7 +100,16 @@ def program(tmp_path, monkeypatch):
 def test_an_nvidia_smi_that_hangs_or_is_missing_is_a_fault(program, monkeypatch):
     monkeypatch.setattr(gpus, "SMI_SECONDS", 0.2)
     smi = program("nvidia-smi", "sleep 600")
-    assert asyncio.run(gpus.Gpus(8).check()).reason == "NvidiaSmiHung"
+
+    async def check_and_reap():
+        before = psutil.Process().num_fds()
+        fault = await gpus.Gpus(8).check()
+        async with asyncio.timeout(30):
+            while psutil.Process().num_fds() > before:  # its pipe, until it has been killed
+                await asyncio.sleep(0.01)
+        return fault
+
+    assert asyncio.run(check_and_reap()).reason == "NvidiaSmiHung"
     smi.unlink()
     assert verdict(asyncio.run(gpus.Gpus(8).check())) == ("NoDriver", "none", True)
 
