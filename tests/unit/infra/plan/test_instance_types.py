@@ -5,7 +5,10 @@ from scripts.instance_types import table
 
 
 def test_the_table_is_what_its_script_writes():
-    assert TABLE.read_text() == table(), "run scripts/instance_types.py"
+    written = table().splitlines()
+    # The oldest botocore that we allow lacks the newest types, of which the table has only names.
+    kept = [row for row in TABLE.read_text().splitlines() if "," in row or row in written]
+    assert kept == written, "run scripts/instance_types.py"
 
 
 def test_a_p5_is_as_aws_describes_it():
