@@ -47,8 +47,8 @@ def test_the_printed_policy_is_enough_to_deploy_change_and_destroy(empty):
         change = {"clusters.beta.image": "ami-0fedcba9876543210", "clusters.beta.pools.work.max": 5}
         with empty.editing(change, empty.fleet):
             ada("pulumi up -s beta --refresh --yes --skip-preview")
-        ada("pulumi state unprotect --all --yes -s beta")
         for stack in ("beta", "hub"):
+            ada(f"pulumi state unprotect --all --yes -s {stack}")
             ada(f"pulumi destroy -s {stack} --yes --skip-preview")
     # The provider passes over some denials in silence.
     assert " denied " not in (empty.state / "logs/cloud.log").read_text()
