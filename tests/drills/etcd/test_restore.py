@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from infra.protocol.members import IN_PLACE_LABEL
+from infra.protocol.topology import ZONE_ID_LABEL
 from tests.drills.etcd.stores import (
     MEMBERS,
     etcd,
@@ -105,8 +106,9 @@ def test_nodes_that_joined_after_the_backup_come_back_with_and_without_their_own
         wanted = {(key, labels[key]) for key in labels if not key.startswith("beta.")}
         if node == older:  # such a release has no such label
             wanted.remove((IN_PLACE_LABEL, "true"))
-        # The pool controller adds its own labels on its next round.
-        eventually(lambda: wanted <= ready_nodes(demo, "alpha")[node]["metadata"]["labels"].items())  # noqa: B023
+        late = wanted - back[node]["metadata"]["labels"].items()
+        assert {key for key, _ in late} <= {ZONE_ID_LABEL}  # the pool controller's next round
+        eventually(lambda: late <= ready_nodes(demo, "alpha")[node]["metadata"]["labels"].items())  # noqa: B023
         eventually(
             lambda: demo.kubectl("alpha", "get", "lease", node, "-n", "kube-node-lease")  # noqa: B023
         )
