@@ -12,6 +12,7 @@ from infra.release.catalog import nftables_files
 from infra.release.contents import agent_libraries
 from infra.release.downloads import cache_directory, fetch
 from kubespoke.operations.demo.deploy import stock_cache
+from sandbox.toolchain import builds
 from tests.fleets import edited, plan_of
 from tests.mirror import serving, stand_ins
 
@@ -19,6 +20,12 @@ from tests.mirror import serving, stand_ins
 def every_binary(plan):
     programs = binaries_of(plan)
     return (*programs.etcd, *programs.api, *programs.node, *programs.monitor)
+
+
+def packaged_content(program):
+    if program.name == "portmap":  # the packaged binaries have none
+        return (builds.cni_plugins(program.version).make(print) / program.name).read_bytes()
+    return stand_ins(every_binary(plan_of("beta")))(program)
 
 
 @pytest.fixture
@@ -42,7 +49,7 @@ def test_a_cluster_boots_from_a_mirror_and_a_changed_byte_there_is_refused(mirro
     edits = {"defaults.binaries": "upstream", "defaults.download_mirror": mirror.url}
     fleet = edited(empty.directory, edits | {"clusters.alpha": None})
     programs = every_binary(plan_of("beta", fleet))
-    mirror.publish(programs, stand_ins(every_binary(plan_of("beta"))))
+    mirror.publish(programs, packaged_content)
     for download in (*agent_libraries(), *(each.package for each in nftables_files())):
         mirror.put(download.url, fetch(download).read_bytes())
     keys = {program.name: program.key for program in programs}
