@@ -22,10 +22,10 @@ def every_binary(plan):
     return (*programs.etcd, *programs.api, *programs.node, *programs.monitor)
 
 
-def packaged_content(program):
+def content_of(program, packaged):
     if program.name == "portmap":  # the packaged binaries have none
         return (builds.cni_plugins(program.version).make(print) / program.name).read_bytes()
-    return stand_ins(every_binary(plan_of("beta")))(program)
+    return packaged(program)
 
 
 @pytest.fixture
@@ -49,7 +49,8 @@ def test_a_cluster_boots_from_a_mirror_and_a_changed_byte_there_is_refused(mirro
     edits = {"defaults.binaries": "upstream", "defaults.download_mirror": mirror.url}
     fleet = edited(empty.directory, edits | {"clusters.alpha": None})
     programs = every_binary(plan_of("beta", fleet))
-    mirror.publish(programs, packaged_content)
+    packaged = stand_ins(every_binary(plan_of("beta")))
+    mirror.publish(programs, lambda program: content_of(program, packaged))
     for download in (*agent_libraries(), *(each.package for each in nftables_files())):
         mirror.put(download.url, fetch(download).read_bytes())
     keys = {program.name: program.key for program in programs}
